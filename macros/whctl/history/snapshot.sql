@@ -1,0 +1,58 @@
+{#- Snapshots with `strategy: change_log` are computed from a change log. Every other strategy is dbt's own. -#}
+{% materialization snapshot, adapter='duckdb' %}
+    {% if config.get('strategy') != 'change_log' %}
+        {{ return(dbt.materialization_snapshot_default()) }}
+    {% endif %}
+    {{ return(whctl_materialize(whctl_build_history)) }}
+{% endmaterialization %}
+
+{% macro whctl_build_history() %}
+    {% set stored = whctl_columns(this) if load_cached_relation(this) is not none else none %}
+    {% if stored and stored.get('dbt_scd_id') != 'bigint' %}
+        {% do whctl_fail('its table holds history from another strategy, which the change log cannot rebuild. '
+            ~ 'Give the change_log snapshot a new name.') %}
+    {% endif %}
+    {% set name = model.refs[0].name if model.refs else 'its query' %}
+    {% set input = whctl_scratch('input', model.compiled_code, 'view') %}
+    {% set history = whctl_history_types(whctl_log_columns(input, name)) %}
+    {% do whctl_check_input(input, name, model.unique_id, history.key) %}
+
+    {% set query = whctl_versions(input, history) %}
+    {% set plan = whctl_plan([input], query) %}
+    {% set can_narrow = plan.since and whctl_is_settled(history.where) %}
+    {% set changed = whctl_scratch('changed', whctl_new_keys(input, history.key, plan.since[0])) if can_narrow else none %}
+    {% set versions = whctl_scratch('versions', whctl_narrow(query, history.key, changed) if changed else query) %}
+    {% set last_key = whctl_last_key(model) %}
+    {% set keyed = whctl_scratch('keyed', whctl_keyed_versions(versions, history, changed, plan.before.key, last_key)) %}
+    {% do whctl_replace('select * from ' ~ keyed, history.key, changed) %}
+    {% do whctl_report_type_0(input, history, changed) %}
+
+    {% set highest = whctl_run('select coalesce(max(dbt_scd_id), 0) from ' ~ keyed)[0][0] | int %}
+    {% do plan.state.update({'key': history.key, 'last_key': [last_key, highest] | max}) %}
+    {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{#- The snapshot's natural `key`, its `columns`, and which of them have each type of history. -#}
+{% macro whctl_history_types(log_columns) %}
+    {% set settings = whctl_settings(graph.nodes[model.unique_id]) %}
+    {% do whctl_require_keys(settings, 'meta.whctl', optional=['type_0', 'type_1', 'type_3', 'where']) %}
+    {% set key = whctl_pick(config.get('unique_key'), log_columns, 'unique_key') %}
+    {% set history = {'key': key, 'where': settings.get('where'), 'type_2': [], 'columns': [] + key} %}
+    {% set declared = [] + key %}
+    {% for type in ['type_0', 'type_1', 'type_3'] %}
+        {% do history.update({type: whctl_pick(settings.get(type), log_columns, type)}) %}
+        {% for column in history[type] %}
+            {% if column in declared %}{% do whctl_fail(column ~ ' cannot be ' ~ type ~ ': it is the key, or has another type.') %}{% endif %}
+            {% do declared.append(column) %}
+        {% endfor %}
+    {% endfor %}
+    {% set stamps = whctl_stamps(model.unique_id) %}
+    {% for column in log_columns if column not in key and column != '_row_id' %}
+        {% do history.columns.append(column) %}
+        {% if column not in declared %}{% do history['type_1' if column | lower in stamps else 'type_2'].append(column) %}{% endif %}
+    {% endfor %}
+    {% set added = ['dbt_scd_id', 'dbt_updated_at', 'dbt_valid_from', 'dbt_valid_to'] %}
+    {% for column in history.type_3 %}{% do added.extend(['previous_' ~ column, column ~ '_changed_at']) %}{% endfor %}
+    {% do whctl_require_distinct(history.columns + added, 'Rename the one in staging.') %}
+    {{ return(history) }}
+{% endmacro %}

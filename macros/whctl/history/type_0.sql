@@ -1,0 +1,48 @@
+{#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns of those that are new. -#}
+{% macro whctl_report_type_0(input, history, changed) %}
+    {% set is_mine = 'snapshot = ' ~ whctl_text(model.name) %}
+    {% if not history.type_0 %}
+        {% do whctl_run('delete from _whctl.ignored_changes where ' ~ is_mine) %}
+        {{ return(none) }}
+    {% endif %}
+    {% set query %}
+        with changes as (
+            {{ whctl_changes(input, history.key, history.columns, history.where) }}
+        )
+        {% for column in history.type_0 %}
+        {{ 'union all' if not loop.first }}
+        select
+            {{ whctl_text(model.name) }} as snapshot, member, {{ whctl_text(column) }} as column_name,
+            cast(kept as varchar) as kept, cast(attempted as varchar) as attempted, _changed_at as changed_at
+        from (
+            select
+                {{ whctl_key_text(history.key) }} as member,
+                _changed_at,
+                {{ whctl_name(column) }} as attempted,
+                first_value({{ whctl_name(column) }}) over by_time as kept,
+                lag({{ whctl_name(column) }}) over by_time as previous
+            from changes
+            where _op = 'upsert' and {{ whctl_name(column) }} is not null
+            window by_time as (partition by {{ whctl_names(history.key) }} order by _changed_at)
+        ) as steps
+        where attempted <> kept and attempted <> previous
+        {% endfor %}
+    {% endset %}
+    {% set attempts = whctl_scratch('attempts', whctl_narrow(query, history.key, changed) if changed else query) %}
+    {% set unreported %}
+        select count(*) over (), column_name, member
+        from (select * from {{ attempts }} except select * from _whctl.ignored_changes) as unreported
+        order by changed_at, member
+        limit 1
+    {% endset %}
+    {% for count, column, member in whctl_run(unreported) %}
+        {% do exceptions.warn(model.name ~ ': ignored ' ~ count ~ ' change' ~ ('s' if count > 1 else '')
+            ~ ' to Type 0 values, such as ' ~ column ~ ' of ' ~ member ~ '. See the table _whctl.ignored_changes.') %}
+    {% endfor %}
+    {% set record %}
+        delete from _whctl.ignored_changes
+        where {{ is_mine }} {% if changed %} and member in (select {{ whctl_key_text(history.key) }} from {{ changed }}) {% endif %};
+        insert into _whctl.ignored_changes select * from {{ attempts }}
+    {% endset %}
+    {% do whctl_run(record) %}
+{% endmacro %}

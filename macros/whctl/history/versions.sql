@@ -1,0 +1,68 @@
+{#- In: a change log, and the type of history of each column. Out: its versions, as yet without surrogate keys. -#}
+{% macro whctl_versions(input, history) %}
+{%- set key = history.key -%}
+with changes as (
+    {{ whctl_changes(input, key, history.columns, history.where) }}
+),
+
+versions as (
+    {{ whctl_states('changes', key, key + history.type_2, history.type_2) }}
+),
+
+latest as (
+    {{ whctl_latest('changes', key, "_op = 'upsert'") }}
+)
+
+{%- if history.type_0 %},
+
+first_values as (
+    select
+        {{ whctl_names(key) }}
+        {%- for column in whctl_each(history.type_0) %},
+        min_by({{ column }}, _changed_at) filter (where {{ column }} is not null) as {{ column }}
+        {%- endfor %}
+    from changes
+    where _op = 'upsert'
+    group by {{ whctl_names(key) }}
+)
+{%- endif %}
+
+{%- for column in whctl_each(history.type_3) %},
+
+steps_{{ loop.index }} as (
+    select
+        {{ whctl_names(key) }},
+        _changed_at,
+        lag({{ column }}) over by_time as _previous,
+        row_number() over by_time > 1 and {{ column }} is distinct from lag({{ column }}) over by_time as _differs
+    from changes
+    where _op = 'upsert'
+    window by_time as (partition by {{ whctl_names(key) }} order by _changed_at)
+),
+
+last_step_{{ loop.index }} as (
+    {{ whctl_latest('steps_' ~ loop.index, key, '_differs') }}
+)
+{%- endfor %}
+
+select
+    {%- for column in history.columns %}
+    {{ 'first_values' if column in history.type_0 else 'versions' if column in history.type_2 else 'latest' }}.{{ whctl_name(column) }},
+    {%- if column in history.type_3 %}
+    {%- set step = 'last_step_' ~ (history.type_3.index(column) + 1) %}
+    {{ step }}._previous as {{ whctl_name('previous_' ~ column) }},
+    {{ step }}._changed_at as {{ whctl_name(column ~ '_changed_at') }},
+    {%- endif %}
+    {%- endfor %}
+    versions._changed_at as dbt_updated_at,
+    versions._changed_at as dbt_valid_from,
+    versions._until as dbt_valid_to
+from versions
+inner join latest on {{ whctl_same(key, 'latest', 'versions') }}
+{%- if history.type_0 %}
+inner join first_values on {{ whctl_same(key, 'first_values', 'versions') }}
+{%- endif %}
+{%- for column in history.type_3 %}
+left join last_step_{{ loop.index }} on {{ whctl_same(key, 'last_step_' ~ loop.index, 'versions') }}
+{%- endfor %}
+{% endmacro %}

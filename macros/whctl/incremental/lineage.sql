@@ -1,0 +1,46 @@
+{#- Which change logs a model is made from. -#}
+
+{#- The nearest logs upstream of a node: source tables, and logs made by the kit. -#}
+{% macro whctl_origins(unique_id) %}
+    {% set node = graph.nodes.get(unique_id) or graph.sources.get(unique_id) %}
+    {% if not node %}
+        {{ return({}) }}
+    {% elif whctl_star(node).kind == 'log' or (node.resource_type == 'source' and whctl_settings(node)) %}
+        {{ return({unique_id: node}) }}
+    {% endif %}
+    {% set origins = {} %}
+    {% if unique_id == model.unique_id or (node.resource_type == 'model' and not whctl_star(node)) %}
+        {% for parent in node.depends_on.nodes %}{% do origins.update(whctl_origins(parent)) %}{% endfor %}
+    {% endif %}
+    {{ return(origins) }}
+{% endmacro %}
+
+{#- A name as the source declarations compare it, and as it is among the origin's columns. -#}
+{% macro whctl_declared_columns(origin, names) %}
+    {% set found = [] %}
+    {% for name in whctl_list(names) %}
+        {% set folded = modules.re.sub('[\\W_]', '', name | lower) %}
+        {% for column in origin.columns if column == name
+            or (name not in origin.columns and modules.re.sub('[\\W_]', '', column | lower) == folded) %}
+            {% do found.append(column) %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(found) }}
+{% endmacro %}
+
+{#- The names of the columns upstream that describe a change, not a member: stamps, operations and sequences. -#}
+{% macro whctl_stamps(unique_id) %}
+    {% set stamps = [] %}
+    {% for origin in whctl_origins(unique_id).values() %}
+        {% set settings = whctl_settings(origin) %}
+        {% for setting in ['changed_at', 'op', 'sequence'] if origin.resource_type == 'source' %}
+            {% do stamps.extend(whctl_declared_columns(origin, settings.get(setting)) | map('lower')) %}
+        {% endfor %}
+        {% for input in whctl_star(origin).get('inputs', []) %}
+            {% for stamp in whctl_stamps(whctl_node(input.model).unique_id) %}
+                {% do stamps.append(input.get('prefix', '') | lower ~ stamp) %}
+            {% endfor %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(stamps) }}
+{% endmacro %}

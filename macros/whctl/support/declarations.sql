@@ -1,0 +1,101 @@
+{#- Finds what models declared, and checks what they name. -#}
+
+{% macro whctl_fail(message) %}
+    {% do exceptions.raise_compiler_error(model.name ~ ': ' ~ message) %}
+{% endmacro %}
+
+{% macro whctl_node(name) %}
+    {% set found = graph.nodes.values()
+        | selectattr('name', '==', name) | selectattr('resource_type', 'in', ['model', 'snapshot', 'seed']) | list %}
+    {{ return(found[0] if found else whctl_fail('there is no model named ' ~ name ~ '.')) }}
+{% endmacro %}
+
+{% macro whctl_relation(node) %}
+    {{ return(api.Relation.create(database=node.database, schema=node.schema, identifier=node.alias or node.identifier)) }}
+{% endmacro %}
+
+{% macro whctl_star(node) %}
+    {{ return((node.config.meta or {}).get('whctl_star', {})) }}
+{% endmacro %}
+
+{#- A source table's or a snapshot's `meta.whctl`. -#}
+{% macro whctl_settings(node) %}
+    {{ return((node.config.meta or {}).get('whctl') or (node.meta or {}).get('whctl') or {}) }}
+{% endmacro %}
+
+{#- A dimension's surrogate `key`, its `natural_key` and its `relation`. -#}
+{% macro whctl_dimension(name) %}
+    {% set node = whctl_node(name) %}
+    {% set star = whctl_star(node) %}
+    {% if star.kind != 'dimension' %}
+        {% do whctl_fail(name ~ ' is not built with dimension(), so it has no keys to look up.') %}
+    {% endif %}
+    {% set natural_key = whctl_list(whctl_node(star.snapshot).config.unique_key) %}
+    {{ return({'key': star.key, 'natural_key': natural_key, 'relation': whctl_relation(node)}) }}
+{% endmacro %}
+
+{% macro whctl_require_keys(given, what, required=[], optional=[]) %}
+    {% if given is not mapping %}
+        {% do whctl_fail(what ~ ' must hold keys and values: ' ~ (required + optional) | join(', ') ~ '.') %}
+    {% endif %}
+    {% for key in given if key not in required + optional %}
+        {% do whctl_fail(what ~ ' has an unknown key `' ~ key ~ '`. Choose from: ' ~ (required + optional) | join(', ') ~ '.') %}
+    {% endfor %}
+    {% for key in required if not given.get(key) %}
+        {% do whctl_fail(what ~ ' needs `' ~ key ~ '`.') %}
+    {% endfor %}
+{% endmacro %}
+
+{#- Whether these models are there to be described. They are not while dbt parses, or compiles a new project. -#}
+{% macro whctl_are_built(relations) %}
+    {% if not execute %}{{ return(false) }}{% endif %}
+    {% for relation in relations %}
+        {% if relation.is_cte %}
+            {% do whctl_fail('the kit reads the columns of ' ~ relation.identifier | replace('__dbt__cte__', '')
+                ~ ', so that model must be a view or a table, not ephemeral.') %}
+        {% elif load_relation(relation) is none %}
+            {% if flags.WHICH in ['build', 'run'] %}{% do whctl_fail('build ' ~ relation.identifier ~ ' first.') %}{% endif %}
+            {{ return(false) }}
+        {% endif %}
+    {% endfor %}
+    {{ return(true) }}
+{% endmacro %}
+
+{#- A relation's columns, each with its type. -#}
+{% macro whctl_columns(relation) %}
+    {% set columns = {} %}
+    {% for column in adapter.get_columns_in_relation(relation) %}
+        {% do columns.update({column.name: column.dtype | lower}) %}
+    {% endfor %}
+    {{ return(columns) }}
+{% endmacro %}
+
+{#- A change log's own columns, without the four that every change log must have. -#}
+{% macro whctl_log_columns(relation, name=none) %}
+    {% set columns = whctl_columns(relation) %}
+    {% for required in ['_op', '_changed_at', '_batch_id', '_seq'] if columns.pop(required, none) is none %}
+        {% do whctl_fail((name or relation.identifier) ~ ' has no column ' ~ required
+            ~ '. A staging model passes _op, _changed_at, _batch_id and _seq through from its source.') %}
+    {% endfor %}
+    {{ return(columns) }}
+{% endmacro %}
+
+{#- These names as `columns` spells them. -#}
+{% macro whctl_pick(names, columns, what) %}
+    {% set picked = [] %}
+    {% for name in whctl_list(names) %}
+        {% for column in columns if column | lower == name | lower %}
+            {% do picked.append(column) %}
+        {% else %}
+            {% do whctl_fail(what ~ ' names `' ~ name ~ '`, which is not a column. Choose from: ' ~ columns | join(', ') ~ '.') %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(picked) }}
+{% endmacro %}
+
+{% macro whctl_require_distinct(names, way_out) %}
+    {% set lowered = names | map('lower') | list %}
+    {% for name in lowered if lowered.count(name) > 1 %}
+        {% do whctl_fail('it would have two columns named ' ~ name ~ '. ' ~ way_out) %}
+    {% endfor %}
+{% endmacro %}

@@ -1,0 +1,20 @@
+models:
+  - name: dim_customer
+    description: One row per customer and address. A card seen at a till before its account has a placeholder.
+    data_tests: [star]
+
+  - name: dim_product
+    description: One row per product and classification (brand, category, department).
+    data_tests: [star]
+
+  - name: dim_store
+    description: One row per store and its format, territory and region.
+    data_tests: [star]
+
+  - name: fct_sales
+    description: One row per line of a receipt that is not void. A sale with no loyalty card has the unknown customer.
+    data_tests: [star]
+
+  - name: fct_returns
+    description: One row per item returned.
+    data_tests: [star]

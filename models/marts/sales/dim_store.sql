@@ -1,0 +1,1 @@
+{{ dimension('store_history', key='store_key') }}

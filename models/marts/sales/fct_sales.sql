@@ -1,0 +1,13 @@
+{{ fact(
+    'stg_sales',
+    grain=['receipt_id', 'line_number'],
+    occurred_at='sold_at',
+    where="status is distinct from 'void'",
+    dimensions={
+        'product_key': {'to': 'dim_product', 'on': 'product_id'},
+        'store_key': {'to': 'dim_store', 'on': 'store_id'},
+        'customer_key': {'to': 'dim_customer', 'on': 'customer_id'},
+    },
+    dates={'date_key': 'sold_at'},
+    measures=['quantity', 'amount'],
+) }}

@@ -1,0 +1,8 @@
+{{ flatten(
+    'stg_exports__products',
+    key='product_id',
+    lookups=[
+        {'to': 'stg_pos__categories', 'on': 'category_id'},
+        {'to': 'stg_pos__departments', 'on': 'department_id'},
+    ],
+) }}

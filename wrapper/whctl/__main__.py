@@ -1,0 +1,3 @@
+from whctl.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Runs dbt on a private copy of the warehouse, and publishes it when every test has passed."""

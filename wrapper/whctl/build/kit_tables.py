@@ -1,0 +1,25 @@
+"""The tables in which the kit, and publishing, keep their records inside the warehouse."""
+
+from whctl import sql
+
+_TABLES = """
+create schema if not exists _whctl;
+
+-- How far each model has read, and how many keys its last build recomputed (null for all of them).
+create table if not exists _whctl.progress (node varchar, state varchar, keys_recomputed bigint);
+
+create table if not exists _whctl.fact_years (node varchar, year integer);
+
+create table if not exists _whctl.placeholders (snapshot varchar, member varchar, member_key bigint);
+
+create table if not exists _whctl.ignored_changes (
+    snapshot varchar, member varchar, column_name varchar, kept varchar, attempted varchar, changed_at timestamp
+);
+
+-- What the last publish had built. `shelved_view` is the SQL of a view that was taken out because it reads the landing.
+create table if not exists _whctl.published (node varchar, schema_name varchar, name varchar, shelved_view varchar);
+"""
+
+
+def create_kit_tables(con: sql.Connection) -> None:
+    con.execute(_TABLES)

@@ -1,0 +1,63 @@
+"""The dbt-duckdb plugin that profiles.yml names. It makes the landing readable, so that plain dbt commands work."""
+
+import os
+import sys
+from pathlib import Path
+
+import duckdb
+from dbt.adapters.duckdb.plugins import BasePlugin
+from dbt.flags import get_flags
+from dbt_common.exceptions import DbtRuntimeError
+
+from whctl import sql
+from whctl.build.dbt_run import PRIVATE_COPY
+from whctl.build.kit_tables import create_kit_tables
+from whctl.build.self_contained import restore_views
+from whctl.capture.run import ExtractOptions, extract, raise_failures
+from whctl.config.project import Project, find_project
+from whctl.config.sources import load_tables
+from whctl.errors import WhctlError
+from whctl.landing.layout import extracted_with
+from whctl.landing.store import check_format, open_landing
+from whctl.lock import project_lock
+
+
+class Plugin(BasePlugin):
+    def configure_connection(self, conn: sql.Connection) -> None:
+        if sql.value(conn, "select count(*) from duckdb_databases() where database_name = 'landing'"):
+            return
+        try:
+            project = find_project(Path(get_flags().PROJECT_DIR))  # type: ignore[no-untyped-call]
+            if PRIVATE_COPY not in os.environ:
+                _land_what_is_missing(project)
+            try:
+                conn.execute(f"attach {sql.text(str(project.landing))} as landing (read_only)")
+            except duckdb.Error as error:
+                raise sql.open_error(project.landing, error) from None
+            check_format(conn)
+        except WhctlError as error:
+            raise DbtRuntimeError(str(error)) from None
+        sql.ignore_machine_locale(conn)
+        create_kit_tables(conn)
+        if PRIVATE_COPY not in os.environ:
+            restore_views(conn)
+
+
+def _land_what_is_missing(project: Project) -> None:
+    """A fresh clone has no landing, and a newly declared table or column is not in it yet."""
+    landed = {}
+    if project.landing.exists():
+        with open_landing(project, read_only=True) as con:
+            landed = extracted_with(con)
+    missing = [table for table in load_tables(project) if landed.get(table.id) != table.fingerprint()]
+    if missing or not project.landing.exists():
+        with project_lock(project, "dbt"):
+            raise_failures(extract(project, missing, ExtractOptions(), _Warnings()))
+
+
+class _Warnings:
+    def step(self, text: str) -> None:
+        """dbt's own output is progress enough."""
+
+    def warn(self, text: str) -> None:
+        print(f"whctl: {text}", file=sys.stderr)

@@ -1,0 +1,89 @@
+"""Copies the published warehouse, and later swaps the copy in with one rename."""
+
+import os
+import shutil
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from whctl import sql
+from whctl.config.project import Project
+from whctl.errors import BusyError, WhctlError
+from whctl.stat import signature
+
+
+def warehouse_signature(project: Project) -> str:
+    return " ".join(signature(path.stat()) for path in _with_log(project.warehouse) if path.exists())
+
+
+class Publication:
+    """While this is open, a read-only connection keeps writers out of the published warehouse. Readers are welcome."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.draft = project.work / "build" / project.warehouse.name  # the same name, since views mention it
+        self._guard: sql.Connection | None = None
+        self._copied = ""
+
+    def __enter__(self) -> Self:
+        self._keep_writers_out()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._let_go()
+        shutil.rmtree(self.draft.parent, ignore_errors=True)
+
+    def copy(self) -> Path:
+        shutil.rmtree(self.draft.parent, ignore_errors=True)
+        self.draft.parent.mkdir()
+        self._copied = warehouse_signature(self.project)
+        self._let_go()  # closing any descriptor of the file drops this process's lock on it, and copying closes one
+        for published, draft in zip(_with_log(self.project.warehouse), _with_log(self.draft), strict=True):
+            if published.exists() and self.project.warehouse.exists():
+                shutil.copy(published, draft)
+        self._require_untouched()
+        return self.draft
+
+    def publish(self) -> None:
+        self._require_untouched()
+        _flush(self.draft)
+        # The draft has all that a leftover log held, and beside the new file that log would make it unopenable.
+        _with_log(self.project.warehouse)[1].unlink(missing_ok=True)
+        self.draft.replace(self.project.warehouse)
+        _flush(self.project.root)
+
+    def _require_untouched(self) -> None:
+        self._keep_writers_out()
+        if warehouse_signature(self.project) != self._copied:
+            raise BusyError("Another process wrote to warehouse.duckdb during this refresh. Run it again.")
+
+    def _keep_writers_out(self) -> None:
+        if self._guard or not self.project.warehouse.exists():
+            return
+        try:
+            self._guard = sql.connect(self.project.warehouse, read_only=True)
+        except BusyError as error:
+            raise BusyError(f"{error} Read-only connections (`duckdb -readonly`) never get in the way.") from None
+        except WhctlError as error:
+            raise WhctlError(
+                f"{error}\nIf it is damaged, move it away: the next refresh rebuilds it from the landing."
+            ) from None
+
+    def _let_go(self) -> None:
+        if self._guard:
+            self._guard.close()
+            self._guard = None
+
+
+def _with_log(database: Path) -> tuple[Path, Path]:
+    return database, database.with_name(database.name + ".wal")
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,89 @@
+"""Makes a built warehouse fit to publish: nothing in it needs the landing, and nothing is left of removed models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from whctl import sql
+from whctl.build.dbt_run import Relation
+from whctl.build.kit_tables import create_kit_tables
+
+
+def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Relation]) -> None:
+    with sql.connect(warehouse) as con:
+        create_kit_tables(con)
+        _drop_removed(con, relations)
+        con.execute("delete from _whctl.published")
+        for relation in relations:
+            con.execute(
+                "insert into _whctl.published values (?, ?, ?, null)", [relation.node, relation.schema, relation.name]
+            )
+        for table in ("progress", "fact_years"):
+            # A snapshot outlives its declaration, and so must the record of the keys it has used.
+            con.execute(
+                f"delete from _whctl.{table} where node not like 'snapshot.%' and node not in (select node from _whctl.published)"
+            )
+        _take_out_views_over_landing(con, landing)
+        con.execute("checkpoint")
+
+
+def restore_views(con: sql.Connection) -> None:
+    """Puts back the views that publishing took out, so that dbt can run one model or test without its parents."""
+    waiting = con.execute("select node, shelved_view from _whctl.published where shelved_view is not null").fetchall()
+    if not waiting:
+        return
+    con.execute("update _whctl.published set shelved_view = null")
+    # A view can be created only after those it reads. One that never can is stale, and dbt will build it anew.
+    while (left := [view for view in waiting if not _runs(con, view[1])]) != waiting:
+        waiting = left
+
+
+def _drop_removed(con: sql.Connection, relations: Sequence[Relation]) -> None:
+    """Snapshots stay: one with a stock strategy is the only copy of its history."""
+    current = {(relation.schema.lower(), relation.name.lower()) for relation in relations}
+    earlier = con.execute("""
+        select schema_name, name, if(table_type = 'VIEW', 'view', 'table')
+        from _whctl.published join information_schema.tables on table_schema = schema_name and table_name = name
+        where node not like 'snapshot.%' and table_catalog = current_database()""").fetchall()
+    for schema, name, kind in earlier:
+        if (schema.lower(), name.lower()) not in current:
+            con.execute(f"drop {kind} {_qualified(con, schema, name)}")
+
+
+def _take_out_views_over_landing(con: sql.Connection, landing: Path) -> None:
+    views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
+    dependent = [
+        (schema, name, text) for schema, name, text in views if _needs_landing(con, _qualified(con, schema, name))
+    ]
+    con.execute(f"attach {sql.text(str(landing))} as landing (read_only)")
+    for schema, name, _ in dependent:
+        view = _qualified(con, schema, name)
+        if schema == "main" and _runs(con, f"create temp table snapshot_of_view as from {view}"):
+            con.execute(f"drop view {view}; create table {view} as from snapshot_of_view; drop table snapshot_of_view")
+    for schema, name, text in dependent:
+        if sql.value(con, "select count(*) from duckdb_views() where schema_name = ? and view_name = ?", schema, name):
+            con.execute(f"drop view {_qualified(con, schema, name)}")
+            con.execute(
+                "update _whctl.published set shelved_view = ? where schema_name = ? and name = ?", [text, schema, name]
+            )
+
+
+def _needs_landing(con: sql.Connection, view: str) -> bool:
+    try:
+        con.execute(f"describe select * from {view}").fetchall()
+    except duckdb.Error as error:
+        return isinstance(error, duckdb.CatalogException | duckdb.BinderException)
+    return False
+
+
+def _qualified(con: sql.Connection, schema: str, name: str) -> str:
+    return sql.name(sql.value(con, "select current_database()"), schema, name)
+
+
+def _runs(con: sql.Connection, statement: str) -> bool:
+    try:
+        con.execute(statement)
+    except (duckdb.CatalogException, duckdb.BinderException):
+        return False
+    return True

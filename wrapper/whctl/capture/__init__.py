@@ -1,0 +1,1 @@
+"""Capture techniques decide which of a source's rows are changes, and land them."""

@@ -1,0 +1,64 @@
+"""For tables whose files keep arriving: finds the files that are new or changed, whatever they were renamed to."""
+
+from collections.abc import Callable
+
+from whctl import sql
+from whctl.capture.extraction import Extraction
+from whctl.errors import MissingColumnsError
+from whctl.landing.batches import Batch, last_batch, new_batch
+from whctl.readers.files import SourceFile, list_files, nothing_found
+
+Land = Callable[[Extraction, SourceFile, Batch], None]
+
+
+def land_each_arrival(job: Extraction, land: Land) -> None:
+    """A batch whose `delivery_id` is not its own id reads a known file again."""
+    ledger, files = job.ledger, list_files(job.table)
+    if not files and not ledger.entries:
+        raise nothing_found(job.table)
+    ready = []
+    for file in files:
+        if not ledger.is_untouched(file) and file.is_being_written(job.table.settings.settle_seconds):
+            job.warn("still being written, so left for the next run.", file.name)
+        else:
+            ready.append(file)
+    with sql.transaction(job.con):
+        _follow_renames(job, ready, {file.name for file in files})
+    for file in ready:
+        known = ledger.entries.get(file.name)
+        delivery_id, is_same = known.delivery_id if known else None, ledger.has_same_content(file)
+        if is_same and not (job.read_again and delivery_id):
+            ledger.note(file, delivery_id)
+            continue
+        if job.table.settings.overwritten and not is_same:
+            delivery_id = None
+        if not delivery_id and (original := last_batch(job.con, job.table, "digest = ?", file.digest)):
+            if sql.value(job.con, "select rows_read from _whctl.batches where batch_id = ?", original.id):
+                job.warn(f"has the same content as {original.files} had, so it is not loaded again.", file.name)
+            ledger.note(file)
+            continue
+        batch = new_batch(job.con, file.name, ledger.digest(file), file.dated or job.as_of, is_full=False)
+        if first := last_batch(job.con, job.table, "batch_id = ?", delivery_id):
+            batch.delivery_id, batch.as_of = first.id, first.as_of
+        try:
+            land(job, file, batch)
+        except MissingColumnsError:
+            if not is_same:  # a file that was landed before a column was declared need not have it
+                raise
+
+
+def _follow_renames(job: Extraction, files: list[SourceFile], listed: set[str]) -> None:
+    """A delivery moves with its file, so that a correction under the new name still replaces it."""
+    ledger = job.ledger
+    owners = {entry.digest: (name, entry) for name, entry in ledger.entries.items() if entry.delivery_id}
+    moves = []
+    for file in files:
+        if not ledger.has_same_content(file) and file.digest in owners:
+            old_name, entry = owners[file.digest]
+            same_inode = entry.signature.partition(":")[0] == str(file.stat.st_ino)
+            if same_inode or (old_name not in listed and file.name not in ledger.entries):
+                moves.append((old_name, file, owners.pop(file.digest)[1].delivery_id))
+    for old_name, _, _ in moves:
+        ledger.forget(old_name)
+    for _, file, delivery_id in moves:
+        ledger.note(file, delivery_id)

@@ -1,0 +1,56 @@
+"""What a capture technique works with while it extracts one table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from whctl import sql
+from whctl.config.tables import Table
+from whctl.errors import SourceError
+from whctl.landing import batches
+from whctl.landing.batches import Batch, Counts
+from whctl.landing.layout import Layout
+from whctl.landing.ledger import Ledger
+from whctl.landing.log import Log
+from whctl.progress import Progress
+
+
+@dataclass
+class Extraction:
+    con: sql.Connection
+    table: Table
+    log: Log
+    layout: Layout
+    ledger: Ledger
+    progress: Progress
+    as_of: datetime
+    read_again: bool
+    """Trust nothing about what is unchanged: `--full` was given, or the declaration is new."""
+    accept_deletes: bool
+    accept_rejects: bool
+    counts: Counts = field(default_factory=Counts)
+
+    @contextmanager
+    def landing(self, batch: Batch) -> Iterator[None]:
+        """One batch's rows, rejects, counts and files commit together, or not at all."""
+        with sql.transaction(self.con), naming(batch.files):
+            yield
+            batches.record(self.con, self.table, batch)
+        self.counts += batch.counts
+
+    def warn(self, text: str, file: str | None = None) -> None:
+        self.progress.warn(f"{self.table.label}: {file + ': ' if file else ''}{text}")
+
+
+@contextmanager
+def naming(file: str | None) -> Iterator[None]:
+    """Puts the file's name in front of what went wrong with it."""
+    try:
+        yield
+    except SourceError as error:
+        if file:
+            error.args = (f"{file}: {error}",)
+        raise
+    except OSError as error:
+        raise SourceError(f"{file + ': ' if file else ''}cannot be read: {error.strerror}.") from None

@@ -1,0 +1,100 @@
+"""`capture: feed`: the source writes its own change events, in any order, perhaps more than once."""
+
+from whctl import sql
+from whctl.capture.append import count_changes
+from whctl.capture.arrivals import land_each_arrival
+from whctl.capture.extraction import Extraction
+from whctl.capture.fill import fill, filled_slots
+from whctl.capture.incoming import Part, mark_bad, read_delivery
+from whctl.capture.rejects import record_rejects
+from whctl.landing.batches import Batch, new_batch
+from whctl.readers.files import SourceFile
+from whctl.readers.sources import database_table
+
+_UPSERTS = "'insert', 'update', 'upsert', 'i', 'u'"
+_DELETES = "'delete', 'd'"
+
+
+def capture(job: Extraction) -> None:
+    if database := database_table(job.table):
+        _land(job, database, new_batch(job.con, None, None, job.as_of, is_full=False))
+    else:
+        land_each_arrival(job, _land)
+
+
+def _land(job: Extraction, part: Part, batch: Batch) -> None:
+    log = job.log
+    batch.counts.read = read_delivery(job, [part], _check_events)
+    with job.landing(batch):
+        record_rejects(job, batch, scope=str(batch.delivery_id) if batch.files else "")
+        fill(job, filled_slots(job))
+        log.append(_new_events(job), batch.id)
+        count_changes(job, batch)
+        if isinstance(part, SourceFile):
+            job.ledger.note(part, batch.delivery_id)
+
+
+def _check_events(job: Extraction) -> None:
+    con, table = job.con, job.table
+    assert table.op
+    op = f"lower(trim({table.op.slot}))"
+    mark_bad(
+        con, f"{op} is null or {op} not in ({_UPSERTS}, {_DELETES})", "not insert, update, upsert or delete", table.op
+    )
+    mark_bad(con, "_stamp is null", "an event needs its time", table.changed_at)
+    con.execute(f"update incoming set _op = 'delete' where {op} in ({_DELETES})")
+    if table.sequence:
+        mark_bad(con, f"{table.sequence.slot} is null", "an event needs its sequence number", table.sequence)
+        place, content = [*job.log.key, "_changed_at", "_seq"], _content(job)
+        conflicting = f"""
+            with mine as (select * from ({_events(job, table.sequence.slot)}) where _reason is null),
+            everything as (
+                select {sql.listed(place)}, _row, {content} as _content from mine
+                union all
+                select {sql.listed(place)}, -1, {content} from {job.log.rows} semi join mine using ({sql.listed(place)})
+            )
+            select _row from everything
+            qualify _content is distinct from first(_content) over (partition by {sql.listed(place)} order by _row)"""
+        mark_bad(
+            con, f"_row in ({conflicting})", "another event has the same key, time and sequence, with other values"
+        )
+
+
+def _events(job: Extraction, seq: str) -> str:
+    return f"select *, _stamp as _changed_at, {seq} as _seq from incoming"
+
+
+def _content(job: Extraction) -> str:
+    """What an event says. A delete says the same whatever values it carries, and a column being filled is ignored."""
+    slots = [slot for slot in filled_slots(job) if job.table.op and slot != job.table.op.slot]
+    return f"if(_op = 'upsert', row({sql.listed(slots)}), null)"
+
+
+def _new_events(job: Extraction) -> str:
+    log, table, key = job.log, job.table, sql.listed(job.log.key)
+    seq = table.sequence.slot if table.sequence else f"{log.next_seq()} + _row"
+    identity = [*log.key, "_changed_at", "_seq" if table.sequence else "_content"]
+    own = {column.slot for column in (*table.key, table.changed_at, table.op, table.sequence) if column}
+    values = ", ".join(
+        slot if slot in own else f"if(_op = 'delete' and _last is not null, _last.{slot}, {slot}) as {slot}"
+        for slot in log.slots
+    )
+    shared = f"{sql.listed(log.slots)}, _op, _changed_at, _seq"
+    return f"""
+        with events as (select {shared}, _row, {_content(job)} as _content from ({_events(job, seq)})),
+        landed as (select {shared}, {_content(job)} as _content from {log.rows} semi join events using ({key})),
+        unseen as (
+            from events anti join landed on {sql.same(identity, "events", "landed")}
+            qualify row_number() over (partition by {sql.listed(identity)} order by _row) = 1
+        ),
+        deleted as (select {key} from unseen where _op = 'delete'),
+        -- A delete carries the row's last known values.
+        deletes as (
+            select *, last(if(_op = 'upsert', struct_pack({sql.listed(log.slots)}), null) ignore nulls)
+                over (partition by {key} order by _changed_at, _seq) as _last
+            from (select {shared}, true as _is_new from unseen union all select {shared}, false from landed)
+            semi join deleted using ({key})
+        )
+        select {shared} from unseen where _op = 'upsert'
+        union all
+        select {values}, _op, _changed_at, _seq from deletes where _is_new and _op = 'delete'"""

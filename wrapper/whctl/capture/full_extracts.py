@@ -1,0 +1,97 @@
+"""`capture: compare` and `static`: the source gives the whole table, once or as a series of dated files."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+
+from whctl.capture.compare import land_full_extract, load_previous, one_row_per_key
+from whctl.capture.extraction import Extraction
+from whctl.capture.incoming import Part, read_delivery
+from whctl.errors import MissingColumnsError, SourceError
+from whctl.landing.batches import Batch, last_batch, new_batch
+from whctl.readers.files import SourceFile, is_glob, list_files, nothing_found
+from whctl.readers.sources import database_table
+
+
+def capture(job: Extraction) -> None:
+    if database := database_table(job.table):
+        batch = new_batch(job.con, None, database.signature(), job.as_of, is_full=True)
+        if not record_if_unchanged(job, batch):
+            _compare(job, batch, [database], scope="")
+        return
+    files = list_files(job.table)
+    if not files:
+        raise nothing_found(job.table)
+    undated = [file.name for file in files if not file.dated]
+    if job.table.settings.capture == "static" or not is_glob(job.table) or len(undated) == len(files):
+        _capture_current(job, files)
+    elif undated:
+        raise SourceError(
+            f"{undated[0]} has no date in its name, though other files of the series do. "
+            "Rename it to hold a date such as 2025-01-31, or narrow `from:`."
+        )
+    else:
+        for date, parts in groupby(files, key=lambda file: file.dated):
+            assert date
+            _capture_dated(job, date, list(parts))
+
+
+def record_if_unchanged(job: Extraction, batch: Batch, files: Sequence[SourceFile] = ()) -> bool:
+    """An extract's date counts even when nothing differs: a late extract's changes last only until then."""
+    before = last_batch(job.con, job.table, "is_full and as_of <= ?", batch.as_of)
+    if job.read_again or not before or not batch.digest or before.digest != batch.digest:
+        return False
+    batch.read_in = before.read_in
+    with job.landing(batch):
+        _note(job, files)
+    return True
+
+
+def _capture_current(job: Extraction, files: list[SourceFile]) -> None:
+    if unfinished := _unfinished(job, files):
+        raise SourceError(f"{unfinished} is still being written. Run this again once it is complete.")
+    batch = _batch(job, files, job.as_of)
+    if not record_if_unchanged(job, batch, files):
+        _compare(job, batch, files, scope="")
+
+
+def _capture_dated(job: Extraction, date: datetime, files: list[SourceFile]) -> None:
+    if unfinished := _unfinished(job, files):
+        return job.warn("still being written, so left for the next run.", unfinished)
+    is_known = all(map(job.ledger.has_same_content, files))
+    if is_known and not job.read_again:
+        return _note(job, files)
+    batch, landed = _batch(job, files, date), last_batch(job.con, job.table, "as_of = ?", date)
+    if is_known and landed and landed.digest != batch.digest:
+        return  # some of its parts were moved away
+    try:
+        _compare(job, batch, files, scope=date.isoformat())
+    except MissingColumnsError:
+        if not is_known:  # a file that was landed before a column was declared need not have it
+            raise
+
+
+def _unfinished(job: Extraction, files: list[SourceFile]) -> str | None:
+    settle = job.table.settings.settle_seconds
+    return next(
+        (file.name for file in files if not job.ledger.is_untouched(file) and file.is_being_written(settle)), None
+    )
+
+
+def _batch(job: Extraction, files: list[SourceFile], as_of: datetime) -> Batch:
+    digest = hashlib.sha256(" ".join(map(job.ledger.digest, files)).encode()).hexdigest()
+    return new_batch(job.con, ", ".join(file.name for file in files), digest, as_of, is_full=True)
+
+
+def _compare(job: Extraction, batch: Batch, parts: Sequence[Part], scope: str) -> None:
+    batch.counts.read = read_delivery(job, parts, one_row_per_key)
+    load_previous(job, batch)
+    with job.landing(batch):
+        land_full_extract(job, batch, scope)
+        _note(job, [part for part in parts if isinstance(part, SourceFile)])
+
+
+def _note(job: Extraction, files: Sequence[SourceFile]) -> None:
+    for file in files:
+        job.ledger.note(file)

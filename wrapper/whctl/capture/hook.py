@@ -1,0 +1,34 @@
+"""Runs the project's own Python before extraction."""
+
+import runpy
+import sys
+import traceback
+from contextlib import chdir, redirect_stdout
+
+from whctl.config.project import Project
+from whctl.errors import ConfigError, WhctlError
+from whctl.progress import Progress
+
+
+def run_hook(project: Project, progress: Progress) -> None:
+    if not (script := project.before_extract):
+        return
+    if not script.is_file():
+        raise ConfigError(f"dbt_project.yml: var `before_extract`: there is no file {script}.")
+    progress.step(f"Running {script.name}")
+    search_path, sys.path = sys.path, [str(script.parent), *sys.path]
+    arguments, sys.argv = sys.argv, [str(script)]
+    try:
+        with chdir(project.root), redirect_stdout(sys.stderr):
+            runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise WhctlError(f"{script.name} stopped the extraction: {stop.code}") from None
+    except WhctlError:
+        raise
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
+        where = f" on line {lines[-1]}" if lines else ""
+        raise WhctlError(f"{script.name} failed{where}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path, sys.argv = search_path, arguments

@@ -1,0 +1,148 @@
+"""Reads a delivery into two temporary tables: its good rows in `incoming`, and the others in `bad`.
+
+`incoming` has the columns' slots and:
+
+- `_row`: the row's place in the delivery, from 0
+- `_stamp`: its `changed_at` as an instant, if the table has one
+- `_op`: `delete` when the source's own soft-delete condition holds, else `upsert`
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+
+import duckdb
+
+from whctl import sql
+from whctl.capture.extraction import Extraction, naming
+from whctl.capture.totals import check_trailer, drop_totals
+from whctl.config.tables import Column, Table
+from whctl.errors import ConfigError, SourceError
+from whctl.readers.files import SourceFile
+from whctl.readers.formats import read_file
+from whctl.readers.raw import Raw
+from whctl.readers.sqlite import SqliteTable
+from whctl.spool import spool
+from whctl.values.convert import convert
+from whctl.values.reading import FAULTY, NATIVE
+
+Part = SourceFile | SqliteTable
+Check = Callable[[Extraction], None]
+"""Gives a `_reason` to rows of `incoming` that a technique cannot take."""
+
+
+def read_delivery(
+    job: Extraction, parts: Sequence[Part], check: Check | None = None, stamps: Collection[str] | None = None
+) -> int:
+    """Returns the number of rows read, good and bad."""
+    con, table = job.con, job.table
+    raws: list[tuple[int, Raw]] = []
+    with ExitStack() as cleanup:
+        offset = 0
+        for part in parts:
+            file = part.name if isinstance(part, SourceFile) else None
+            with naming(file):
+                raws.append((offset, _read_part(job, part, stamps, cleanup)))
+            rows = f"""
+                select typed.* replace (_row + {offset} as _row), cast(? as varchar) as _file,
+                    cast(null as varchar) as _record, {stamp_of(table)} as _stamp, {_operation(con, table)} as _op
+                from typed"""
+            con.execute(
+                f"{'create or replace temp table incoming as' if part is parts[0] else 'insert into incoming'} {rows}",
+                [file],
+            )
+            _keep_bad_records(con, table.read_columns, offset)
+            offset += sql.value(con, "select count(*) from raw")
+        con.execute("drop table raw; drop table typed")
+        if check:
+            check(job)
+        rows_read: int = sql.value(con, "select count(*) from incoming")
+        _set_aside(job)
+        _find_lines(con, raws)
+    return rows_read
+
+
+def mark_bad(con: sql.Connection, condition: str, reason: str, column: Column | None = None) -> None:
+    text = f"cast({column.slot} as varchar)" if column else "null"
+    con.execute(
+        f"update incoming set _reason = ?, _column = ?, _text = {text} where _reason is null and ({condition})",
+        [reason, column.name if column else None],
+    )
+
+
+def stamp_of(table: Table) -> str:
+    stamp = table.changed_at
+    if stamp and stamp.type.kind == "date":
+        return sql.to_utc(f"cast({stamp.slot} as timestamp)", table.project_timezone)
+    return stamp.slot if stamp else "cast(null as timestamp)"
+
+
+def _read_part(job: Extraction, part: Part, stamps: Collection[str] | None, cleanup: ExitStack) -> Raw:
+    con, table, columns = job.con, job.table, job.table.read_columns
+    if isinstance(part, SqliteTable):
+        raw = part.read(con, columns, stamps)
+    else:
+        job.progress.step(f"Reading {table.label}: {part.name}")
+        raw = read_file(con, part.path, table, columns, cleanup)
+        if part.has_changed():
+            raise SourceError("it changed while it was being read. Run this again once it is complete.")
+    convert(con, table, columns, raw)
+    raw.warnings += drop_totals(con, columns)
+    check_trailer(con, columns, raw.trailer)
+    for column in table.key:
+        con.execute(
+            f"update typed set _reason = 'the key is missing', _column = ? where _reason is null and {column.slot} is null",
+            [column.name],
+        )
+    for warning in raw.warnings:
+        job.warn(warning, part.name if isinstance(part, SourceFile) else None)
+    return raw
+
+
+def _operation(con: sql.Connection, table: Table) -> str:
+    if not table.settings.deleted_when:
+        return "'upsert'"
+    named = ", ".join(f"typed.{column.slot} as {sql.name(column.name)}" for column in table.columns)
+    operation = (
+        f"(select case when (\n{table.settings.deleted_when}\n) then 'delete' else 'upsert' end from (select {named}))"
+    )
+    try:
+        con.sql(f"select {operation} from typed limit 0")
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0]
+        raise ConfigError(
+            f"{table.label}: `deleted_when:` must be a SQL condition on declared columns. {cause}"
+        ) from None
+    return operation
+
+
+def _keep_bad_records(con: sql.Connection, columns: Sequence[Column], offset: int) -> None:
+    cells = ", ".join(f"translate(cast(raw.{column.slot} as varchar), '{NATIVE}{FAULTY}', '')" for column in columns)
+    con.execute(f"""
+        update incoming set _record = coalesce(raw._text, cast(to_json([{cells}]) as varchar))
+        from raw where incoming._reason is not null and raw.rowid + {offset} = incoming._row""")
+
+
+def _set_aside(job: Extraction) -> None:
+    values = ", ".join(f"cast({column.slot} as varchar)" for column in job.table.read_columns)
+    job.con.execute(f"""
+        create or replace temp table bad as
+        select *, row_number() over (partition by _record order by _row) as _occurrence
+        from (
+            select * replace (coalesce(_record, cast(to_json([{values}]) as varchar)) as _record)
+            from incoming where _reason is not null
+        );
+        delete from incoming where _reason is not null""")
+
+
+def _find_lines(con: sql.Connection, raws: list[tuple[int, Raw]]) -> None:
+    rows = [row for (row,) in con.execute("select _row from bad where _line is null order by _row").fetchall()]
+    lines = []
+    for offset, raw in reversed(raws):
+        own = []
+        while rows and rows[-1] >= offset:
+            own.append(rows.pop() - offset)
+        if own and raw.locate:
+            lines += [(offset + row, line) for row, line in raw.locate(own).items()]
+    if lines:
+        spool(con, "lines", {"_row": "bigint", "line": "bigint"}, lines)
+        con.execute("update bad set _line = line from lines where lines._row = bad._row")

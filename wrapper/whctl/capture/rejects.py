@@ -1,0 +1,54 @@
+"""Records the rows in `bad`, and refuses a delivery that has too many."""
+
+from whctl import sql
+from whctl.capture.extraction import Extraction
+from whctl.errors import SourceError
+from whctl.landing.batches import Batch
+from whctl.progress import counted, excerpt
+
+_TOLERATED_ROWS = 10
+_TOLERATED_SHARE = 0.01
+_SAME_ROW = "known.record = bad._record and known.occurrence = bad._occurrence"
+
+
+def record_rejects(job: Extraction, batch: Batch, scope: str) -> None:
+    """`scope` names what was read. Its earlier rejects that are no longer there are closed."""
+    con, table = job.con, job.table
+    mine = f"known.table_id = {sql.text(table.id)}"
+    in_scope = f"{mine} and known.scope = {sql.text(scope)}"
+    con.execute(f"update _whctl.rejects as known set is_open = false where {in_scope} and is_open")
+    bad_rows = sql.value(con, "select count(*) from bad")
+    if not bad_rows:
+        return
+    # Each full extract repeats the last one's bad rows, which were accepted then.
+    seen = mine if batch.is_full else in_scope
+    new = sql.value(con, f"select count(*) from bad anti join _whctl.rejects as known on {seen} and {_SAME_ROW}")
+    too_many = new > max(_TOLERATED_ROWS, _TOLERATED_SHARE * batch.counts.read) or new == batch.counts.read
+    if too_many and not job.accept_rejects:
+        raise SourceError(
+            f"refused, because {new:,} of its {counted(batch.counts.read, 'row')} cannot be loaded:\n{_examples(con, 5)}\n"
+            f"Fix the source or the declaration, or load the rest with --accept-rejects {table.label}."
+        )
+    con.execute(f"""
+        update _whctl.rejects as known set is_open = true, file = bad._file, line = bad._line
+        from bad where {in_scope} and {_SAME_ROW}""")
+    batch.counts.rejected = sql.value(
+        con,
+        f"""insert into _whctl.rejects
+        select ?, ?, ?, _file, _line, _column, coalesce(_text, _record), _reason, _record, _occurrence, true
+        from bad anti join _whctl.rejects as known on {in_scope} and {_SAME_ROW}
+        order by _row""",
+        *(table.id, batch.id, scope),
+    )
+    if batch.counts.rejected:
+        job.warn(
+            f"rejected {counted(batch.counts.rejected, 'row')} (see `whctl rejects`):\n{_examples(con, 2)}", batch.files
+        )
+
+
+def _examples(con: sql.Connection, count: int) -> str:
+    rows = con.execute(f"select _line, _column, coalesce(_text, _record), _reason from bad order by _row limit {count}")
+    return "\n".join(
+        f"  {f'line {line}: ' if line else ''}{column + ' ' if column else ''}{excerpt(text)}: {reason}"
+        for line, column, text, reason in rows.fetchall()
+    )

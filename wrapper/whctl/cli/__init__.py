@@ -1,0 +1,62 @@
+"""The command line. A command parses, calls one function and prints; heavy imports wait until it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from whctl.cli import loading, projects, reading
+from whctl.cli.options import GivenProject, ProjectDir
+from whctl.errors import WhctlError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    projects.init,
+    loading.refresh,
+    loading.extract,
+    reading.query,
+    reading.status,
+    reading.rejects,
+    projects.upgrade,
+):
+    app.command()(command)
+app.add_typer(projects.demo, name="demo")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"whctl {version('whctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def whctl(
+    context: typer.Context,
+    project_dir: ProjectDir = None,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Turn databases and files into a dimensional warehouse in DuckDB that is right about the past."""
+    context.obj = GivenProject(project_dir)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """The one place where an expected failure becomes a message and an exit status."""
+    try:
+        app(arguments, prog_name="whctl")
+    except WhctlError as error:
+        _fail(str(error), error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from whctl.cli.output import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

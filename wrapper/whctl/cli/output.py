@@ -1,0 +1,127 @@
+"""Prints results to stdout, and progress and warnings to stderr."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.measure import Measurement
+from rich.table import Table
+from rich.text import Text
+
+from whctl.cli.options import Format
+from whctl.reports.rows import Rows
+
+_MOST_TABLE_ROWS = 1000
+
+
+def printable(text: str) -> str:
+    """Shows control characters, so that text from a source cannot drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def print_rows(result: Rows, output: Format) -> None:
+    if output == Format.csv:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(result.columns)
+        writer.writerows(map(_as_text, row) for row in result.rows)
+    elif output == Format.json:
+        names = _distinct(list(result.columns))
+        print("[", end="")
+        for index, row in enumerate(result.rows):
+            print("," if index else "", _as_json(dict(zip(names, row, strict=True))), sep="\n", end="")
+        print("\n]")
+    else:
+        _print_table(result)
+
+
+def _print_table(result: Rows) -> None:
+    rows = list(islice(result.rows, _MOST_TABLE_ROWS + 1))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(result.columns):
+        is_number = any(type(row[place]) in (int, float, Decimal) for row in rows)
+        table.add_column(Text(printable(name)), justify="right" if is_number else "left", overflow="fold")
+    for row in rows[:_MOST_TABLE_ROWS]:
+        table.add_row(*(Text(printable(_as_text(cell))) for cell in row))
+    console = Console()
+    if not console.is_terminal:  # a pipe has no width to fold to
+        console.width = Measurement.get(console, console.options.update_width(1_000_000), table).maximum
+    console.print(table)
+    if len(rows) > _MOST_TABLE_ROWS:
+        print(f"Only the first {_MOST_TABLE_ROWS:,} rows are shown. --format csv gives them all.", file=sys.stderr)
+
+
+def _as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool() | list() | dict() | tuple():
+            return _as_json(value)
+        case Decimal():
+            return format(value, "f")
+        case bytes():
+            return value.hex()
+    return str(value)
+
+
+def _as_json(value: Any) -> str:
+    """Decimals stay exact numbers, which the json module cannot write."""
+    match value:
+        case dict():
+            return (
+                "{"
+                + ", ".join(
+                    f"{json.dumps(str(key), ensure_ascii=False)}: {_as_json(item)}" for key, item in value.items()
+                )
+                + "}"
+            )
+        case list() | tuple():
+            return "[" + ", ".join(map(_as_json, value)) + "]"
+        case Decimal():
+            return format(value, "f")
+        case float() if not math.isfinite(value):
+            return json.dumps(str(value))
+    return json.dumps(value, ensure_ascii=False, default=_as_text)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A JSON object would lose one of two columns with the same name."""
+    return [
+        f"{name}_{names[:place].count(name)}" if name in names[:place] else name for place, name in enumerate(names)
+    ]
+
+
+class _Progress:
+    """On a terminal, one line that shows the current step. In a log, a line per table and model."""
+
+    def __init__(self) -> None:
+        self.console = Console(stderr=True)
+        self.spinner = self.console.status("")
+
+    def step(self, text: str) -> None:
+        if self.console.is_terminal:
+            self.spinner.update(Text(printable(text)))
+        elif not text.startswith(("Reading", "Testing")):
+            print(printable(text), file=sys.stderr, flush=True)
+
+    def warn(self, text: str) -> None:
+        self.console.print(Text.assemble(("Warning: ", "yellow"), printable(text)), soft_wrap=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[_Progress]:
+    progress = _Progress()
+    if progress.console.is_terminal:
+        progress.spinner.start()
+    try:
+        yield progress
+    finally:
+        progress.spinner.stop()

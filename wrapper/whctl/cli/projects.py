@@ -1,0 +1,69 @@
+"""The commands that make and maintain a project: `init`, `upgrade` and `demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from whctl.cli.options import ProjectDir, project_of
+from whctl.errors import ConfigError
+from whctl.progress import counted
+
+demo = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run the reference warehouse's simulated systems.")
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")],
+    is_demo: Annotated[bool, typer.Option("--demo", help="Write the reference warehouse, a grocery chain.")] = False,
+    scale: Annotated[float | None, typer.Option(min=0.1, max=10_000, help="The demo's size. Default: 1.")] = None,
+) -> None:
+    """Write a new project. No existing file is overwritten.
+
+    Example: whctl init shop --demo
+    """
+    from whctl.scaffold.new_project import demo_project, empty_project, write_project
+
+    if scale and not is_demo:
+        raise ConfigError("--scale sizes the demo, so it needs --demo.")
+    write_project(folder, demo_project(scale or 1) if is_demo else empty_project())
+    first = "" if is_demo else "declare your sources in models/staging/_sources.yml, then "
+    print(f"Wrote {folder}. Next: cd {shlex.quote(str(folder))}, then {first}whctl refresh")
+
+
+def upgrade(context: typer.Context, project_dir: ProjectDir = None) -> None:
+    """Replace macros/whctl with the kit that this whctl carries."""
+    from whctl.lock import project_lock
+    from whctl.scaffold.kit import upgrade_kit
+
+    project = project_of(context, project_dir)
+    backup = project.work / "kit_before_upgrade"
+    with project_lock(project, "whctl upgrade"):
+        changed = upgrade_kit(project.root, backup)
+    kept = f" The old kit is in {backup.relative_to(project.root)}." if backup.exists() else ""
+    print(
+        f"Renewed {counted(len(changed), 'file')} in macros/whctl.{kept}" if changed else "macros/whctl is up to date."
+    )
+
+
+@demo.command()
+def advance(
+    context: typer.Context,
+    days: Annotated[int, typer.Option(min=1, help="How many days pass.")] = 1,
+    project_dir: ProjectDir = None,
+) -> None:
+    """Let time pass in the simulated systems.
+
+    Example: whctl demo advance --days 30
+    """
+    from whctl.capture.hook import run_hook
+    from whctl.cli.output import showing_progress
+    from whctl.demo import simulator
+    from whctl.lock import project_lock
+
+    project = project_of(context, project_dir)
+    with project_lock(project, "whctl demo"), showing_progress() as progress:
+        if not (project.root / "data" / simulator.DATABASE).exists():
+            run_hook(project, progress)
+        last_day = simulator.advance(project.root / "data", days)
+    print(f"The chain has traded through {last_day}. Run `whctl refresh` to load it.")

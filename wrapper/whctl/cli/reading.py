@@ -1,0 +1,58 @@
+"""The commands that only read: `query`, `status` and `rejects`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from whctl.cli.options import Format, OutputFormat, ProjectDir, Selection, project_of
+
+
+def query(
+    context: typer.Context,
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's SQL, or - to read it from stdin.")],
+    output: OutputFormat = Format.table,
+    project_dir: ProjectDir = None,
+) -> None:
+    """Query the published warehouse.
+
+    Example: whctl query "select count(*) from fct_sales" --format csv
+    """
+    from whctl.cli.output import print_rows
+    from whctl.reports.query import run_query
+
+    with run_query(project_of(context, project_dir), sys.stdin.read() if sql == "-" else sql) as rows:
+        print_rows(rows, output)
+
+
+def status(context: typer.Context, output: OutputFormat = Format.table, project_dir: ProjectDir = None) -> None:
+    """Show what was loaded, and when. Times are in UTC."""
+    from whctl.cli.output import print_rows, printable
+    from whctl.config.sources import load_tables
+    from whctl.reports import status as report
+
+    project = project_of(context, project_dir)
+    found = report.status(project, load_tables(project))
+    print_rows(found.tables, output)
+    print(printable("\n".join(found.remarks)), file=sys.stdout if output == Format.table else sys.stderr)
+
+
+def rejects(
+    context: typer.Context,
+    names: Selection = None,
+    include_fixed: Annotated[bool, typer.Option("--all", help="Include rows that the source has since fixed.")] = False,
+    output: OutputFormat = Format.table,
+    project_dir: ProjectDir = None,
+) -> None:
+    """List the rows that were set aside, and why.
+
+    Example: whctl rejects crm.customers --format csv
+    """
+    from whctl.cli.output import print_rows
+    from whctl.config.sources import load_tables, select_tables
+    from whctl.reports.rejects import list_rejects
+
+    project = project_of(context, project_dir)
+    tables = load_tables(project)
+    with list_rejects(project, select_tables(tables, names) if names else tables, include_fixed=include_fixed) as rows:
+        print_rows(rows, output)

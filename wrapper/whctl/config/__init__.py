@@ -1,0 +1,1 @@
+"""Reads a project's settings and source declarations, without importing dbt."""

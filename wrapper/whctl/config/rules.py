@@ -1,0 +1,38 @@
+"""Which table settings go together."""
+
+import re
+from collections.abc import Iterator
+
+from whctl.config.tables import Table
+
+_NEEDS = {"compare": ("key",), "timestamp": ("key", "changed_at"), "feed": ("key", "changed_at", "op")}
+_ONLY_WITH = {"op": "feed", "sequence": "feed", "overwritten": "append"}
+
+
+def contradictions(table: Table) -> Iterator[str]:
+    settings = table.settings
+    for setting in _NEEDS.get(settings.capture, ()):
+        if not getattr(settings, setting):
+            keyless = " A table with no key can use `static` or `append`." if setting == "key" else ""
+            yield f"`capture: {settings.capture}` needs `{setting}:`.{keyless}"
+    for setting, capture in _ONLY_WITH.items():
+        if getattr(settings, setting) and settings.capture != capture:
+            yield f"`{setting}:` applies only to `capture: {capture}`."
+    if table.changed_at and not table.changed_at.type.is_moment:
+        yield f"`changed_at: {table.changed_at.name}` must be declared a timestamp or a date."
+    if table.sequence and table.sequence.type.kind != "integer":
+        yield f"`sequence: {table.sequence.name}` must be declared an integer."
+    if table.op and table.op.type.kind != "text":
+        yield f"`op: {table.op.name}` must be declared varchar."
+    if settings.layout and settings.copybook:
+        yield "give `layout:` or `copybook:`, not both."
+    if settings.format == "fixed" and not (settings.layout or settings.copybook):
+        yield "`format: fixed` needs `layout:` or `copybook:`."
+    if settings.copybook and not (table.root / settings.copybook).is_file():
+        yield f"the copybook {settings.copybook} is not there. Its path is relative to the project."
+    if settings.delimiter == settings.quote:
+        yield "`delimiter:` and `quote:` must differ."
+    checkable = {"rows", *(column.name for column in table.columns if column.type.is_number)}
+    for group in re.compile(settings.trailer or "").groupindex:
+        if group not in checkable:
+            yield f"the group `{group}` in `trailer:` must be `rows` or a declared number column."

@@ -1,0 +1,116 @@
+"""The keys that `meta.whctl` takes on a source, a table and a column."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms")
+
+
+def time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. Use a name such as UTC or America/Chicago") from None
+    return name
+
+
+def _encoding(name: str) -> str:
+    import ebcdic  # noqa: F401  registers the code pages that Python lacks, such as cp1047
+
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not a text encoding. Use a name such as utf-8, cp1250 or cp037") from None
+    return name
+
+
+def _date_format(pattern: str) -> str:
+    if pattern in SERIAL_DATE_FORMATS:
+        return pattern
+    sample = datetime.fromisoformat("2001-02-03T04:05:06+00:00")
+    try:
+        usable = re.search("%[Yy]", pattern) and datetime.strptime(sample.strftime(pattern), pattern).year == 2001
+    except (ValueError, re.error):
+        usable = False
+    if not usable:
+        raise ValueError(f'write a pattern such as "%d/%m/%Y", or one of {", ".join(SERIAL_DATE_FORMATS)}')
+    return pattern
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
+TimeZone = Annotated[str, AfterValidator(time_zone)]
+Character = Annotated[str, Field(pattern=r"^[^\r\n]$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+class Spelling(Settings):
+    """How values are written. A column inherits these from its table, and a table from its source."""
+
+    date_format: Annotated[str, AfterValidator(_date_format)] | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Names = ()
+
+
+class FileSettings(Spelling):
+    """How files are written. A table inherits these from its source."""
+
+    timezone: TimeZone | None = None
+    format: Literal["csv", "parquet", "xlsx", "json", "jsonl", "fixed"] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    delimiter: Character | None = None
+    quote: Character | Literal["none"] = '"'
+    header: bool = True
+    footer: bool = True
+    settle_seconds: float = Field(1, ge=0, le=3600)
+
+
+class SourceSettings(FileSettings):
+    url: str = Field(min_length=1)
+
+
+class LayoutField(Settings):
+    """One field of a fixed-width record: text of a `width`, or a COBOL `pic` with its `usage`."""
+
+    name: str
+    start: int | None = Field(None, ge=1)
+    width: int | None = Field(None, ge=1)
+    pic: str | None = None
+    usage: str | None = None
+
+
+class TableSettings(FileSettings):
+    from_: str | None = Field(None, alias="from", min_length=1)
+    capture: Literal["compare", "timestamp", "append", "static", "feed"]
+    key: Names = ()
+    changed_at: str | None = None
+    deleted_when: str | None = None
+    op: str | None = None
+    sequence: str | None = None
+    overwritten: bool = False
+    trailer: Annotated[str, AfterValidator(_pattern)] | None = None
+    sheet: str | None = None
+    records: str | None = None
+    layout: tuple[LayoutField, ...] = ()
+    copybook: str | None = None
+    record_length: int | None = Field(None, ge=1)
+    record_when: dict[str, Names] = {}
+
+
+class ColumnSettings(Spelling):
+    from_: Names = Field((), alias="from")
+    optional: bool = False

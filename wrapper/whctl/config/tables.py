@@ -1,0 +1,80 @@
+"""A declared source table, checked and with every default filled in."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from whctl.config.settings import TableSettings
+from whctl.config.types import DataType
+from whctl.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: DataType
+    slot: str
+    """Its name in whctl's working tables (c0, c1, …), where no user's name can collide with whctl's own."""
+    source_names: tuple[str, ...]
+    optional: bool = False
+    date_format: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    name: str
+    url: str
+    """As declared, with `${NAME}` unexpanded."""
+    root: Path
+    project_timezone: str
+    settings: TableSettings
+    columns: tuple[Column, ...]
+    """What is landed."""
+    key: tuple[Column, ...]
+    changed_at: Column | None
+    op: Column | None
+    sequence: Column | None
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}.{self.name}"
+
+    @property
+    def id(self) -> str:
+        """What the landing knows the table by. DuckDB's names ignore case."""
+        return self.label.lower()
+
+    @property
+    def timezone(self) -> str:
+        return self.settings.timezone or self.project_timezone
+
+    @property
+    def read_columns(self) -> tuple[Column, ...]:
+        """What is read: a feed's operation and sequence are needed even when they are not landed."""
+        return self.columns + tuple(c for c in (self.op, self.sequence) if c and c not in self.columns)
+
+    def fingerprint(self) -> str:
+        """Changes when the same source might give other rows, so that what was read before must be read again."""
+        settings = self.settings.model_dump_json(exclude_defaults=True, exclude={"settle_seconds"})
+        columns = [
+            (c.name, c.type.sql, c.source_names, c.optional, c.date_format, c.decimal, c.missing) for c in self.columns
+        ]
+        digest = hashlib.sha256(repr((settings, columns, self.timezone, self.project_timezone)).encode())
+        if self.settings.copybook:
+            digest.update((self.root / self.settings.copybook).read_bytes())
+        return digest.hexdigest()
+
+    def expand(self, declared: str) -> str:
+        """Fills in `${NAME}` from the environment. The result may be secret, so it never goes in a message."""
+
+        def lookup(match: re.Match[str]) -> str:
+            if not os.environ.get(match[1]):
+                raise ConfigError(f"{self.label} needs the environment variable {match[1]}, which is not set.")
+            return os.environ[match[1]]
+
+        return re.sub(r"\$\{(\w+)\}", lookup, declared)

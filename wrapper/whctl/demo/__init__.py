@@ -1,0 +1,1 @@
+"""The simulated operational systems of the reference warehouse's grocery chain."""

@@ -1,0 +1,143 @@
+-- The chain's whole history, as sets of rows. Days count from the opening, which is day 0.
+create schema pos;
+create schema exports;
+
+-- A number from 0 to n - 1 that depends only on the seed, what it is for, and the thing it is drawn for.
+create macro draw(purpose, thing, n) as
+    cast(md5_number_lower(concat_ws('/', getvariable('seed'), purpose, thing)) % cast(n as ubigint) as bigint);
+create macro one_of(purpose, thing, choices) as choices[1 + draw(purpose, thing, len(choices))];
+create macro scaled(n) as cast(ceil(n * getvariable('scale')) as bigint);
+create macro date_of(day) as getvariable('opening') + cast(day as integer);
+create macro time_on(day, thing) as date_of(day) + to_seconds(8 * 3600 + draw('time', thing, 12 * 3600));
+
+create table places as
+select row_number() over () - 1 as place, *
+from (
+    values ('Columbus', 'OH', 1), ('Dayton', 'OH', 1), ('Madison', 'WI', 2), ('Albany', 'NY', 3), ('Buffalo', 'NY', 3),
+    ('Trenton', 'NJ', 4), ('Fresno', 'CA', 5), ('Sacramento', 'CA', 5), ('Eugene', 'OR', 6), ('Salem', 'OR', 6)
+) as places (city, state_code, territory_id);
+
+create table pos.departments as
+select 0 as day, false as is_deleted, *
+from (values (1, 'Fresh'), (2, 'Pantry'), (3, 'Drinks'), (4, 'Household')) as departments (department_id, name);
+
+-- Juice moves from Drinks to Fresh on day 100, and takes all its products along.
+create table pos.categories as
+select day, false as is_deleted, category_id, name, department_id, date_of(day) + interval 6 hour as updated_at
+from (
+    values (0, 1, 'Produce', 1), (0, 2, 'Dairy', 1), (0, 3, 'Bakery', 1), (0, 4, 'Cereal', 2), (0, 5, 'Pasta', 2),
+    (0, 6, 'Snacks', 2), (0, 7, 'Coffee', 3), (0, 8, 'Juice', 3), (0, 9, 'Cleaning', 4), (0, 10, 'Paper', 4),
+    (100, 8, 'Juice', 1)
+) as categories (day, category_id, name, department_id);
+
+-- Each customer has a chance, every 30 days, to move, change phone or tier, retype a birth date, or close the account.
+create table pos.customers as
+with customers as (
+    select customer_id, greatest(0, (customer_id - scaled(2000)) // scaled(3)) as joined
+    from range(1, scaled(2000) + scaled(3) * getvariable('until')) as ids (customer_id)
+),
+events as (
+    select customer_id, joined as day, 'join' as event from customers
+    union all
+    select customer_id, joined + 1 + period * 30 + draw('when', [customer_id, period], 30), case
+        when draw('event', [customer_id, period], 1000) < 40 then 'move'
+        when draw('event', [customer_id, period], 1000) < 70 then 'phone'
+        when draw('event', [customer_id, period], 1000) < 100 then 'tier'
+        when draw('event', [customer_id, period], 1000) < 101 then 'birth date'
+        when draw('event', [customer_id, period], 1000) < 106 then 'close' end as event
+    from customers, range(getvariable('until') // 30 + 1) as periods (period)
+    where event is not null
+),
+states as (
+    select customer_id, day, event,
+        count(*) filter (event = 'move') over so_far as moves,
+        count(*) filter (event = 'phone') over so_far as phones,
+        count(*) filter (event = 'tier') over so_far as tiers,
+        count(*) filter (event = 'birth date') over so_far as slips,
+        count(*) filter (event = 'close') over so_far > 0 as is_deleted
+    from events
+    window so_far as (partition by customer_id order by day)
+)
+select day, is_deleted, customer_id, printf('%010d', customer_id * 7) as card_number,
+    date '1950-01-01' + cast(draw('born', customer_id, 19000) + slips as integer) as birth_date,
+    printf('%d-555-01%02d', 201 + draw('area', [customer_id, phones], 700), draw('phone', [customer_id, phones], 100)) as phone,
+    city, state_code, one_of('tier', [customer_id, tiers], ['Basic', 'Basic', 'Silver', 'Gold']) as tier,
+    time_on(day, [customer_id, day]) as updated_at
+from states
+join places on place = draw('home', [customer_id, moves], 10);
+
+-- Head office sends product events once a week. One in four is sent a fortnight late, with its true time.
+create table exports.product_events as
+with events as (
+    select product_id, -1 as period, -1 as happened from range(1, 301) as ids (product_id)
+    union all
+    select product_id, period, period * 30 + draw('reclassified', [product_id, period], 30)
+    from range(1, 301) as ids (product_id), range(getvariable('until') // 30 + 1) as periods (period)
+    where draw('is reclassified', [product_id, period], 25) = 0
+)
+select if(period < 0, 0, (happened // 7 + 1) * 7 + if(draw('late', [product_id, period], 4) = 0, 14, 0)) as day,
+    'product_events_' || date_of(day) || '.jsonl' as file,
+    product_id, if(period < 0, 'insert', 'update') as op, time_on(happened, [product_id, period]) as changed_at,
+    printf('Item %03d', product_id) as name,
+    one_of('brand', product_id, ['Own Label', 'Hilltop', 'Riverside', 'Sunny Field', 'Blue Kettle']) as brand,
+    1 + draw('category', [product_id, period], 10) as category_id
+from events;
+
+create table exports.territories as
+select 0 as day, 'territories.parquet' as file, *
+from (
+    values (1, 'Ohio Valley', 'Central'), (2, 'Great Lakes', 'Central'), (3, 'Upstate', 'East'),
+    (4, 'Mid-Atlantic', 'East'), (5, 'Central Valley', 'West'), (6, 'Cascades', 'West')
+) as territories (territory_id, territory, region);
+
+-- A full list of stores every 30 days. Every third list arrives after the one that follows it.
+create table exports.stores as
+select period * 30 + if(period % 3 = 2, 40, 0) as day, 'stores_' || date_of(period * 30) || '.csv' as file,
+    store_id as "Store ID", city || ' ' || (1 + (store_id - 1) // 10) as "Store Name",
+    if(draw('redrawn', [store_id, period // 2], 6) = 0, 1 + territory_id % 6, territory_id) as "Territory ID",
+    one_of('format', [store_id, (period + store_id) // 8], ['Market', 'Express', 'Superstore']) as "Format"
+from range(1, greatest(10, scaled(10)) + 1) as ids (store_id), range(getvariable('until') // 30 + 1) as periods (period)
+join places on place = (store_id - 1) % 10;
+
+create table receipts as
+select day * scaled(150) + nth + 1 as receipt_id, day as sold, time_on(day, receipt_id) as sold_at,
+    1 + draw('store', receipt_id, greatest(10, scaled(10))) as store_id,
+    if(draw('anonymous', receipt_id, 5) = 0, null, 1 + draw('customer', receipt_id, scaled(2000) + scaled(3) * day - 1))
+        as customer_id,
+    -- A till that was offline sends its receipts three days late, stamped with the time of sale.
+    sold + if(draw('offline', receipt_id, 50) = 0, 3, 0) as sent
+from range(greatest(0, getvariable('since') - 20), getvariable('until')) as days (day), range(scaled(150)) as nths (nth);
+
+-- Some receipts are voided, and a few, rung up in training, are deleted.
+create table pos.receipts as
+select sent as day, false as is_deleted, receipt_id, store_id, customer_id, sold_at, 'paid' as status, sold_at as updated_at
+from receipts
+union all
+select sent + 2, draw('training', receipt_id, 4) = 0, receipt_id, store_id, customer_id, sold_at, 'void',
+    time_on(sent + 2, receipt_id)
+from receipts
+where draw('voided', receipt_id, 60) = 0;
+
+create table lines as
+select receipts.*, line_number, 1 + draw('product', [receipt_id, line_number], 300) as product_id,
+    1 + draw('quantity', [receipt_id, line_number], 4) as quantity,
+    cast((99 + 10 * draw('price', product_id, 90)) / 100 as decimal(10, 2)) as unit_price
+from receipts, range(1, 8) as numbers (line_number)
+where line_number <= 1 + draw('lines', receipt_id, 7);
+
+-- Some quantities are corrected a few days on.
+create table pos.receipt_lines as
+select sent as day, false as is_deleted, receipt_id, line_number, product_id, quantity, unit_price, sold_at as updated_at
+from lines
+union all
+select sent + 4, false, receipt_id, line_number, product_id, quantity + 1, unit_price, time_on(sent + 4, receipt_id)
+from lines
+where draw('corrected', [receipt_id, line_number], 100) = 0;
+
+-- The service desks send a file of returns each week. Now and then someone types a word for the amount.
+create table exports.returns as
+select ((sold + 3) // 7 + 1) * 7 as day, 'returns_' || date_of(day) || '.csv' as file,
+    receipt_id, line_number, date_of(sold + 3) as returned_on, store_id, customer_id, product_id,
+    if(draw('mistyped', [receipt_id, line_number], scaled(300)) = 0, 'store credit', cast(unit_price as varchar)) as refund
+from lines
+where draw('returned', [receipt_id, line_number], 60) = 0;

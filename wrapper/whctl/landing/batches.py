@@ -1,0 +1,60 @@
+"""The record of each extraction."""
+
+from dataclasses import astuple, dataclass, field
+from datetime import UTC, datetime
+
+from whctl import sql
+from whctl.config.tables import Table
+
+
+@dataclass
+class Counts:
+    read: int = 0
+    new: int = 0
+    changed: int = 0
+    deleted: int = 0
+    rejected: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass
+class Batch:
+    id: int
+    delivery_id: int
+    files: str | None
+    digest: str | None
+    as_of: datetime
+    is_full: bool
+    read_in: int
+    counts: Counts = field(default_factory=Counts)
+
+    @property
+    def as_of_sql(self) -> str:
+        return f"timestamp '{self.as_of}'"
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def new_batch(con: sql.Connection, files: str | None, digest: str | None, as_of: datetime, *, is_full: bool) -> Batch:
+    number = sql.value(con, "select coalesce(max(batch_id), 0) + 1 from _whctl.batches")
+    return Batch(number, number, files, digest, as_of, is_full, read_in=number)
+
+
+def record(con: sql.Connection, table: Table, batch: Batch) -> None:
+    described = [batch.id, table.id, batch.delivery_id, batch.files, batch.digest, batch.as_of, utc_now()]
+    row = [*described, batch.is_full, batch.read_in, *astuple(batch.counts)]
+    con.execute(f"insert into _whctl.batches values ({', '.join('?' * len(row))})", row)
+
+
+def last_batch(con: sql.Connection, table: Table, condition: str, *parameters: object) -> Batch | None:
+    """The latest in date among the table's batches that meet the condition."""
+    rows = con.execute(
+        f"""select batch_id, delivery_id, files, digest, as_of, is_full, read_in from _whctl.batches
+        where table_id = ? and {condition} order by as_of desc, batch_id desc limit 1""",
+        [table.id, *parameters],
+    ).fetchall()
+    return Batch(*rows[0]) if rows else None

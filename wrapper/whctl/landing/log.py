@@ -1,0 +1,40 @@
+"""One table's change log, seen through its columns' slots."""
+
+from whctl import sql
+from whctl.config.tables import Table
+
+CHANGE_COLUMNS = {"_op": "varchar", "_changed_at": "timestamp", "_batch_id": "bigint", "_seq": "bigint"}
+
+
+class Log:
+    def __init__(self, con: sql.Connection, table: Table) -> None:
+        self.con = con
+        self.relation = sql.name("landing", table.source, table.name)
+        self.names = {column.slot: sql.name(column.name) for column in table.columns}
+        if not table.key:
+            self.names["_row_id"] = "_row_id"
+        self.slots = list(self.names)
+        self.key = [column.slot for column in table.key] or ["_row_id"]
+        renamed = ", ".join(f"{name} as {slot}" for slot, name in self.names.items())
+        self.rows = f"(select {renamed}, {sql.listed(CHANGE_COLUMNS)} from {self.relation})"
+
+    def latest(self, rows: str) -> str:
+        """Each key's last change among `rows`."""
+        order = f"partition by {sql.listed(self.key)} order by _changed_at desc, _seq desc"
+        return f"(select * from {rows} qualify row_number() over ({order}) = 1)"
+
+    def key_text(self, of: str) -> str:
+        return f"cast(to_json([{', '.join(f'cast({of}.{slot} as varchar)' for slot in self.key)}]) as varchar)"
+
+    def next_seq(self) -> int:
+        return int(sql.value(self.con, f"select coalesce(max(_seq), 0) + 1 from {self.relation}"))
+
+    def append(self, changes: str, batch_id: int) -> int:
+        """Lands a query's rows, which have the slots, `_op`, `_changed_at` and `_seq`. Returns how many."""
+        return int(
+            sql.value(
+                self.con,
+                f"""insert into {self.relation} ({sql.listed([*self.names.values(), *CHANGE_COLUMNS])})
+                select {sql.listed(self.slots)}, _op, _changed_at, {batch_id}, _seq from ({changes})""",
+            )
+        )

@@ -1,0 +1,124 @@
+"""The fast path for delimited files: DuckDB reads UTF-8 with the header on line 1 and nothing odd below it.
+
+It gives up on anything else, and `whctl.readers.delimited` then reads the file. Both give the same rows.
+"""
+
+import csv
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from whctl import sql
+from whctl.config.tables import Column, Table
+from whctl.readers import footers, text
+from whctl.readers.dialect import Dialect, dialects
+from whctl.readers.grid import BLANKS, GridRow
+from whctl.readers.header import Header
+from whctl.readers.raw import Raw, raw_from_query
+
+_WIDEST = 1000
+_LONGEST_HEADER = 1 << 16
+
+
+def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw | None:
+    settings = table.settings
+    if settings.trailer or not settings.header or (settings.encoding or "utf8").lower().replace("-", "") != "utf8":
+        return None
+    found = _first_line_as_header(path, table, columns)
+    if not found:
+        return None
+    dialect, header = found
+    places = header.places(columns)
+    # DuckDB cannot pad rows in parallel once it meets a quoted line break.
+    for parallel in (True, False):
+        try:
+            raw_from_query(con, _query(path, dialect, header, dict(zip(columns, places, strict=True)), parallel))
+            break
+        except duckdb.Error as error:
+            if not (parallel and "parallel" in str(error) and "null_padding" in str(error)):
+                return None
+    if settings.footer and _may_have_footer(con, columns, places, len(header.names)):
+        return None
+    return Raw(dot_may_group=dialect.delimiter == ";", locate=partial(_locate, path, dialect))
+
+
+def _first_line_as_header(path: Path, table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header] | None:
+    with path.open("rb") as file:
+        line = file.readline(_LONGEST_HEADER)
+    found = []
+    for dialect in dialects(table.settings):
+        try:
+            names = [name.strip(BLANKS) for name in next(dialect.reader([line.decode("utf-8-sig")], strict=True))]
+        except (UnicodeError, csv.Error):
+            continue
+        header = Header(names)
+        if line.endswith(b"\n") and 1 < len(names) <= _WIDEST and header.found(columns) and not header.lacking(columns):
+            found.append((dialect, header))
+    return max(found, key=lambda candidate: len(candidate[1].names), default=None)
+
+
+def _query(path: Path, dialect: Dialect, header: Header, places: dict[Column, int | None], parallel: bool) -> str:
+    # DuckDB lets a row end in extra empty fields. With padding, a spare column and no text that means null, a row
+    # has the right width exactly when its last field is not null and the spare one is.
+    fields = [f"f{place}" for place in range(len(header.names))]
+    quote = sql.text(dialect.quote or "")
+    scan = f"""read_csv({sql.file(path)}, auto_detect = false, header = true, hive_partitioning = false,
+        compression = 'none', columns = {{{", ".join(f"{name}: 'varchar'" for name in [*fields, "spare"])}}},
+        delim = {sql.text(dialect.delimiter)}, quote = {quote}, escape = {quote},
+        null_padding = true, nullstr = '\ufdef', parallel = {parallel})"""
+    cells = {
+        column.slot: "cast(null as varchar)" if place is None else _trimmed(fields[place])
+        for column, place in places.items()
+    }
+    read = [place for place in places.values() if place is not None]
+    label = f"coalesce({', '.join(_trimmed(name) for name in fields[: min(read) + 3])})"
+    odd = [
+        f"{fields[-1]} is null or spare is not null",
+        f"coalesce({', '.join(_trimmed(fields[place]) for place in read)}) is null",
+        f"{_trimmed(fields[read[0]])} = {sql.text(header.names[read[0]])}",
+        "starts_with(f0, '\ufeff')",
+        f"case when {label} > '9' then regexp_full_match({label}, {sql.text(footers.TOTAL_LABEL)}) end"
+        f" and (least({', '.join(fields)}) = '' or {label} ilike '%sub%total%' or {label} ilike 'grand%')",
+    ]
+    if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
+        odd += [f"starts_with({name}, ' ') and starts_with(ltrim({name}), {quote})" for name in fields]
+    return f"""
+        select {", ".join(f"{cell} as {slot}" for slot, cell in cells.items())}
+        from {scan}
+        where case when ({") or (".join(odd)}) then error('not clean') else true end"""
+
+
+def _trimmed(field: str) -> str:
+    """Trimming is slow, and few cells need it."""
+    padded = " or ".join(f"{side}({field}, {sql.text(blank)})" for blank in BLANKS for side in ("prefix", "suffix"))
+    return f"nullif(case when {padded} then trim({field}, {sql.text(BLANKS)}) else {field} end, '')"
+
+
+def _may_have_footer(con: sql.Connection, columns: Sequence[Column], places: Sequence[int | None], width: int) -> bool:
+    slots = sql.listed(column.slot for column in columns)
+    last = con.execute(f"select {slots} from raw where rowid = (select count(*) - 1 from raw)").fetchall()
+    if not last:
+        return False
+    cells, placed = [""] * width, {}
+    for column, place, cell in zip(columns, places, last[0], strict=True):
+        if place is not None:
+            cells[place], placed[place] = cell or "", column
+    row = GridRow(0, cells, "")
+    return footers.is_sparse_prose(row, placed, width) or bool(footers.total_doubt(cells, placed, is_last=True))
+
+
+def _locate(path: Path, dialect: Dialect, rows: Collection[int]) -> dict[int, int]:
+    reader = dialect.reader(text.lines(path, "utf-8"), strict=False)
+    next(reader)
+    wanted, lines, row, line = set(rows), dict[int, int](), 0, reader.line_num + 1
+    for cells in reader:
+        if cells:
+            if row in wanted:
+                lines[row] = line
+                if len(lines) == len(wanted):
+                    break
+            row += 1
+        line = reader.line_num + 1
+    return lines

@@ -1,0 +1,128 @@
+"""Reads delimited text (CSV and its relatives), however it was saved."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from whctl import sql
+from whctl.config.tables import Column, Table
+from whctl.errors import SourceError
+from whctl.readers import limits, text
+from whctl.readers.clean_csv import read_if_clean
+from whctl.readers.dialect import NO_DELIMITER, Dialect, dialects
+from whctl.readers.grid import BLANKS, Grid, GridRow, best_header
+from whctl.readers.header import Header
+from whctl.readers.raw import Raw, raw_from_rows
+
+
+def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
+    return read_if_clean(con, path, table, columns) or read_any(con, path, table, columns)
+
+
+def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
+    encoding = text.encoding_of(path, table.settings.encoding)
+    head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
+    raw = Raw()
+    if not "".join(head).strip():
+        raw_from_rows(con, columns, [])
+        return raw
+    dialect, header, skip = _find_header(head, table, columns)
+    raw.dot_may_group = dialect.delimiter == ";"
+    if encoding == "windows-1252" and not table.settings.encoding:
+        raw.warnings.append("not UTF-8, so read as Windows-1252. `encoding:` confirms or overrules that.")
+    grid = _DelimitedGrid(table, columns, header, raw)
+    raw_from_rows(con, columns, grid.records(_rows(islice(text.lines(path, encoding), skip, None), dialect, skip)))
+    return raw
+
+
+def _find_header(head: list[str], table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header | None, int]:
+    """The dialect, the header, and how many lines come before the data."""
+    found: list[tuple[tuple[int, int, int], Dialect, Header | None, int]] = []
+    for dialect in dialects(table.settings):
+        rows = [_row_at(head, start, dialect) for start in range(len(head))]
+        if not table.settings.header:
+            found.append(((sum(len(row.cells) == len(columns) for row in rows), 0, 0), dialect, None, 0))
+        elif best := best_header(rows, columns):
+            row, header = best
+            skip = row.line - 1 + len(re.findall(r"\r\n|\r|\n|[^\r\n]\Z", row.text))
+            found.append(((header.found(columns), len(row.cells), -row.line), dialect, header, skip))
+    if not found:
+        raise SourceError("it has no header row.")
+    _, dialect, chosen, skip = max(found, key=lambda candidate: candidate[0])
+    if chosen and any("\0" in name for name in chosen.names):
+        raise SourceError("it is not plain text. If it is UTF-16 with no byte-order mark, set `encoding: utf-16-le`.")
+    if len(chosen.names if chosen else columns) == 1 and not table.settings.delimiter:
+        dialect = Dialect(NO_DELIMITER, dialect.quote)
+    return dialect, chosen, skip
+
+
+def _row_at(head: list[str], start: int, dialect: Dialect) -> GridRow:
+    """Each line is tried on its own, so that a stray quote in a title cannot swallow the header."""
+    reader = dialect.reader(head[start:], strict=False)
+    try:
+        cells = next(reader)
+    except csv.Error as error:
+        raise _refusal(error, start + 1) from None
+    limits.check_columns(len(cells), start + 1)
+    return GridRow(start + 1, [cell.strip(BLANKS) for cell in cells], "".join(head[start : start + reader.line_num]))
+
+
+def _rows(lines: Iterable[str], dialect: Dialect, lines_before: int) -> Iterator[GridRow]:
+    source, record = iter(lines), []
+
+    def remembered() -> Iterator[str]:
+        for line in source:
+            record.append(line)
+            yield line
+
+    reader = dialect.reader(remembered(), strict=True)
+    while True:
+        start, problem = lines_before + reader.line_num + 1, None
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            if "expected after" not in str(error):
+                raise _refusal(error, start) from None
+            cells = dialect.with_padded_quotes("".join(record))
+            if cells is None and len(record) > 1:
+                raise _refusal(error, start) from None
+            if cells is None:
+                cells, problem = next(dialect.reader(record, strict=False)), "a stray quote (see `quote:`)"
+        if cells is None:
+            return
+        limits.check_columns(len(cells), start)
+        if cells != ["\x1a"]:  # the end-of-file mark of DOS
+            yield GridRow(start, [cell.strip(BLANKS) for cell in cells], "".join(record), problem)
+        record.clear()
+
+
+def _refusal(error: csv.Error, line: int) -> SourceError:
+    if "field limit" in str(error):
+        return SourceError(
+            f"a field that starts on line {line} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters, "
+            "or its quote is never closed."
+        )
+    return SourceError(
+        f"a quote that opens on line {line} is never closed, so the file is damaged or cut short. "
+        "Fix it, or set `quote: none` if its quotes are ordinary characters."
+    )
+
+
+class _DelimitedGrid(Grid):
+    def check_end(self, row: GridRow) -> None:
+        if len(row.cells) < self.named_width and not row.text.endswith(("\n", "\r")):
+            raise SourceError(
+                f"it is cut off in the middle of line {row.line}, which has {len(row.cells)} of {self.named_width} "
+                "fields and no line end. Have it delivered again."
+            )
+
+    def problem(self, row: GridRow) -> str | None:
+        count = len(row.cells)
+        # Some programs end every row with a delimiter. In one row alone, that is a sign that cells have slipped.
+        padded = count > self.width and not any(row.cells[self.width :]) and self.widths <= {count}
+        if not (self.named_width <= count <= self.width or padded):
+            return row.problem or f"{count} fields where the header has {self.named_width}"
+        self.widths.add(count)
+        return row.problem

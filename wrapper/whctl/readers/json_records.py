@@ -1,0 +1,232 @@
+"""Reads JSON Lines, and JSON documents that hold a list of records."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from whctl import sql
+from whctl.config.tables import Column, Table
+from whctl.errors import SourceError
+from whctl.readers import limits, text
+from whctl.readers.formats import format_of
+from whctl.readers.header import Header
+from whctl.readers.raw import Raw, raw_from_rows
+from whctl.readers.trailer import read_trailer
+from whctl.spool import Row
+from whctl.values.reading import FAULTY, NATIVE
+
+
+class _Number(str):
+    """A JSON number, as it was written: no digit is lost to floating point."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Record:
+    line: int
+    text: str
+    value: Any
+    problem: str | None = None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for name, value in pairs:
+        members[name] = value if members.get(name, value) == value else FAULTY + "the record gives it two values"
+    return members
+
+
+_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object)
+_BLANKS = re.compile(r"[ \t\r\n\x1a]*")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = f"is nested more than {limits.NESTING} deep, which is past the limit."
+
+
+def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
+    raw = Raw(marked=True)
+    if format_of(path, table) == "jsonl":
+        records = _json_lines(text.lines(path, text.encoding_of(path, table.settings.encoding)))
+    elif path.stat().st_size > limits.IN_MEMORY_BYTES:
+        raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
+    else:
+        records = _Document(path, table).records()
+    if table.settings.trailer:
+        records = _without_trailer(records, table.settings.trailer, raw)
+    try:
+        raw_from_rows(con, columns, _rows(records, table, columns))
+    except RecursionError:
+        raise SourceError(f"it {_TOO_DEEP}") from None
+    return raw
+
+
+def _json_lines(lines: Iterable[str]) -> Iterator[_Record]:
+    for number, line in enumerate(lines, 1):
+        if _BLANKS.fullmatch(line):
+            continue
+        try:
+            yield _Record(number, line, _DECODER.decode(line.rstrip("\x1a")))
+        except ValueError as error:
+            if line.strip() in ("[", "{"):
+                raise SourceError(f"the record on line {number} runs over several lines. Set `format: json`.") from None
+            if not line.endswith(("\n", "\r")) and line.lstrip().startswith("{"):
+                raise SourceError(f"it is cut off in the middle of line {number}. Have it delivered again.") from None
+            yield _Record(number, line, None, f"not JSON: {getattr(error, 'msg', error)}")
+
+
+class _Document:
+    """Walks down to the list of records by hand, since `json` does not say on which line a value starts."""
+
+    def __init__(self, path: Path, table: Table) -> None:
+        self.text = text.whole(path, text.encoding_of(path, table.settings.encoding))
+        self.path = table.settings.records.split(".") if table.settings.records else []
+        self.columns = table.read_columns
+        self.at, self.line, self.counted_to = 0, 1, 0
+
+    def records(self) -> Iterator[_Record]:
+        try:
+            while self._peek():
+                yield from self._descend(self.path or self._list_in_wrapper())
+        except json.JSONDecodeError as error:
+            raise SourceError(f"it is not valid JSON, or is cut short: line {error.lineno}: {error.msg}.") from None
+
+    def _list_in_wrapper(self) -> list[str]:
+        """An object that is not itself a record may hold the records in its only list."""
+        if self._peek() != "{":
+            return []
+        wrapper, _ = _DECODER.raw_decode(self.text, self.at)
+        lists = [
+            name
+            for name, value in wrapper.items()
+            if isinstance(value, list) and all(isinstance(v, dict) for v in value)
+        ]
+        if not lists or not Header([name for name, _ in _flattened(wrapper)]).lacking(self.columns):
+            return []
+        if len(filled := [name for name in lists if wrapper[name]] or lists) > 1:
+            raise SourceError(f"its records could be in {' or '.join(filled)}. Choose with `records:`.")
+        return filled
+
+    def _descend(self, path: list[str]) -> Iterator[_Record]:
+        if not path:
+            for _ in self._items("[", "]") if self._peek() == "[" else [None]:
+                yield self._value()
+            return
+        found = False
+        for _ in self._items("{", "}") if self._peek() == "{" else []:
+            name = self._value().value
+            self._expect(":")
+            if name == path[0]:
+                found = True
+                yield from self._descend(path[1:])
+            else:
+                self._value()
+        if not found:
+            raise SourceError(f"it has no `{path[0]}` where `records:` expects it.")
+
+    def _items(self, opening: str, closing: str) -> Iterator[None]:
+        self._expect(opening)
+        while self._peek() != closing:
+            yield
+            if self._peek() != closing:
+                self._expect(",")
+        self.at += 1
+
+    def _value(self) -> _Record:
+        self._peek()
+        start = self.at
+        value, self.at = _DECODER.raw_decode(self.text, start)
+        self.line += self.text.count("\n", self.counted_to, start)
+        self.counted_to = start
+        return _Record(self.line, self.text[start : self.at], value)
+
+    def _peek(self) -> str:
+        blanks = _BLANKS.match(self.text, self.at)
+        self.at = blanks.end() if blanks else self.at
+        return self.text[self.at : self.at + 1]
+
+    def _expect(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise json.JSONDecodeError(f"Expecting '{mark}'", self.text, self.at)
+        self.at += 1
+
+
+def _without_trailer(records: Iterator[_Record], pattern: str, raw: Raw) -> Iterator[_Record]:
+    last = next(records, None)
+    for record in records:
+        assert last
+        yield last
+        last = record
+    raw.trailer = read_trailer(pattern, last.text if last else "")
+
+
+def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
+    """A record may leave out a null. But a column that no record has is missing, as it would be from a header."""
+    seen: dict[str, None] = {}
+
+    @lru_cache(maxsize=1024)
+    def places(names: tuple[str, ...]) -> list[list[int]]:
+        header = Header(names)
+        found = [header.matches(column) for column in columns]
+        seen.update(dict.fromkeys(names if len(seen) < limits.COLUMNS else [names[at[0]] for at in found if at]))
+        return found
+
+    only_deletes = True
+    for record in records:
+        if not isinstance(record.value, dict):
+            yield *[None] * len(columns), record.line, record.problem or "not a JSON object", record.text.strip()
+            continue
+        members = list(_flattened(record.value))
+        limits.check_columns(len(members), record.line)
+        found = places(tuple(name for name, _ in members))
+        cells = [
+            _cell([members[place][1] for place in at], column, record.line)
+            for at, column in zip(found, columns, strict=True)
+        ]
+        op = cells[columns.index(table.op)] if table.op else None
+        only_deletes = only_deletes and (op or "").lower() in ("d", "delete")
+        yield *cells, record.line
+    if not only_deletes:
+        Header(list(seen)).require(columns)
+
+
+def _flattened(members: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    """Each member, and each member of a member as `address.city`."""
+    for name, value in members.items():
+        yield prefix + name, value
+        if isinstance(value, dict | list) and _depth(value) + depth > limits.NESTING:
+            raise SourceError(f"it {_TOO_DEEP}")
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.", depth + 1)
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    return 0
+
+
+def _cell(values: list[Any], column: Column, line: int) -> str | None:
+    value = values[0] if values else None
+    if any(other != value for other in values):
+        return FAULTY + "several of the record's fields have this name: choose one with `from:`"
+    if value is None:
+        return None
+    if isinstance(value, _Number) and column.type.is_number:
+        return NATIVE + value
+    cell = value if isinstance(value, str) and column.type.kind != "json" else _written(value)
+    if len(cell) > limits.FIELD_CHARACTERS:
+        raise SourceError(f"a field on line {line} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters.")
+    return FAULTY + "holds half of a Unicode character" if not cell.isascii() and _LONE_SURROGATE.search(cell) else cell
+
+
+def _written(value: Any) -> str:
+    match value:
+        case _Number():
+            return value
+        case dict():
+            return "{" + ",".join(f"{_written(name)}:{_written(item)}" for name, item in value.items()) + "}"
+        case list():
+            return "[" + ",".join(map(_written, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)

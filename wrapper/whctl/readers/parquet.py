@@ -1,0 +1,42 @@
+"""Reads Parquet files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from whctl import sql
+from whctl.config.tables import Column, Table
+from whctl.errors import SourceError
+from whctl.readers.header import Header
+from whctl.readers.raw import Raw, raw_from_query
+from whctl.values.reading import NATIVE
+
+
+def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
+    scan = f"read_parquet({sql.file(path)}, hive_partitioning = false)"
+    try:
+        stored = con.execute(f"select column_name, lower(column_type) from (describe select * from {scan})").fetchall()
+        cells, typed = [], []
+        for column, place in zip(columns, Header([name for name, _ in stored]).places(columns), strict=True):
+            cell, kind = ("null", "") if place is None else (sql.name(stored[place][0]), stored[place][1])
+            if kind == column.type.sql and not column.missing:
+                typed.append(column.slot)
+            else:
+                cell = _as_text(cell, kind, column)
+            cells.append(f"{cell} as {column.slot}")
+        raw_from_query(con, f"select {', '.join(cells)} from {scan}")
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0].replace(str(path), path.name)
+        raise SourceError(f"it is damaged, cut short or not Parquet ({cause}).") from None
+    return Raw(stored=True, typed=typed, marked=True, locate=lambda rows: {row: row + 1 for row in rows})
+
+
+def _as_text(cell: str, kind: str, column: Column) -> str:
+    if kind.endswith("]") or kind.startswith(("struct", "map")):
+        return f"cast(to_json({cell}) as varchar)"
+    if kind == "blob":
+        return f"hex({cell})" if column.type.kind == "blob" else f"decode({cell})"
+    if column.type.is_number and kind.startswith(("double", "float", "decimal")):
+        return f"'{NATIVE}' || cast({cell} as varchar)"
+    return f"cast({cell} as varchar)"

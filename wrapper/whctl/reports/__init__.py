@@ -1,0 +1,1 @@
+"""Reads the warehouse and the landing on a person's behalf."""

@@ -1,0 +1,1 @@
+"""Writes new projects, and renews the kit in existing ones."""

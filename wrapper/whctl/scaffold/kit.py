@@ -1,0 +1,34 @@
+"""The copy of the kit that each project keeps in macros/whctl."""
+
+import shutil
+from pathlib import Path
+
+KIT = Path("macros/whctl")
+
+
+def reference_project() -> Path:
+    """The wheel carries it. In a checkout it is the repository itself."""
+    package = Path(__file__).parents[1]
+    return package / "_project" if (package / "_project").is_dir() else package.parents[1]
+
+
+def kit_differences(root: Path) -> list[str]:
+    """The files in which a project's kit is not this whctl's."""
+    ours, theirs = _contents(reference_project() / KIT), _contents(root / KIT)
+    return sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
+
+
+def upgrade_kit(root: Path, backup: Path) -> list[str]:
+    """Returns the files that changed. The old kit is kept in `backup`, in case someone had edited it."""
+    changed = kit_differences(root)
+    if changed:
+        if (root / KIT).exists():
+            shutil.copytree(root / KIT, backup, dirs_exist_ok=True)
+            shutil.rmtree(root / KIT)
+        shutil.copytree(reference_project() / KIT, root / KIT, copy_function=shutil.copyfile)
+    return changed
+
+
+def _contents(folder: Path) -> dict[str, bytes]:
+    # Git may have checked the files out with Windows line ends.
+    return {str(path.relative_to(folder)): path.read_bytes().replace(b"\r\n", b"\n") for path in folder.rglob("*.sql")}

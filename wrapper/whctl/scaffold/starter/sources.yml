@@ -1,0 +1,21 @@
+# Declare each database or folder here. This example shows the shape: uncomment it, and make it yours.
+#
+# sources:
+#   - name: shop
+#     database: landing
+#     config:
+#       meta:
+#         whctl:
+#           url: sqlite:///data/shop.db     # or a folder of files, such as data/exports
+#     tables:
+#       - name: customers
+#         config:
+#           meta:
+#             whctl:
+#               capture: timestamp          # or compare, static, append, feed
+#               key: [customer_id]
+#               changed_at: updated_at
+#         columns:
+#           - {name: customer_id, data_type: bigint}
+#           - {name: state, data_type: varchar}
+#           - {name: updated_at, data_type: timestamp}

@@ -1,0 +1,80 @@
+"""DuckDB connections, and the quoting that keeps users' text from becoming SQL."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from whctl.errors import BusyError, WhctlError
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def name(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def file(path: Path) -> str:
+    """A path for DuckDB's read functions, which would otherwise expand it as a glob."""
+    return text(re.sub(r"[*?[]", r"[\g<0>]", str(path)))
+
+
+def listed(columns: Iterable[str], of: str = "") -> str:
+    return ", ".join(f"{of}.{column}" if of else column for column in columns)
+
+
+def same(columns: Iterable[str], left: str, right: str) -> str:
+    """The condition that two rows agree in these columns, where null agrees with null."""
+    return " and ".join(f"{left}.{column} is not distinct from {right}.{column}" for column in columns) or "true"
+
+
+def to_utc(local_time: str, zone: str) -> str:
+    return local_time if zone == "UTC" else f"timezone('UTC', timezone({text(zone)}, {local_time}))"
+
+
+def value(con: Connection, query: str, *parameters: object) -> Any:
+    """The first column of the first row, or None when there is no row."""
+    rows = con.execute(query, parameters).fetchall()
+    return rows[0][0] if rows else None
+
+
+@contextmanager
+def transaction(con: Connection) -> Iterator[None]:
+    con.begin()
+    try:
+        yield
+    except BaseException:
+        con.rollback()
+        raise
+    con.commit()
+
+
+def ignore_machine_locale(con: Connection) -> None:
+    con.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+
+
+def connect(path: Path, *, read_only: bool = False) -> Connection:
+    try:
+        con = duckdb.connect(path, read_only=read_only)
+    except duckdb.Error as error:
+        raise open_error(path, error) from None
+    ignore_machine_locale(con)
+    con.execute("set enable_progress_bar = false")
+    return con
+
+
+def open_error(path: Path, error: duckdb.Error) -> WhctlError:
+    if "Could not set lock" not in str(error):
+        return WhctlError(f"Cannot open {path.name}: {error}")
+    holder = re.search(r"held in (.*?\(PID \d+\))", str(error))
+    return BusyError(
+        f"{path.name} is held open by {holder[1] if holder else 'another process'}. "
+        "Close it there, or wait for it to finish, and run this again."
+    )

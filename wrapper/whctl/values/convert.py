@@ -1,0 +1,128 @@
+"""Converts the `raw` table that a reader made into the `typed` table."""
+
+from collections.abc import Iterator, Sequence
+
+from whctl import sql
+from whctl.config.tables import Column, Table
+from whctl.errors import SourceError
+from whctl.readers.raw import Raw
+from whctl.spool import Row, spool
+from whctl.values.cells import plain_value, read_cell
+from whctl.values.conventions import Convention, Evidence, settle
+from whctl.values.reading import FAULTY, NATIVE
+
+_PAGE = 100_000
+_COULD_BE_THOUSANDS = r"'-?[1-9]\d{0,2}\.\d{3}'"
+
+
+def convert(con: sql.Connection, table: Table, columns: Sequence[Column], raw: Raw) -> None:
+    """`typed` has the columns' slots and `_row`, from 0. A bad row has a `_reason`, a `_column` and a `_text`."""
+    values = ", ".join(f"{_first_try(column, table, raw)} as {column.slot}" for column in columns)
+    con.execute(f"""
+        create or replace temp table typed as
+        select {values}, rowid as _row, _line, _doubt, _problem as _reason, cast(null as varchar) as _column, _text
+        from raw""")
+    filled = con.execute(
+        f"select {', '.join(f'count({_cell(column, raw)})' for column in columns)} from raw"
+    ).fetchall()
+    plain = con.execute(f"select {', '.join(f'count({column.slot})' for column in columns)} from typed").fetchall()
+    for column, cells, read in zip(columns, filled[0], plain[0], strict=True):
+        dots_in_doubt = column.type.is_number and (raw.dot_may_group or column.decimal == ",")
+        if column.slot not in raw.typed and (read < cells or dots_in_doubt):
+            _read_the_rest(con, table, column, raw)
+
+
+def _cell(column: Column, raw: Raw) -> str:
+    if not column.missing or column.slot in raw.typed:
+        return f"raw.{column.slot}"
+    spellings = ", ".join(map(sql.text, column.missing))
+    return f"case when ltrim(raw.{column.slot}, '{NATIVE}') not in ({spellings}) then raw.{column.slot} end"
+
+
+def _first_try(column: Column, table: Table, raw: Raw) -> str:
+    cell = _cell(column, raw)
+    if column.slot in raw.typed:
+        return sql.to_utc(cell, table.timezone) if column.type.kind == "timestamp" else cell
+    if column.type.is_moment and (column.date_format or "").startswith("%Y-%d"):
+        return f"cast(null as {column.type.sql})"  # looks like ISO, but is not
+    if raw.marked:
+        cell = f"case when not starts_with({cell}, '{FAULTY}') then ltrim({cell}, '{NATIVE}') end"
+    return plain_value(cell, column, table.timezone)
+
+
+def _read_the_rest(con: sql.Connection, table: Table, column: Column, raw: Raw) -> None:
+    """Parses each distinct cell that is not plainly written, once."""
+    slot, cell = column.slot, _cell(column, raw)
+    unread = f"typed.{slot} is null and {cell} is not null"
+    _parse_distinct(con, column, raw, unread)
+    convention = _convention(con, column, raw)
+    if column.type.is_number and convention == "second":
+        # With a decimal comma, 1.234 is not what it plainly seemed.
+        unread = f"({unread}) or (contains({cell}, '.') and not starts_with({cell}, '{NATIVE}'))"
+        _parse_distinct(con, column, raw, unread)
+    units = sql.value(con, "select list(distinct unit order by unit) from readings where unit is not null") or []
+    if len(units) > 1:
+        raise SourceError(
+            f"column {column.name} mixes currencies ({', '.join(units)}). "
+            "Declare it varchar, and split the currency from the amount in staging."
+        )
+    setting = "`decimal:`" if column.type.is_number else "`date_format:`"
+    chosen = convention or "case when first = second then first end"
+    no_reading = f"not written like the column's other values (see {setting})" if convention else f"needs {setting}"
+    con.execute(f"""
+        update typed
+        set {slot} = found.value,
+            _reason = coalesce(typed._reason, found.reason),
+            _column = case when typed._reason is null and found.reason is not null then ? else typed._column end,
+            _text = case when typed._reason is null and found.reason is not null then found.shown else typed._text end
+        from raw, (
+            select cell, value, case when not starts_with(cell, '{FAULTY}') then ltrim(cell, '{NATIVE}') end as shown,
+                case when plain is null then coalesce(reason, ?) when plain <> '' and value is null then ? end as reason
+            from (select *, {plain_value("nullif(plain, '')", column, table.timezone)} as value
+                  from (select *, {chosen} as plain from readings))
+        ) as found
+        where raw.rowid = typed._row and raw.{slot} = found.cell and ({unread})""",
+        [column.name, no_reading, f"does not fit {column.type.sql}"],
+    )  # fmt: skip
+
+
+def _parse_distinct(con: sql.Connection, column: Column, raw: Raw, which: str) -> None:
+    con.execute(f"""
+        create or replace temp table cells as
+        select raw.{column.slot} as cell, count(*) as times, min(typed._row) as first_row
+        from raw join typed on raw.rowid = typed._row
+        where {which}
+        group by all""")
+
+    def rows() -> Iterator[Row]:
+        for start in range(0, sql.value(con, "select count(*) from cells"), _PAGE):
+            page = con.execute("select * from cells where rowid >= ? and rowid < ?", [start, start + _PAGE]).fetchall()
+            for found in page:
+                yield *found, *read_cell(found[0], column, stored=raw.stored)
+
+    shape = {"cell": "varchar", "times": "bigint", "first_row": "bigint"}
+    spool(con, "readings", shape | dict.fromkeys(("first", "second", "reason", "unit"), "varchar"), rows())
+
+
+def _convention(con: sql.Connection, column: Column, raw: Raw) -> Convention | None:
+    """None for a database's text: only some of its rows may be in hand, and a vote among those could go either way."""
+    if raw.stored and not (column.type.is_number and column.decimal):
+        return None
+    cells = "select cell, times, first_row, first, second from readings"
+    if column.type.is_number:
+        cells += f"""
+            union all
+            select raw.{column.slot}, 1, typed._row, 'fraction',
+                case when regexp_full_match(raw.{column.slot}, {_COULD_BE_THOUSANDS}) then 'thousands' end
+            from raw join typed on raw.rowid = typed._row
+            where typed.{column.slot} is not null
+                and contains(raw.{column.slot}, '.') and not starts_with(raw.{column.slot}, '{NATIVE}')"""
+    # 1.234 is the standard way to write a fraction, unless the file's dialect hints at a decimal comma.
+    in_doubt = "contains(cell, ',')" if column.type.is_number and not raw.dot_may_group else "true"
+    only_first, only_second = "first is not null and second is null", "first is null and second is not null"
+    evidence = con.execute(f"""
+        select coalesce(sum(times) filter ({only_first}), 0), coalesce(sum(times) filter ({only_second}), 0),
+            arg_min(cell, first_row) filter ({only_first}), arg_min(cell, first_row) filter ({only_second}),
+            arg_min(cell, first_row) filter (first <> second and {in_doubt})
+        from ({cells})""").fetchall()
+    return settle(column, Evidence(*evidence[0]))
