@@ -9,7 +9,7 @@ refresh: .venv/.synced
 	$(RUN) whctl refresh
 
 test: .venv/.synced
-	$(RUN) pytest -n auto
+	$(RUN) pytest -n auto --dist loadfile
 
 build: .venv/.synced
 	$(RUN) dbt build

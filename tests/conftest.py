@@ -11,7 +11,7 @@ from harness import Warehouse  # noqa: E402
 @pytest.fixture
 def wh(tmp_path):
     """An empty project."""
-    return Warehouse(tmp_path / "wh")
+    return Warehouse.new(tmp_path / "wh")
 
 
 @pytest.fixture

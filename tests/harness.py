@@ -32,11 +32,16 @@ class Result:
 
 
 class Warehouse:
-    def __init__(self, root, *init_options):
+    def __init__(self, root):
         self.root = Path(root)
-        self.root.mkdir(parents=True, exist_ok=True)
         self.sources, self.snapshots, self.stars = {}, {}, []
-        self.run("init", ".", *init_options)
+
+    @classmethod
+    def new(cls, root, *options):
+        root.mkdir(parents=True, exist_ok=True)
+        wh = cls(root)
+        wh.run("init", ".", *options)
+        return wh
 
     def run(self, *arguments, status=0):
         """Runs whctl in this process. A `status` of None accepts any."""
@@ -154,3 +159,13 @@ class Warehouse:
             f"select table_schema || '.' || table_name from information_schema.tables where table_schema in {schemas}"
         )
         return {name: self.query(f"select * from {name} order by all") for (name,) in names}
+
+    def read(self, name, content, columns, status=0, **settings):
+        """Lands one file as a table of its own. Returns its rows, or what was printed if a failure is expected."""
+        table = f"t{len(self.sources.get('files', {}).get('tables', []))}"
+        self.write(f"data/{name}", content)
+        self.declare(table, columns, **{"capture": "append", "from_": name} | settings)
+        self.last = self.run("extract", f"files.{table}", status=status)
+        if status:
+            return self.last.err
+        return self.log(f"files.{table}", "columns(lambda name: name not like '\\_%' escape '\\')")

@@ -3,6 +3,7 @@ import random
 import shutil
 
 import pytest
+
 from harness import at
 
 SALES = {"id": "integer", "amount": "integer"}

@@ -2,8 +2,8 @@ import random
 from datetime import date
 
 import pytest
-from harness import at
 
+from harness import at
 from whctl.readers import delimited
 
 ITEMS = {"id": "integer", "value": "varchar"}

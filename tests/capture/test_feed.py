@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from harness import at
 
 EVENTS = {"id": "integer", "city": "varchar", "at": "timestamp"}

@@ -2,6 +2,7 @@ import hashlib
 from decimal import Decimal
 
 import pytest
+
 from harness import at
 
 PEOPLE = {"id": "integer", "city": "varchar", "updated_at": "timestamp"}

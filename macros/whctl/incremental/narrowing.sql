@@ -30,5 +30,6 @@
 
 {#- Whether a condition depends on the row alone. One that reads a table or the clock can change its mind. -#}
 {% macro whctl_is_settled(where) %}
-    {{ return(not modules.re.search('(?i)\\b(select|from|now|today|current_\\w+|local(time|date)\\w*)\\b', where or '')) }}
+    {% set unsettled = '(?i)\\bselect\\b|\\(\\s*from\\b|\\b(now|today)\\s*\\(|current_(date|time)|\\blocaltime' %}
+    {{ return(not modules.re.search(unsettled, where or '')) }}
 {% endmacro %}

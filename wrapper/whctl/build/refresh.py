@@ -72,7 +72,7 @@ def _landed_version(project: Project, tables: Sequence[Table]) -> str:
 def _build_and_publish(
     project: Project, publication: Publication, progress: Progress, full_refresh: bool
 ) -> dbt_run.Built:
-    if kit_differences(project.root):
+    if kit_differences(project.kit):
         progress.warn("macros/whctl is not the kit that this whctl carries. `whctl upgrade` renews it.")
     draft = publication.copy()
     built = dbt_run.build(project, draft, progress, full_refresh=full_refresh)

@@ -7,32 +7,34 @@ from whctl import sql
 from whctl.config.tables import Column
 from whctl.config.types import data_type
 from whctl.errors import SourceError
+from whctl.progress import counted
 from whctl.readers.footers import LABELLED
 from whctl.values.numbers import read_written
 
 
 def drop_totals(con: sql.Connection, columns: Sequence[Column]) -> list[str]:
-    """Takes out of `typed` each doubtful row that sums the rows above it. Returns a warning for each."""
-    numbers = [column.slot for column in columns if column.type.is_number]
-    warnings = []
-    for row, line, doubt in con.execute("select _row, _line, _doubt from typed where _doubt is not null").fetchall()[
-        -1:
-    ]:
-        # A rejected row counts too: the total was taken before whctl saw the file.
-        sums = ", ".join(f"sum({slot}) as {slot}" for slot in numbers)
-        agrees = " or ".join(f"abs(total.{s} - above.{s}) <= 1e-12 * abs(total.{s})" for s in numbers)
-        adds_up = f"""
-            select ({agrees}) and above.n > {0 if doubt == LABELLED else 1}
-            from typed as total, (select {sums}, count(*) as n from typed where _row < {row} and _doubt is null) as above
-            where total._row = {row}"""
-        if sql.value(con, adds_up):
-            con.execute(f"delete from typed where _row = {row}")
-            warnings.append(f"skipped the total on line {line}.")
+    """Takes out of `typed` each doubtful row that sums its section, or all the rows above it. Returns a warning."""
+    if not sql.value(con, "select count(_doubt) from typed"):
+        return []
+    adds_up = " or ".join(
+        f"abs({column.slot} - sum({column.slot}) filter (_doubt is null) over {rows}) <= 1e-12 * abs({column.slot})"
+        for column in columns
+        if column.type.is_number
+        for rows in ("above", "section")
+    )
+    totals = con.execute(f"""
+        delete from typed where _row in (
+            select _row
+            from (select *, count(_doubt) over (order by _row desc) as _section from typed)
+            window above as (order by _row), section as (partition by _section)
+            qualify _doubt is not null and ({adds_up}) and (_doubt = '{LABELLED}' or count(*) over section > 2)
+        )
+        returning _line""").fetchall()
     con.execute(f"""
         update typed set {", ".join(f"{column.slot} = null" for column in columns)}, _column = null, _text = raw._text,
-            _reason = 'a subtotal, or a total that is not the sum of the rows above it (`footer: false` loads it)'
+            _reason = 'a total that is not the sum of the rows above it (`footer: false` loads it)'
         from raw where typed._doubt = '{LABELLED}' and raw.rowid = typed._row""")
-    return warnings
+    return [f"skipped {counted(len(totals), 'row')} of totals, from line {min(totals)[0]}."] if totals else []
 
 
 def check_trailer(con: sql.Connection, columns: Sequence[Column], trailer: Mapping[str, str]) -> None:

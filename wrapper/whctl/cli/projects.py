@@ -39,7 +39,7 @@ def upgrade(context: typer.Context, project_dir: ProjectDir = None) -> None:
     project = project_of(context, project_dir)
     backup = project.work / "kit_before_upgrade"
     with project_lock(project, "whctl upgrade"):
-        changed = upgrade_kit(project.root, backup)
+        changed = upgrade_kit(project.kit, backup)
     kept = f" The old kit is in {backup.relative_to(project.root)}." if backup.exists() else ""
     print(
         f"Renewed {counted(len(changed), 'file')} in macros/whctl.{kept}" if changed else "macros/whctl is up to date."

@@ -25,6 +25,8 @@ class Project:
     timezone: str
     before_extract: Path | None
     code_folders: tuple[Path, ...]
+    kit: Path
+    """The project's copy of the kit: `whctl` in its first macro folder."""
 
     @property
     def landing(self) -> Path:
@@ -64,15 +66,18 @@ def _load(root: Path) -> Project:
     except ValueError as error:
         raise ConfigError(f"dbt_project.yml: var `timezone`: {error}.") from None
     hook = variables.get("before_extract")
-    folders = [settings.get(key) or default for key, default in _CODE_FOLDERS.items()]
+    folders = {key: _paths(root, settings.get(key) or default) for key, default in _CODE_FOLDERS.items()}
     return Project(
         root=root,
         timezone=zone,
         before_extract=root / str(hook) if hook else None,
-        code_folders=tuple(
-            root / str(path) for paths in folders for path in (paths if isinstance(paths, list) else [paths])
-        ),
+        code_folders=tuple(path for paths in folders.values() for path in paths),
+        kit=folders["macro-paths"][0] / "whctl",
     )
+
+
+def _paths(root: Path, given: object) -> list[Path]:
+    return [root / str(path) for path in (given if isinstance(given, list) else [given])]
 
 
 def _variables(settings: dict[str, Any]) -> dict[str, Any]:

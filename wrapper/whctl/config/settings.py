@@ -75,6 +75,7 @@ class FileSettings(Spelling):
     delimiter: Character | None = None
     quote: Character | Literal["none"] = '"'
     header: bool = True
+    short_rows: Literal["reject", "pad"] = "reject"
     footer: bool = True
     settle_seconds: float = Field(1, ge=0, le=3600)
 
@@ -108,7 +109,8 @@ class TableSettings(FileSettings):
     layout: tuple[LayoutField, ...] = ()
     copybook: str | None = None
     record_length: int | None = Field(None, ge=1)
-    record_when: dict[str, Names] = {}
+    record_when: dict[str, Names] | None = None
+    floats: Literal["ibm", "ieee"] | None = None
 
 
 class ColumnSettings(Spelling):

@@ -109,14 +109,16 @@ select day * scaled(150) + nth + 1 as receipt_id, day as sold, time_on(day, rece
 from range(greatest(0, getvariable('since') - 20), getvariable('until')) as days (day), range(scaled(150)) as nths (nth);
 
 -- Some receipts are voided, and a few, rung up in training, are deleted.
+create table training as select receipt_id from receipts where draw('training', receipt_id, 250) = 0;
+
 create table pos.receipts as
 select sent as day, false as is_deleted, receipt_id, store_id, customer_id, sold_at, 'paid' as status, sold_at as updated_at
 from receipts
 union all
-select sent + 2, draw('training', receipt_id, 4) = 0, receipt_id, store_id, customer_id, sold_at, 'void',
+select sent + 2, receipt_id in (from training), receipt_id, store_id, customer_id, sold_at, 'void',
     time_on(sent + 2, receipt_id)
 from receipts
-where draw('voided', receipt_id, 60) = 0;
+where draw('voided', receipt_id, 60) = 0 or receipt_id in (from training);
 
 create table lines as
 select receipts.*, line_number, 1 + draw('product', [receipt_id, line_number], 300) as product_id,
@@ -132,7 +134,11 @@ from lines
 union all
 select sent + 4, false, receipt_id, line_number, product_id, quantity + 1, unit_price, time_on(sent + 4, receipt_id)
 from lines
-where draw('corrected', [receipt_id, line_number], 100) = 0;
+where draw('corrected', [receipt_id, line_number], 100) = 0 and receipt_id not in (from training)
+union all
+select sent + 2, true, receipt_id, line_number, product_id, quantity, unit_price, sold_at
+from lines
+where receipt_id in (from training);
 
 -- The service desks send a file of returns each week. Now and then someone types a word for the amount.
 create table exports.returns as

@@ -2,7 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -25,15 +27,18 @@ def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Co
     encoding = text.encoding_of(path, table.settings.encoding)
     head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
     raw = Raw()
-    if not "".join(head).strip():
+    if not "".join(head).strip() and len(head) < limits.HEADER_WITHIN_ROWS and not table.settings.trailer:
         raw_from_rows(con, columns, [])
         return raw
     dialect, header, skip = _find_header(head, table, columns)
     raw.dot_may_group = dialect.delimiter == ";"
     if encoding == "windows-1252" and not table.settings.encoding:
         raw.warnings.append("not UTF-8, so read as Windows-1252. `encoding:` confirms or overrules that.")
-    grid = _DelimitedGrid(table, columns, header, raw)
-    raw_from_rows(con, columns, grid.records(_rows(islice(text.lines(path, encoding), skip, None), dialect, skip)))
+
+    def rows() -> Iterator[GridRow]:
+        return _rows(islice(text.lines(path, encoding), skip, None), dialect, skip)
+
+    raw_from_rows(con, columns, _DelimitedGrid(table, columns, header, raw, rows).records(rows()))
     return raw
 
 
@@ -70,32 +75,29 @@ def _row_at(head: list[str], start: int, dialect: Dialect) -> GridRow:
 
 
 def _rows(lines: Iterable[str], dialect: Dialect, lines_before: int) -> Iterator[GridRow]:
-    source, record = iter(lines), []
+    record: list[str] = []
 
     def remembered() -> Iterator[str]:
-        for line in source:
+        for line in lines:
             record.append(line)
             yield line
 
-    reader = dialect.reader(remembered(), strict=True)
-    while True:
-        start, problem = lines_before + reader.line_num + 1, None
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            if "expected after" not in str(error):
-                raise _refusal(error, start) from None
-            cells = dialect.with_padded_quotes("".join(record))
-            if cells is None and len(record) > 1:
-                raise _refusal(error, start) from None
-            if cells is None:
-                cells, problem = next(dialect.reader(record, strict=False)), "a stray quote (see `quote:`)"
-        if cells is None:
-            return
-        limits.check_columns(len(cells), start)
-        if cells != ["\x1a"]:  # the end-of-file mark of DOS
-            yield GridRow(start, [cell.strip(BLANKS) for cell in cells], "".join(record), problem)
-        record.clear()
+    # Strict `csv` would also refuse a blank after a closing quote, so the quoting is checked here.
+    start, is_well_quoted = lines_before + 1, dialect.quoting_check()
+    try:
+        for cells in dialect.reader(remembered(), strict=False):
+            whole, problem = "".join(record), None
+            if dialect.quote and dialect.quote in whole and not is_well_quoted(whole):
+                if len(record) > 1 or len(list(dialect.reader([whole, "next"], strict=False))) == 1:
+                    raise csv.Error("unclosed quote")
+                problem = "a stray quote (see `quote:`)"
+            limits.check_columns(len(cells), start)
+            if cells != ["\x1a"]:  # the end-of-file mark of DOS
+                yield GridRow(start, [cell.strip(BLANKS) for cell in cells], whole, problem)
+            start += len(record)
+            record.clear()
+    except csv.Error as error:
+        raise _refusal(error, start) from None
 
 
 def _refusal(error: csv.Error, line: int) -> SourceError:
@@ -111,8 +113,19 @@ def _refusal(error: csv.Error, line: int) -> SourceError:
 
 
 class _DelimitedGrid(Grid):
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[Column],
+        header: Header | None,
+        raw: Raw,
+        rows: Callable[[], Iterator[GridRow]],
+    ) -> None:
+        super().__init__(table, columns, header, raw)
+        self.read_again = rows
+
     def check_end(self, row: GridRow) -> None:
-        if len(row.cells) < self.named_width and not row.text.endswith(("\n", "\r")):
+        if len(row.cells) < self.named_width and self.problem(row) and not row.text.endswith(("\n", "\r")):
             raise SourceError(
                 f"it is cut off in the middle of line {row.line}, which has {len(row.cells)} of {self.named_width} "
                 "fields and no line end. Have it delivered again."
@@ -120,9 +133,25 @@ class _DelimitedGrid(Grid):
 
     def problem(self, row: GridRow) -> str | None:
         count = len(row.cells)
-        # Some programs end every row with a delimiter. In one row alone, that is a sign that cells have slipped.
-        padded = count > self.width and not any(row.cells[self.width :]) and self.widths <= {count}
-        if not (self.named_width <= count <= self.width or padded):
-            return row.problem or f"{count} fields where the header has {self.named_width}"
-        self.widths.add(count)
-        return row.problem
+        if row.problem or self.named_width <= count <= self.width:
+            return row.problem
+        if count < self.width and self.table.settings.short_rows == "pad":
+            return None
+        if count == self._habitual_width and not any(row.cells[self.width :]):
+            return None
+        return f"{count} fields where the header has {self.named_width}"
+
+    @cached_property
+    def _habitual_width(self) -> int | None:
+        """Some programs end each row with a delimiter, or leave off a last column that is always empty.
+
+        In a few rows only, the same is a sign that cells have slipped.
+        """
+        widths, last_filled = Counter[int](), 0
+        for row in self.read_again():
+            if any(row.cells):
+                widths[len(row.cells)] += 1
+                last_filled = max(last_filled, max(place for place, cell in enumerate(row.cells, 1) if cell))
+        [(usual, rows)] = widths.most_common(1)
+        could_be_shifted = usual < self.width and (last_filled > usual or not widths[self.width])
+        return usual if 2 * rows > widths.total() and not could_be_shifted else None

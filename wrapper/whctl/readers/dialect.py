@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -32,13 +32,13 @@ class Dialect:
             strict=strict,
         )
 
-    def with_padded_quotes(self, record: str) -> list[str] | None:
-        """The cells of a record whose only fault is blanks after a closing quote, which `csv` does not allow."""
-        mark, quote = re.escape(self.delimiter), re.escape(self.quote or "")
-        cell = rf" *+(?:{quote}(?:[^{quote}]|{quote}{quote})*+{quote} *+|(?!{quote})[^{mark}\r\n]*+)"
-        if re.fullmatch(rf"{cell}(?:{mark}{cell})*+[\r\n]*", record):
-            return next(self.reader([record], strict=False))
-        return None
+    def quoting_check(self) -> Callable[[str], object]:
+        """Whether a record's quotes all close, and have only blanks between them and a delimiter."""
+        mark, quote = re.escape(self.delimiter), re.escape(self.quote or '"')
+        blanks = "" if self.delimiter == " " else " *+"
+        quoted = f"{quote}[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+{quote}"
+        cell = rf"{blanks}(?:{quoted}{blanks}|(?!{quote})[^{mark}\r\n]*+)"
+        return re.compile(rf"{cell}(?:{mark}{cell})*+[\r\n]*").fullmatch
 
 
 def dialects(settings: TableSettings) -> list[Dialect]:

@@ -15,6 +15,7 @@ LABELLED = "labelled"
 POSSIBLE = "possible"
 """The row may be a total. It is dropped if it adds up, and is data if not."""
 
+_MAYBE_A_NOTE = "looks like a note under the table (`footer: false` loads it)"
 _TOTAL = r"(?:grand |sub[- ]?)?totals?|totaal|totale|sum|summe|gesamt(?:summe)?|zwischensumme|somme|suma"
 TOTAL_LABEL = rf"(?i)(?:{_TOTAL})(?:[ :(].*)?|.* (?:sub)?total:?"
 _is_total_label = re.compile(TOTAL_LABEL).fullmatch
@@ -51,14 +52,17 @@ def notes_at_end(rows: "list[GridRow]", placed: Mapping[int, Column], key: Seque
         first = next(filter(None, row.cells), "")
         if _is_note(first) or (row.after_blank and width > 1 and start > 0):
             return len(block) - block.index(row)
-    misfits = [row for row in block if _cannot_be_a_record(row, placed, key, width)]
-    if len(misfits) > 1 and all(len(row.cells) >= width for row in block):
-        for row in block[: block.index(misfits[0])]:
-            row.problem = "looks like the start of the notes under the table (`footer: false` loads it)"
-        return len(block) - block.index(misfits[0])
+    misfits = [row for row in block if _cannot_be_a_record(row, placed, key)]
+    shapes = {tuple(map(bool, row.cells)) for row in block}
+    stands_out = not any(tuple(map(bool, row.cells)) in shapes for row in rows[:start])
+    if len(block) > 1 and stands_out and (misfits or len(shapes) > 1) and all(len(row.cells) >= width for row in block):
+        doubtful = block[: block.index(misfits[0])] if misfits else block
+        for row in doubtful:
+            row.problem = _MAYBE_A_NOTE
+        return len(block) - len(doubtful)
     for row in block:
-        if width > 2 and sum(map(bool, row.cells)) == 1 and len(" ".join(row.cells).split()) > 3:
-            row.problem = "looks like a note under the table (`footer: false` loads it)"
+        if stands_out and width > 2 and sum(map(bool, row.cells)) == 1 and len(" ".join(row.cells).split()) > 3:
+            row.problem = _MAYBE_A_NOTE
     return 0
 
 
@@ -77,7 +81,6 @@ def _is_value(cell: str, column: Column | None) -> bool:
     return column is not None and column.type.kind != "text" and not read_cell(cell, column, stored=False).reason
 
 
-def _cannot_be_a_record(row: "GridRow", placed: Mapping[int, Column], key: Sequence[Column], width: int) -> bool:
-    return len(row.cells) < width or any(
-        column.type.kind != "text" if row.cells[place] else column in key for place, column in placed.items()
-    )
+def _cannot_be_a_record(row: "GridRow", placed: Mapping[int, Column], key: Sequence[Column]) -> bool:
+    filled = [column for place, column in placed.items() if place < len(row.cells) and row.cells[place]]
+    return not filled or any(column.type.kind != "text" for column in filled) or not set(key) <= set(filled)

@@ -12,7 +12,7 @@ from whctl.progress import counted
 from whctl.readers import footers, limits
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw
-from whctl.readers.trailer import read_trailer
+from whctl.readers.trailer import without_trailer
 from whctl.spool import Row
 
 BLANKS = " \t\r\n\u00a0"
@@ -56,23 +56,14 @@ class Grid:
         self.placed = {place: column for place, column in zip(self.places, columns, strict=True) if place is not None}
         self.width = len(self.header)
         self.named_width = max(place for place, name in enumerate(self.header, 1) if name)
-        self.widths: set[int] = set()
-        """The numbers of cells that good rows have had."""
 
     def records(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         tail: deque[GridRow] = deque()
-        after_blank = False
-        for row in rows:
-            if not row.problem and (not any(row.cells) or row.cells == self.header):
-                after_blank = not any(row.cells)
-                continue
-            row.after_blank, after_blank = after_blank, False
+        for row in without_trailer(self._filled(rows), lambda last: last.text, self.table, self.raw):
             tail.append(row)
             if len(tail) > _TAIL_ROWS:
                 yield self._record(tail.popleft(), is_last=False)
         body = list(tail)
-        if self.table.settings.trailer:
-            self.raw.trailer = read_trailer(self.table.settings.trailer, body.pop().text if body else "")
         if self.table.settings.footer and (
             notes := footers.notes_at_end(body, self.placed, self.table.key, self.width)
         ):
@@ -82,6 +73,16 @@ class Grid:
             self.check_end(body[-1])
         for row in body:
             yield self._record(row, is_last=row is body[-1])
+
+    def _filled(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
+        """Leaves out blank rows, and the repeated headers of files that were joined end to end."""
+        after_blank = False
+        for row in rows:
+            if not row.problem and (not any(row.cells) or row.cells == self.header):
+                after_blank = not any(row.cells)
+            else:
+                row.after_blank, after_blank = after_blank, False
+                yield row
 
     def check_end(self, row: GridRow) -> None:
         """Called with the last row of data, to refuse a file that was cut short."""

@@ -15,7 +15,7 @@ from whctl.readers import limits, text
 from whctl.readers.formats import format_of
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw, raw_from_rows
-from whctl.readers.trailer import read_trailer
+from whctl.readers.trailer import without_trailer
 from whctl.spool import Row
 from whctl.values.reading import FAULTY, NATIVE
 
@@ -53,8 +53,7 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
         raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
     else:
         records = _Document(path, table).records()
-    if table.settings.trailer:
-        records = _without_trailer(records, table.settings.trailer, raw)
+    records = without_trailer(records, lambda last: last.text, table, raw)
     try:
         raw_from_rows(con, columns, _rows(records, table, columns))
     except RecursionError:
@@ -87,16 +86,19 @@ class _Document:
 
     def records(self) -> Iterator[_Record]:
         try:
+            path = self.path or self._list_in_wrapper()
             while self._peek():
-                yield from self._descend(self.path or self._list_in_wrapper())
+                yield from self._descend(path)
         except json.JSONDecodeError as error:
             raise SourceError(f"it is not valid JSON, or is cut short: line {error.lineno}: {error.msg}.") from None
 
     def _list_in_wrapper(self) -> list[str]:
-        """An object that is not itself a record may hold the records in its only list."""
+        """A lone object that is not itself a record may hold the records in its only list."""
         if self._peek() != "{":
             return []
-        wrapper, _ = _DECODER.raw_decode(self.text, self.at)
+        wrapper, end = _DECODER.raw_decode(self.text, self.at)
+        if not _BLANKS.fullmatch(self.text, end):
+            return []
         lists = [
             name
             for name, value in wrapper.items()
@@ -150,15 +152,6 @@ class _Document:
         if self._peek() != mark:
             raise json.JSONDecodeError(f"Expecting '{mark}'", self.text, self.at)
         self.at += 1
-
-
-def _without_trailer(records: Iterator[_Record], pattern: str, raw: Raw) -> Iterator[_Record]:
-    last = next(records, None)
-    for record in records:
-        assert last
-        yield last
-        last = record
-    raw.trailer = read_trailer(pattern, last.text if last else "")
 
 
 def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:

@@ -25,7 +25,7 @@ def encoding_of(path: Path, declared: str | None) -> str:
 
 def lines(path: Path, encoding: str) -> Iterator[str]:
     """The file's lines, each with whatever ended it."""
-    number = 0
+    number, first = 0, ""
     try:
         with path.open(encoding=encoding, newline="") as file:
             while line := file.readline(limits.LINE_CHARACTERS + 1):
@@ -34,7 +34,9 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
                     raise SourceError(
                         f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters."
                     )
-                yield line.removeprefix("\ufeff")
+                first = first or line
+                # The mark comes again, with the header, where two files were joined end to end.
+                yield line.removeprefix("\ufeff") if line == first else line
     except UnicodeError:
         raise SourceError(
             f"it is not {encoding} text, or is cut short, after line {number}. See `encoding:`."

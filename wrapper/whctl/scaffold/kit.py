@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-KIT = Path("macros/whctl")
-
 
 def reference_project() -> Path:
     """The wheel carries it. In a checkout it is the repository itself."""
@@ -12,21 +10,25 @@ def reference_project() -> Path:
     return package / "_project" if (package / "_project").is_dir() else package.parents[1]
 
 
-def kit_differences(root: Path) -> list[str]:
+def kit_differences(kit: Path) -> list[str]:
     """The files in which a project's kit is not this whctl's."""
-    ours, theirs = _contents(reference_project() / KIT), _contents(root / KIT)
+    ours, theirs = _contents(_our_kit()), _contents(kit)
     return sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
 
 
-def upgrade_kit(root: Path, backup: Path) -> list[str]:
+def upgrade_kit(kit: Path, backup: Path) -> list[str]:
     """Returns the files that changed. The old kit is kept in `backup`, in case someone had edited it."""
-    changed = kit_differences(root)
+    changed = kit_differences(kit)
     if changed:
-        if (root / KIT).exists():
-            shutil.copytree(root / KIT, backup, dirs_exist_ok=True)
-            shutil.rmtree(root / KIT)
-        shutil.copytree(reference_project() / KIT, root / KIT, copy_function=shutil.copyfile)
+        if kit.exists():
+            shutil.copytree(kit, backup, dirs_exist_ok=True)
+            shutil.rmtree(kit)
+        shutil.copytree(_our_kit(), kit, copy_function=shutil.copyfile)
     return changed
+
+
+def _our_kit() -> Path:
+    return reference_project() / "macros/whctl"
 
 
 def _contents(folder: Path) -> dict[str, bytes]:

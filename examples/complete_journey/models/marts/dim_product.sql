@@ -1,0 +1,1 @@
+{{ dimension('product_history', key='product_key') }}

@@ -1,0 +1,37 @@
+{#- In: a change log, and a seed of mistakes. Out: the log as if those mistakes had never been made.
+    The seed has the key's columns, `column_name`, `wrong_value`, `right_value`, and may have `changed_from` and
+    `changed_before` to confine a correction to the changes of a period. -#}
+{% macro corrected(staging, corrections, key) %}
+{%- set input, seed = ref(staging), ref(corrections) -%}
+{%- if not whctl_are_built([input, seed]) %}{{ return('select * from ' ~ input) }}{% endif -%}
+{%- set columns, seed_columns = whctl_log_columns(input), whctl_columns(seed) -%}
+{%- set key = whctl_pick(key, columns, 'key') -%}
+{%- for column in whctl_pick(key + ['column_name', 'wrong_value', 'right_value'], seed_columns, corrections)
+    if seed_columns[column] != 'varchar' and (column in ['wrong_value', 'right_value'] or columns.get(column) == 'varchar') -%}
+    {%- do whctl_fail('the seed ' ~ corrections ~ ' must keep ' ~ column ~ ' as text, or dbt would turn 007 into 7. '
+        ~ 'Give it `config: {column_types: {' ~ column ~ ': varchar}}`.') -%}
+{%- endfor -%}
+{%- set named = whctl_run('select distinct cast(column_name as varchar) from ' ~ seed) | map('first') | list -%}
+{%- set fixed = whctl_pick(named, columns | reject('in', key) | list, corrections) -%}
+
+select
+    {%- for column, type in columns.items() %}
+    {%- if column in fixed %}
+    (
+        select case when count(*) > 0 then cast(min(fix.right_value) as {{ type }}) else changes.{{ whctl_name(column) }} end
+        from {{ seed }} as fix
+        where {{ whctl_same(key, 'fix', 'changes', operator='=') }}
+            and lower(fix.column_name) = {{ whctl_text(column | lower) }}
+            and try_cast(fix.wrong_value as {{ type }}) is not distinct from changes.{{ whctl_name(column) }}
+            {%- for bound, operator in [('changed_from', '>='), ('changed_before', '<')] if bound in seed_columns %}
+            and (fix.{{ bound }} is null or changes._changed_at {{ operator }} {{ whctl_rezone(
+                'cast(cast(fix.' ~ bound ~ ' as varchar) as timestamp)', var('timezone', 'UTC'), 'UTC') }})
+            {%- endfor %}
+    ) as {{ whctl_name(column) }},
+    {%- else %}
+    changes.{{ whctl_name(column) }},
+    {%- endif %}
+    {%- endfor %}
+    changes._op, changes._changed_at, changes._batch_id, changes._seq
+from {{ input }} as changes
+{% endmacro %}

@@ -1,0 +1,80 @@
+{#- Builds a change log from other change logs. Like a landed log it only grows, so its readers can be incremental:
+    when a late change alters a key's past, the instants that now read differently are written again, and come last. -#}
+{% materialization whctl_log, default %}
+    {{ return(whctl_materialize(whctl_build_log)) }}
+{% endmaterialization %}
+
+{% macro whctl_build_log() %}
+    {% if not whctl_is_bare(sql) %}
+        {% do whctl_fail('a macro that joins or redates change logs must be the whole model. Put other SQL in a model that reads this one.') %}
+    {% endif %}
+    {% set star = whctl_star(model) %}
+    {% set relations = [] %}
+    {% for input in star.inputs %}
+        {% set node = whctl_node(input.model) %}
+        {% do relations.append(whctl_relation(node)) %}
+        {% do whctl_check_input(whctl_relation(node), node.name, node.unique_id, input.key) %}
+    {% endfor %}
+    {% set plan = whctl_plan(relations, sql) %}
+    {% set batch = 'cast(' ~ plan.state.batches | max ~ ' as bigint)' %}
+    {% set changed = whctl_scratch('changed', whctl_log_changes(star, relations, plan.since)) if plan.since else none %}
+    {% call statement('main') %}
+        {% if changed %}
+            insert into {{ this }}
+            select *, {{ batch }}, (select coalesce(max(_seq), 0) from {{ this }}) + row_number() over ()
+            from ({{ whctl_restated(whctl_scratch('wanted', whctl_narrow(sql, star.key, changed)), star.key, changed) }}) as restated
+        {% else %}
+            create or replace table {{ this }} as
+            select *, {{ batch }} as _batch_id, row_number() over () as _seq
+            from (
+                {{ sql }}
+            ) as changes
+        {% endif %}
+    {% endcall %}
+    {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{#- The keys that a new change in any input can reach. -#}
+{% macro whctl_log_changes(star, relations, since) %}
+    {% for input in star.inputs %}
+        {{ 'union' if not loop.first }}
+        select distinct {{ whctl_names(star.key) }}
+        from {{ relations[0] if loop.first else this }} as reached
+        where exists (
+            select 1 from {{ relations[loop.index0] }} as changes
+            where changes._batch_id > {{ since[loop.index0] }}
+                and {{ whctl_same(input.get('on', input.key), 'reached', 'changes', input.key) }}
+        )
+    {% endfor %}
+{% endmacro %}
+
+{#- What must be added to the log for it to read as `wanted` at every instant of the changed keys. -#}
+{% macro whctl_restated(wanted, key, changed) %}
+    {% set columns = whctl_log_columns(this) %}
+    with written as (
+        {{ whctl_changes(this, key, columns, only=whctl_is_changed(key, changed, 'source')) }}
+    ),
+
+    periods as (
+        select *, lead(_changed_at) over (partition by {{ whctl_names(key) }} order by _changed_at) as _until
+        from {{ wanted }}
+    ),
+
+    at_written_instants as (
+        select
+            {%- for column in whctl_each(columns) %}
+            case when periods._op is null then written.{{ column }} else periods.{{ column }} end,
+            {%- endfor %}
+            coalesce(periods._op, 'delete'),
+            written._changed_at
+        from written
+        left join periods
+            on {{ whctl_same(key, 'written', 'periods') }}
+            and periods._changed_at <= written._changed_at
+            and (periods._until is null or periods._until > written._changed_at)
+    )
+
+    (select * from {{ wanted }} union all select * from at_written_instants)
+    except
+    select * from written
+{% endmacro %}

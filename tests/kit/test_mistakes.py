@@ -1,0 +1,121 @@
+"""Models that would be wrong are stopped, with the way out."""
+
+ORDERS = {"order_id": "integer", "code": "varchar", "status": "varchar"}
+
+
+def error_of(result, name):
+    return next(block for block in result.err.split("\n\n") if f" {name} failed" in block)
+
+
+def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
+    wh.declare("orders", ORDERS, capture="compare", key="order_id")
+    wh.declare("labels", {"status": "varchar", "label": "varchar"}, capture="compare", key="status")
+    wh.stage("orders")
+    wh.stage("labels")
+    wh.model("stg_filtered", "select * from {{ ref('stg_orders') }} where status <> 'cancelled'")
+    wh.model(
+        "stg_joined",
+        "select o.*, label from {{ ref('stg_orders') }} as o left join {{ ref('stg_labels') }} using (status)",
+    )
+    wh.fact("filtered", grain="order_id")
+    wh.dimension("filtered", "order_id")
+    wh.fact("joined", grain="order_id")
+    wh.fact("by_code", "stg_orders", grain="code")
+    wh.fact("right", "stg_orders", grain="order_id", where="status <> 'cancelled'")
+    wh.csv("labels.csv", "status,label", "open,Open")
+    wh.csv("orders.csv", "order_id,code,status", "1,a,open", "2,b,open", "3,c,cancelled")
+    wh.run("refresh")
+    assert wh.query("select order_id from fct_filtered order by 1") == [(1,), (2,)]
+
+    wh.csv("labels.csv", "status,label", "open,Running")
+    wh.csv("orders.csv", "order_id,code,status", "1,a,cancelled", "2,z,open", "3,c,open")
+    result = wh.run("refresh", status=1)
+    for name in ("fct_filtered", "filtered_history"):
+        assert 'leaves out a later change to ["1"]' in error_of(result, name)
+        assert "`where=` on fact(), or `meta.whctl.where`" in error_of(result, name)
+    assert "flatten() or header_lines()" in error_of(result, "fct_joined")
+    assert 'gave (code) = ["b"] to a row of orders that no longer has it' in error_of(result, "fct_by_code")
+
+    for name in ("fct_filtered", "fct_joined", "fct_by_code", "dim_filtered"):
+        (wh.root / f"models/marts/{name}.sql").unlink()
+    (wh.root / "snapshots/histories.yml").unlink()
+    wh.run("refresh")
+    assert wh.query("select order_id from fct_right order by 1") == [(2,), (3,)]
+    assert [name for (name,) in wh.query("show tables")] == ["dim_date", "fct_right"]
+
+
+def test_a_wrong_declaration_is_named(wh):
+    wh.declare("orders", ORDERS, capture="compare", key="order_id")
+    wh.csv("orders.csv", "order_id,code,status", "1,a,open", "2,a,open")
+    wh.stage("orders")
+    wh.model("stg_bare", "select order_id from {{ ref('stg_orders') }}")
+    wh.model("stg_cte", "{{ config(materialized='ephemeral') }} select * from {{ ref('stg_orders') }}")
+    wh.model("stg_clash", "{{ flatten('stg_orders', 'order_id', [{'to': 'stg_orders', 'on': 'order_id'}]) }}")
+    wh.fact("shared", "stg_orders", grain="code")
+    wh.fact("typo", "stg_orders", grain="order")
+    wh.fact("measure", "stg_orders", grain="order_id", measures=["status"])
+    wh.fact("date", "stg_orders", grain="order_id", dates={"date_key": "code"})
+    wh.fact("bare", grain="order_id")
+    wh.fact("cte", grain="order_id")
+    wh.dimension("setting", "order_id", "stg_orders", type1=["code"])
+    wh.dimension("twice", "order_id", "stg_orders", type_1=["code"], type_3=["code"])
+    result = wh.run("refresh", status=1)
+
+    messages = {
+        "fct_shared": 'several rows of orders for (code) = ["a"], so that is not a unique key',
+        "fct_typo": "grain names `order`, which is not a column",
+        "fct_measure": "the measure status is varchar",
+        "fct_date": "code is varchar, where a date or a timestamp is needed",
+        "fct_bare": "stg_bare has no column _op",
+        "fct_cte": "must be a view or a table",
+        "stg_clash": "two columns named code. Give stg_orders a `prefix`",
+        "setting_history": "unknown key `type1`",
+        "twice_history": "code cannot be type_3",
+    }
+    for name, message in messages.items():
+        assert message in error_of(result, name)
+
+
+def test_the_star_test_fails_on_each_kind_of_damage(wh):
+    wh.declare("orders", ORDERS | {"day": "date"}, capture="compare", key="order_id")
+    wh.csv("orders.csv", "order_id,code,status,day", "1,a,open,2025-01-01", "2,b,open,2025-01-01")
+    wh.stage("orders")
+    wh.dimension("good", "order_id", "stg_orders")
+    damage = {
+        "dim_a": ("insert into {{ this }} select * replace (9 as k) from {{ this }} where k = 1", ["more than one current", "overlap"]),
+        "dim_b": ("update {{ this }} set k = 1", ["the key is not unique", "unknown member is missing"]),
+        "dim_c": ("update {{ this }} set valid_to = valid_from where k = 1", ["empty range", "is_current disagrees"]),
+        "fct_a": ("update {{ this }} set order_id = 1", ["the grain is not unique", "k is not the version in force"]),
+        "fct_b": ("update {{ this }} set k = 99, d = 19990101", ["k is not the version in force", "d is not in dim_date"]),
+    }  # fmt: skip
+    fact = "fact('stg_orders', 'order_id', dimensions={'k': {'to': 'dim_good', 'on': 'order_id'}}, dates={'d': 'day'})"
+    for name, (hook, _) in damage.items():
+        call = fact if name.startswith("fct") else "dimension('good_history', key='k')"
+        wh.model(name, f"{{{{ config(post_hook={hook!r}) }}}}\n{{{{ {call} }}}}")
+    result = wh.run("refresh", status=1)
+
+    for name, (_, problems) in damage.items():
+        for problem in problems:
+            assert problem in error_of(result, f"star_{name}_")
+
+
+def test_a_star_without_its_test_is_refused(wh):
+    wh.write("models/marts/calendar/_models.yml", "")
+    assert "- name: dim_date\n    data_tests: [star]" in wh.run("refresh", status=2).err
+
+
+def test_any_column_name_survives_the_kit(wh):
+    key, value = 'the "key"', "it's; select"
+    wh.declare("odd", {key: "integer", value: "varchar", "from": "date"}, capture="compare", key=key)
+    wh.csv("odd.csv", '"the ""key""",it\'s; select,from', "1,{{ 1 + 1 }},2025-01-01")
+    wh.stage("odd")
+    wh.dimension("odd", key, type_3=[value], type_0=["from"])
+    wh.fact(
+        "odd",
+        grain=key,
+        occurred_at="from",
+        dimensions={"odd key": {"to": "dim_odd", "on": key}},
+        dates={"when": "from"},
+    )
+    wh.run("refresh")
+    assert wh.query('select * exclude ("from") from fct_odd') == [(1, 1, 20250101, "{{ 1 + 1 }}")]

@@ -1,0 +1,68 @@
+import json
+import random
+from decimal import Decimal
+
+import pytest
+
+COLUMNS = {"id": "bigint", "address_city": "varchar", "price": "decimal(20,3)"}
+RECORDS = [
+    '{"id": 9007199254740993, "address": {"city": "Zürich"}, "price": 1.234}',
+    '{"Price": "1,5", "ID": "2", "more": []}',
+]
+ROWS = [(9007199254740993, "Zürich", Decimal("1.234")), (2, None, Decimal("1.5"))]
+LINES, LIST = "\n".join(RECORDS) + "\n", "[\n" + ",\n".join(RECORDS) + "\n]"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", LINES),
+        ("a.ndjson", LINES.replace("\n", "\r\n\r\n").encode("utf-16")),
+        ("a.jsonl", LINES.rstrip().encode("utf-8-sig")),
+        ("a.json", LINES),
+        ("a.json", LIST.encode("cp1252")),
+        ("a.json", f'{{"count": 2, "errors": [], "data": {LIST}}}'),
+    ],
+)
+def test_json_as_programs_write_it_gives_the_same_rows(wh, name, content):
+    assert wh.read(name, content, COLUMNS) == ROWS
+
+
+def test_records_names_where_the_list_is(wh):
+    content = f'{{"a": {LIST}, "b": [{{}}], "c": {{"d": {LIST}}}}}'
+    assert "could be in a or b. Choose with `records:`" in wh.read("a.json", content, COLUMNS, status=1)
+    assert wh.read("b.json", content, COLUMNS, records="c.d") == ROWS
+
+
+def test_a_bad_record_is_rejected_with_its_line(wh):
+    bad = ['{"id": 2.6}', "", '{"id": 3,', "[1]", '{"id": 4, "id": 5}', '{"id": 6, "address_city": "\\ud800"}']
+    assert wh.read("a.jsonl", LINES + "\n".join(bad) + "\n", COLUMNS) == ROWS
+    assert wh.read("b.json", LIST.replace('"2"', '"x"'), COLUMNS) == ROWS[:1]
+    assert wh.rejects("line") == [(3,), (5,), (6,), (7,), (8,), (3,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", LINES[:-9], "cut off in the middle of line 2"),
+        ("a.json", LIST[:-2], "not valid JSON, or is cut short"),
+        ("a.jsonl", LIST, "Set `format: json`"),
+        ("a.jsonl", '{"id": 1, "cost": 2}\n', "it has no column address_city, price"),
+        ("a.jsonl", '{"a":' * 101 + "1" + "}" * 101, "nested more than 100 deep"),
+        ("a.json", "[" * 100_000, "nested more than 100 deep"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_file_is_refused_with_the_cause(wh, name, content, message):
+    assert message in wh.read(name, content, COLUMNS, status=1)
+
+
+def test_a_damaged_document_never_gives_rows_that_json_itself_would_refuse(wh):
+    rng = random.Random(1)
+    for number in range(25):
+        at = rng.randrange(len(LIST))
+        text = LIST[:at] + rng.choice(["", *'[]{},:"x']) + LIST[at + 1 :]
+        wh.write(f"data/{number}.json", text)
+        wh.declare("t", {"id": "varchar"}, capture="append", from_=f"{number}.json")
+        if wh.run("extract", status=None).status == 0:
+            assert isinstance(json.loads(text), list)
