@@ -49,6 +49,7 @@ def record_rejects(job: Extraction, batch: Batch, scope: str) -> None:
 def _examples(con: sql.Connection, count: int) -> str:
     rows = con.execute(f"select _line, _column, coalesce(_text, _record), _reason from bad order by _row limit {count}")
     return "\n".join(
-        f"  {f'line {line}: ' if line else ''}{column + ' ' if column else ''}{excerpt(text)}: {reason}"
+        "  "
+        + ": ".join(filter(None, [line and f"line {line}", f"{column or ''} {text and excerpt(text)}".strip(), reason]))
         for line, column, text, reason in rows.fetchall()
     )

@@ -1,5 +1,6 @@
 """The command line. A command parses, calls one function and prints; heavy imports wait until it runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,8 @@ def whctl(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """The one place where an expected failure becomes a message and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a result is the same under any locale
     try:
         app(arguments, prog_name="whctl")
     except WhctlError as error:

@@ -76,7 +76,7 @@ def _read_the_rest(con: sql.Connection, table: Table, column: Column, raw: Raw) 
             _column = case when typed._reason is null and found.reason is not null then ? else typed._column end,
             _text = case when typed._reason is null and found.reason is not null then found.shown else typed._text end
         from raw, (
-            select cell, value, case when not starts_with(cell, '{FAULTY}') then ltrim(cell, '{NATIVE}') end as shown,
+            select cell, value, case when not starts_with(cell, '{FAULTY}') then ltrim(cell, '{NATIVE}') else '' end as shown,
                 case when plain is null then coalesce(reason, ?) when plain <> '' and value is null then ? end as reason
             from (select *, {plain_value("nullif(plain, '')", column, table.timezone)} as value
                   from (select *, {chosen} as plain from readings))

@@ -12,6 +12,7 @@ _CURRENCY = re.compile(rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥₠-₿]|kr\.?|zł|
 _SIGNED = re.compile(r"\((?P<bracketed>.*)\)|-(?P<leading>.*)|(?P<trailing>.*)-|\+?(?P<positive>.*)", re.DOTALL)
 _EXPONENT = re.compile(r"(.*?)(?:[eE]([+-]?[0-9]{1,3}))?", re.DOTALL)
 _LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+_LOOK_ALIKES |= {ord(mark) + 0xFEE0: mark for mark in "0123456789+-.,"}  # their full-width forms
 _SHORTENED_FROM = Decimal("1e11")  # a spreadsheet shows, and saves, 12 digits or more as 1.23457E+11
 
 
