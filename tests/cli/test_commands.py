@@ -4,8 +4,8 @@ import re
 
 import pytest
 import typer
-from harness import REPOSITORY, Warehouse
 
+from harness import REPOSITORY, Warehouse
 from whctl.cli import app
 
 ODD = """select 1.10 as n, 12345678901234567890.12 as n, null as nothing, '[red]a,"b"' || chr(27) as text, date '2025-01-01' as day"""

@@ -2,6 +2,7 @@ from datetime import date
 from decimal import Decimal
 
 import duckdb
+
 from harness import at
 
 

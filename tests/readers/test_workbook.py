@@ -34,12 +34,20 @@ def padded_code(book):
 SAVED_AS = {
     "clean": workbook(HEADER, *CELLS),
     "1904 dates": workbook(HEADER, *CELLS, edit=in_1904),
-    "titles, total and note": workbook(["Sales"], [], *([None, *row] for row in [HEADER, CELLS[0], [], CELLS[1], ["Total", None, 1.534]]), [], ["Checked on Monday"]),
-    "behind a cover sheet": workbook(HEADER, *CELLS, edit=lambda book: book.create_sheet("Cover", 0).append(["Read me"])),
+    "titles, total and note": workbook(
+        ["Sales"],
+        [],
+        *([None, *row] for row in [HEADER, CELLS[0], [], CELLS[1], ["Total", None, 1.534]]),
+        [],
+        ["Checked on Monday"],
+    ),
+    "behind a cover sheet": workbook(
+        HEADER, *CELLS, edit=lambda book: book.create_sheet("Cover", 0).append(["Read me"])
+    ),
     "typed as text": workbook(HEADER, [" 007 ", "31/01/2025", 1.234, "Yes"], [8, "3 Feb 2025", "0,3", "n"]),
     "bare serials": workbook(HEADER, [7, 45688, 1.234, 1], [8, 45691, 0.3, 0], edit=padded_code),
     "bare 1904 serials": workbook(HEADER, ["007", 44226, 1.234, 1], [8, 44229, 0.3, 0], edit=in_1904),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("variant", SAVED_AS)

@@ -3,8 +3,8 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import pytest
-from harness import at
 
+from harness import at
 from whctl.config.tables import Column
 from whctl.config.types import data_type
 from whctl.values.cells import read_cell
@@ -41,20 +41,30 @@ def test_numbers_are_read_by_their_columns_convention(wh, kind, cells, expected)
     [
         ("date", ["03/04/2025", "25/04/2025", "2025-04-01"], {}, [date(2025, 4, day) for day in (3, 25, 1)]),
         ("date", ["03/04/2025", "3/25/2025"], {}, [date(2025, 3, 4), date(2025, 3, 25)]),
-        ("date", ["3 Apr 2025", "Thursday, April 3rd, 2025", "03-APR-2025", "2025/4/3", "20250403", "2025-04-03 00:00"], {}, [date(2025, 4, 3)] * 6),
+        (
+            "date",
+            ["3 Apr 2025", "Thursday, April 3rd, 2025", "03-APR-2025", "2025/4/3", "20250403", "2025-04-03 00:00"],
+            {},
+            [date(2025, 4, 3)] * 6,
+        ),
         ("date", ["03/04/2025", "3/4/2025 0:00"], {"date_format": "%d/%m/%Y"}, [date(2025, 4, 3)] * 2),
         ("date", ["2025-03-04"], {"date_format": "%Y-%d-%m"}, [date(2025, 4, 3)]),
         ("date", ["45750"], {"date_format": "excel1900"}, [date(2025, 4, 3)]),
         ("date", ["44288"], {"date_format": "excel1904"}, [date(2025, 4, 3)]),
         ("timestamp", ["1743685500"], {"date_format": "unix"}, [at("2025-04-03 13:05")]),
-        ("timestamp", ["Apr 3, 2025 1:05 PM", "2025-04-03T15:05+0200", "2025-04-03 13:05:00 UTC"], {}, [at("2025-04-03 13:05")] * 3),
+        (
+            "timestamp",
+            ["Apr 3, 2025 1:05 PM", "2025-04-03T15:05+0200", "2025-04-03 13:05:00 UTC"],
+            {},
+            [at("2025-04-03 13:05")] * 3,
+        ),
         ("time", ["9:05", "12:30 am"], {}, [time(9, 5), time(0, 30)]),
         ("boolean", ["Yes", "N", "TRUE", "0", "f"], {}, [True, False, True, False, False]),
         ("integer", ["", "NA", "#N/A", "null", "-", "\\N", "-999"], {"missing": [-999]}, [None] * 7),
         ("varchar", ["NA", "null", "", "n/a"], {"missing": "n/a"}, ["NA", "null", None, None]),
         (MONEY, ["1,234", "1.234"], {"decimal": ","}, [Decimal("1.234"), Decimal(1234)]),
     ],
-)  # fmt: skip
+)
 def test_the_usual_spellings(wh, kind, cells, settings, expected):
     assert column_of(wh, kind, cells, **settings) == expected
 
