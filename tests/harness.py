@@ -24,6 +24,10 @@ def at(text):
     return datetime.fromisoformat(text)
 
 
+def error_of(result, name):
+    return next(block for block in result.err.split("\n\n") if f" {name} failed" in block)
+
+
 @dataclass
 class Result:
     status: int

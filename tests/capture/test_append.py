@@ -1,6 +1,7 @@
 import os
 import random
 import shutil
+import threading
 
 import pytest
 
@@ -109,8 +110,6 @@ def test_a_file_still_open_for_writing_waits_for_the_next_run(sales):
 
 
 def test_a_file_that_is_still_growing_is_not_half_loaded(wh):
-    import threading
-
     wh.declare("sales", SALES, capture="static", settle_seconds=2)
     path, stop = wh.csv("sales.csv", "id,amount"), threading.Event()
 

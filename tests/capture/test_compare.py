@@ -1,3 +1,4 @@
+import os
 import random
 from datetime import date
 
@@ -55,8 +56,6 @@ def test_an_unchanged_file_is_not_parsed_again_even_when_touched(items, monkeypa
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(items):
-    import os
-
     path = items.csv("items.csv", "id,value", "1,a")
     before = path.stat()
     items.run("extract")

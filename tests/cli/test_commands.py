@@ -15,7 +15,7 @@ ODD = """select 1.10 as n, 12345678901234567890.12 as n, null as nothing, '[red]
 def empty(tmp_path_factory):
     wh = Warehouse.new(tmp_path_factory.mktemp("empty"))
     assert "Run `whctl refresh`" in wh.run("query", "select 1", status=1).err
-    assert "1 test passed" in wh.run("refresh").out
+    assert "2 tests passed" in wh.run("refresh").out
     return wh
 
 

@@ -1,10 +1,8 @@
 """Models that would be wrong are stopped, with the way out."""
 
+from harness import error_of
+
 ORDERS = {"order_id": "integer", "code": "varchar", "status": "varchar"}
-
-
-def error_of(result, name):
-    return next(block for block in result.err.split("\n\n") if f" {name} failed" in block)
 
 
 def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
@@ -41,7 +39,7 @@ def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
     (wh.root / "snapshots/histories.yml").unlink()
     wh.run("refresh")
     assert wh.query("select order_id from fct_right order by 1") == [(2,), (3,)]
-    assert [name for (name,) in wh.query("show tables")] == ["dim_date", "fct_right"]
+    assert [name for (name,) in wh.query("show tables")] == ["dim_date", "dim_time", "fct_right"]
 
 
 def test_a_wrong_declaration_is_named(wh):

@@ -1,9 +1,16 @@
 {#- Out: a row for each day of the years that the facts reach, and the unknown member.
-    It is a view over the years that each fact commits with its rows, so it can never lag behind them. -#}
-{% macro date_dimension() %}
+    It is a view over the years that each fact commits with its rows, so it can never lag behind them.
+    A fiscal year is named for the year in which it ends. `holidays` is a seed: see whctl_holidays. -#}
+{% macro date_dimension(fiscal_year_starts=1, holidays=none) %}
 {%- do config(materialized='view', meta={'whctl_star': {'kind': 'calendar', 'key': 'date_key'}}) -%}
+{%- if fiscal_year_starts not in range(1, 13) %}{% do whctl_fail('fiscal_year_starts is a month, from 1 to 12.') %}{% endif -%}
 with days as (
-    {{ adapter.dispatch('whctl_days')() }}
+    select day, day + interval '{{ (13 - fiscal_year_starts) % 12 }}' month as fiscal_day
+    from ({{ adapter.dispatch('whctl_days')() }}) as days
+),
+
+holidays as (
+    {{ whctl_holidays(holidays) }}
 )
 
 select
@@ -17,8 +24,41 @@ select
     cast(day(day) as integer) as day_of_month,
     cast(isodow(day) as integer) as day_of_week,
     dayname(day) as day_name,
-    isodow(day) > 5 as is_weekend
+    isodow(day) > 5 as is_weekend,
+    cast(isoyear(day) as integer) as iso_year,
+    cast(week(day) as integer) as iso_week,
+    cast(date_trunc('week', day) as date) as week_start,
+    cast(year(fiscal_day) as integer) as fiscal_year,
+    cast(quarter(fiscal_day) as integer) as fiscal_quarter,
+    cast(month(fiscal_day) as integer) as fiscal_month,
+    holiday,
+    case when day is not null then holiday is not null end as is_holiday
 from days
+left join holidays on holidays.falls_on = days.day
+{% endmacro %}
+
+{#- Each row of the seed has a `name`, and a `date`, or a `month` with a `day`, or a `month` with a `weekday` (Monday
+    is 1) and `nth` (-1 for the last). -#}
+{% macro whctl_holidays(seed) %}
+    {%- if not seed or not whctl_are_built([ref(seed)]) -%}
+    select cast(null as date) as falls_on, cast(null as varchar) as holiday
+    {%- else -%}
+    {%- set columns = whctl_columns(ref(seed)) | map('lower') | list -%}
+    {%- set rules = ['cast(cast(rule."date" as varchar) as date) = days.day'] if 'date' in columns else [] -%}
+    {%- if 'day' in columns %}{% do rules.append('rule."month" = month(days.day) and rule."day" = day(days.day)') %}{% endif -%}
+    {%- if 'weekday' in columns -%}
+        {%- do rules.append('rule."month" = month(days.day) and rule.weekday = isodow(days.day) and rule.nth in '
+            ~ '(ceil(day(days.day) / 7.0), -ceil((day(last_day(days.day)) - day(days.day) + 1) / 7.0))') -%}
+    {%- endif -%}
+    {%- if not rules or 'name' not in columns -%}
+        {%- do whctl_fail('the seed ' ~ seed ~ ' needs the columns name and date, or name, month and day, or name, month, weekday and nth.') -%}
+    {%- endif -%}
+    select days.day as falls_on, listagg(rule.name, ', ' order by rule.name) as holiday
+    from days
+    {#- With no database in the name, the view works whatever the file is called. #}
+    inner join {{ ref(seed).include(database=false) }} as rule on ({{ rules | join(') or (') }})
+    group by days.day
+    {%- endif -%}
 {% endmacro %}
 
 {#- Years between the facts' are filled in, but not out to a dummy date such as 9999-12-31. The null is the unknown member. -#}

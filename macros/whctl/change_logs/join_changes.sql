@@ -2,8 +2,7 @@
     A row and a looked-up state meet wherever their periods overlap, and a first state covers all earlier time. -#}
 {% macro whctl_join_changes(inputs) %}
 {%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': inputs[0].key, 'inputs': inputs}}) -%}
-{%- set relations = [] -%}
-{%- for input in inputs %}{% do relations.append(ref(input.model)) %}{% endfor -%}
+{%- set relations = whctl_refs(inputs | map(attribute='model')) -%}
 {%- if not whctl_are_built(relations) %}{{ return('select * from ' ~ relations[0]) }}{% endif -%}
 {%- set columns = whctl_log_columns(relations[0]) | list -%}
 {%- set key = whctl_pick(inputs[0].key, columns, 'the key of ' ~ inputs[0].model) -%}

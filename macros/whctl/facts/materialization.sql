@@ -1,30 +1,53 @@
-{#- Builds a fact() model. It recomputes the grains that changed, and those that history has moved under. -#}
+{#- Builds a fact of any kind. It recomputes the rows whose input changed, and those that history has moved under. -#}
 {% materialization whctl_fact, default %}
     {{ return(whctl_materialize(whctl_build_fact)) }}
 {% endmaterialization %}
 
 {% macro whctl_build_fact() %}
     {% set star = whctl_star(model) %}
-    {% set staging = whctl_node(star.staging) %}
-    {% set input = whctl_relation(staging) %}
-    {% set columns = whctl_log_columns(input) %}
-    {% set grain = whctl_pick(star.grain, columns, 'grain') %}
-    {% do whctl_check_input(input, staging.name, staging.unique_id, grain) %}
-
-    {% set plan = whctl_plan([input], sql) %}
-    {% set changes = [whctl_new_keys(input, grain, plan.since[0])] if plan.since else [] %}
-    {% do plan.state.update({'members': {}}) %}
-    {% for role in whctl_roles(star, columns) %}
-        {% set members = 'select ' ~ whctl_checksum([role.key, 'valid_from'] + role.natural_key) ~ ' from ' ~ role.relation %}
-        {% do plan.state.members.update({role.name: whctl_run(members)[0][0]}) %}
-        {% if plan.since and plan.state.members[role.name] != plan.before.members[role.name] %}
-            {% do changes.append('select ' ~ whctl_names(grain) ~ ' from (' ~ whctl_miskeyed(this, role) ~ ') as miskeyed') %}
-        {% endif %}
+    {% do whctl_check_conformed() %}
+    {% set logs = [whctl_relation(whctl_node(star.staging))] if star.staging else [] %}
+    {% for log in logs %}
+        {% do whctl_check_input(log, star.staging, whctl_node(star.staging).unique_id, star.grain) %}
     {% endfor %}
+    {% set plan, watched = whctl_plan(logs, sql), whctl_watch(sql) %}
+    {% if star.type == 'periodic' %}{% do whctl_check_periods(star, watched.summaries) %}{% endif %}
+    {% set can_narrow = plan.since is not none and whctl_is_bare(sql) and whctl_is_settled(star.where)
+        and none not in watched.summaries | map(attribute='changed') %}
+    {% set miskeyed = whctl_moved_under(star, plan, can_narrow) %}
 
-    {% set can_narrow = plan.since and whctl_is_bare(sql) and whctl_is_settled(star.where) %}
-    {% set changed = whctl_scratch('changed', changes | join('\nunion\n')) if can_narrow else none %}
-    {% do whctl_replace(whctl_narrow(sql, grain, changed) if changed else sql, grain, changed) %}
+    {% if not can_narrow %}
+        {% set changed = none %}
+        {% do whctl_replace(watched.query) %}
+    {% elif star.type == 'periodic' %}
+        {% set changed = whctl_scratch('changed', whctl_changed_periods(star, watched.summaries, miskeyed)) %}
+        {% set first = '(select _from from ' ~ changed ~ ' as changed where ' ~ whctl_same(star.by, 'changed', 'source') ~ ')' %}
+        {% set query = whctl_narrow(watched.query, star.by, changed) | replace(whctl_all_periods(), first) %}
+        {% do whctl_replace(query, 'source.period_start >= ' ~ first) %}
+    {% else %}
+        {% set changes = [whctl_new_keys(logs[0], star.grain, plan.since[0])] %}
+        {% for rows in miskeyed %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from (' ~ rows ~ ') as miskeyed') %}{% endfor %}
+        {% for summary in watched.summaries %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from ' ~ summary.changed) %}{% endfor %}
+        {% set changed = whctl_scratch('changed', changes | join('\nunion\n')) %}
+        {% do whctl_replace(whctl_narrow(watched.query, star.grain, changed), whctl_is_changed(star.grain, changed, 'source')) %}
+    {% endif %}
     {% do whctl_cover_dates(star.dates | list) %}
     {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{#- Notes in the plan what each dimension's members now are. Returns a query for the stored rows with a wrong key, for
+    each dimension that has changed. -#}
+{% macro whctl_moved_under(star, plan, is_wanted) %}
+    {% set checksums, miskeyed = {}, [] %}
+    {% for name, role in star.dimensions.items() %}
+        {% set found = whctl_members(role.to) %}
+        {% set query = 'select ' ~ whctl_checksum(['_key', '_valid_from'] + found.slots) ~ ' from (' ~ found.members ~ ') as members' %}
+        {% do checksums.update({name: whctl_run(query)[0][0]}) %}
+    {% endfor %}
+    {% for role in (whctl_roles(star.dimensions, whctl_columns(this), star.occurred_at) if is_wanted else [])
+        if checksums[role.name] != plan.before.members[role.name] %}
+        {% do miskeyed.append(whctl_miskeyed(this, role)) %}
+    {% endfor %}
+    {% do plan.state.update({'members': checksums}) %}
+    {{ return(miskeyed) }}
 {% endmacro %}

@@ -1,15 +1,24 @@
-{#- A role is one of a fact's keys: which dimension it points to, through which columns, and as of when. -#}
-{% macro whctl_roles(star, columns) %}
+{#- A role is one key of a table: which dimension it points to, through which columns, and as of when. -#}
+
+{% macro whctl_role_refs(dimensions) %}
+    {% for name, role in dimensions.items() %}
+        {% do whctl_require_keys(role, name, required=['to'], optional=['on', 'at']) %}
+    {% endfor %}
+    {{ return(whctl_refs(dimensions.values() | map(attribute='to'))) }}
+{% endmacro %}
+
+{#- `instant` is SQL that overrules `occurred_at`. -#}
+{% macro whctl_roles(dimensions, columns, occurred_at=none, instant=none) %}
     {% set roles = [] %}
-    {% for name, given in star.dimensions.items() %}
-        {% set role = whctl_dimension(given.to) %}
-        {% set on = whctl_pick(given.on, columns, 'dimensions.' ~ name) %}
+    {% for name, given in dimensions.items() %}
+        {% set role = whctl_members(given.to) %}
+        {% set on = whctl_pick(given.get('on', role.natural_key), columns, name) %}
         {% if on | length != role.natural_key | length %}
-            {% do whctl_fail('dimensions.' ~ name ~ ' must be `on` one column for each of ' ~ role.natural_key | join(', ') ~ '.') %}
+            {% do whctl_fail(name ~ ' must be `on` one column for each of ' ~ role.natural_key | join(', ') ~ '.') %}
         {% endif %}
-        {% set at = given.get('at', star.occurred_at) %}
-        {% set instant = 'coalesce(' ~ whctl_instant(at, columns, 'facts', 'end') ~ ', ' ~ whctl_before_all_time() ~ ')' if at else none %}
-        {% do role.update({'name': name, 'on': on, 'instant': instant}) %}
+        {% set at = given.get('at', occurred_at) %}
+        {% do role.update({'name': name, 'to': given.to, 'on': on, 'alias': 'role_' ~ loop.index, 'instant':
+            'coalesce(' ~ whctl_instant(at, columns, 'facts', 'end') ~ ', ' ~ whctl_before_all_time() ~ ')' if at else instant}) %}
         {% do roles.append(role) %}
     {% endfor %}
     {{ return(roles) }}
@@ -17,18 +26,17 @@
 
 {#- Joins `facts` to the one version that the role points to. A version serves from its start to the next one's, so it
     also covers a gap after it, and the first serves all earlier time. With no instant, the last one serves. -#}
-{% macro whctl_join_member(role, alias) -%}
+{% macro whctl_join_member(role) -%}
+{%- set alias = role.alias -%}
 left join (
     select
-        {{ whctl_name(role.key) }} as _key,
-        {{ whctl_names(role.natural_key) }},
-        case when row_number() over by_time > 1 then valid_from end as _from,
-        lead(valid_from) over by_time as _until
-    from {{ role.relation }}
-    where {{ whctl_name(role.key) }} <> -1
-    window by_time as (partition by {{ whctl_names(role.natural_key) }} order by valid_from)
+        *,
+        case when row_number() over by_time > 1 then _valid_from end as _from,
+        lead(_valid_from) over by_time as _until
+    from ({{ role.members }}) as members
+    window by_time as (partition by {{ whctl_names(role.slots) }} order by _valid_from)
 ) as {{ alias }}
-    on {{ whctl_same(role.on, 'facts', alias, role.natural_key, '=') }}
+    on {{ whctl_same(role.on, 'facts', alias, role.slots, role.operator) }}
     {%- if role.instant %}
     and ({{ alias }}._from is null or {{ alias }}._from <= {{ role.instant }})
     and ({{ alias }}._until is null or {{ alias }}._until > {{ role.instant }})
@@ -37,10 +45,10 @@ left join (
     {%- endif %}
 {%- endmacro %}
 
-{#- The rows of a fact whose key for this role is not the one that the dimension now calls for. -#}
+{#- The rows of a table whose key for this role is not the one that the dimension now calls for. -#}
 {% macro whctl_miskeyed(relation, role) -%}
     select facts.*
     from {{ relation }} as facts
-    {{ whctl_join_member(role, 'member') }}
-    where facts.{{ whctl_name(role.name) }} is distinct from coalesce(member._key, -1)
+    {{ whctl_join_member(role) }}
+    where facts.{{ whctl_name(role.name) }} is distinct from coalesce({{ role.alias }}._key, -1)
 {%- endmacro %}

@@ -24,7 +24,7 @@
     {% set versions = whctl_scratch('versions', whctl_narrow(query, history.key, changed) if changed else query) %}
     {% set last_key = whctl_last_key(model) %}
     {% set keyed = whctl_scratch('keyed', whctl_keyed_versions(versions, history, changed, plan.before.key, last_key)) %}
-    {% do whctl_replace('select * from ' ~ keyed, history.key, changed) %}
+    {% do whctl_replace('select * from ' ~ keyed, whctl_is_changed(history.key, changed, 'source') if changed else none) %}
     {% do whctl_report_type_0(input, history, changed) %}
 
     {% set highest = whctl_run('select coalesce(max(dbt_scd_id), 0) from ' ~ keyed)[0][0] | int %}

@@ -53,12 +53,11 @@ kept as (
 ),
 
 inferred as (
-    select min(fresh._version) as _version, placeholders.member_key as dbt_scd_id
+    select min(fresh._version) as _version, reserved.member_key as dbt_scd_id
     from fresh
-    inner join _whctl.placeholders as placeholders
-        on placeholders.snapshot = {{ whctl_text(model.name) }} and placeholders.member = fresh._member
+    {{ whctl_join_reserved(model.name, history.key, 'fresh') }}
     where fresh._member not in (select _member from stored)
-    group by placeholders.member_key
+    group by reserved.member_key
 ),
 
 known as (
@@ -81,7 +80,7 @@ order by 1
 {#- The highest key that a snapshot, or a placeholder for one of its members, has ever had. -#}
 {% macro whctl_last_key(snapshot) %}
     {% set query %}
-        select coalesce(max(member_key), 0) from _whctl.placeholders where snapshot = {{ whctl_text(snapshot.name) }}
+        select coalesce(max(member_key), 0) from _whctl.reserved_keys where owner = {{ whctl_text(snapshot.name) }}
         {% if load_relation(whctl_relation(snapshot)) is not none %}
         union all
         select coalesce(max(dbt_scd_id), 0) from {{ whctl_relation(snapshot) }}

@@ -19,14 +19,14 @@
     {{ return({'relations': [target_relation]}) }}
 {% endmacro %}
 
-{#- Replaces the rows of the `changed` keys with the query's, or the whole table when `changed` is none. -#}
-{% macro whctl_replace(query, key, changed) %}
+{#- Replaces the rows of `source` that meet `where` with the query's, or with no `where` the whole table. -#}
+{% macro whctl_replace(query, where=none) %}
     {% call statement('main') %}
-        {% if changed is none %}
-            create or replace table {{ this }} as
-        {% else %}
-            delete from {{ this }} as stored where {{ whctl_is_changed(key, changed, 'stored') }};
+        {% if where %}
+            delete from {{ this }} as source where {{ where }};
             insert into {{ this }}
+        {% else %}
+            create or replace table {{ this }} as
         {% endif %}
         {{ query }}
     {% endcall %}

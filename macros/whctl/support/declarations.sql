@@ -23,15 +23,10 @@
     {{ return((node.config.meta or {}).get('whctl') or (node.meta or {}).get('whctl') or {}) }}
 {% endmacro %}
 
-{#- A dimension's surrogate `key`, its `natural_key` and its `relation`. -#}
-{% macro whctl_dimension(name) %}
-    {% set node = whctl_node(name) %}
-    {% set star = whctl_star(node) %}
-    {% if star.kind != 'dimension' %}
-        {% do whctl_fail(name ~ ' is not built with dimension(), so it has no keys to look up.') %}
-    {% endif %}
-    {% set natural_key = whctl_list(whctl_node(star.snapshot).config.unique_key) %}
-    {{ return({'key': star.key, 'natural_key': natural_key, 'relation': whctl_relation(node)}) }}
+{% macro whctl_refs(names) %}
+    {% set relations = [] %}
+    {% for name in names %}{% do relations.append(ref(name)) %}{% endfor %}
+    {{ return(relations) }}
 {% endmacro %}
 
 {% macro whctl_require_keys(given, what, required=[], optional=[]) %}
@@ -54,7 +49,7 @@
             {% do whctl_fail('the kit reads the columns of ' ~ relation.identifier | replace('__dbt__cte__', '')
                 ~ ', so that model must be a view or a table, not ephemeral.') %}
         {% elif load_relation(relation) is none %}
-            {% if flags.WHICH in ['build', 'run'] %}{% do whctl_fail('build ' ~ relation.identifier ~ ' first.') %}{% endif %}
+            {% if whctl_is_building() %}{% do whctl_fail('build ' ~ relation.identifier ~ ' first.') %}{% endif %}
             {{ return(false) }}
         {% endif %}
     {% endfor %}

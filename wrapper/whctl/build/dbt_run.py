@@ -19,7 +19,6 @@ PRIVATE_COPY = "WHCTL_WAREHOUSE"
 """The environment variable that profiles.yml takes its path from."""
 
 _SAMPLE_ROWS = 5
-_STAR_TESTED = ("dimension", "fact", "calendar")
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def _require_star_tests(manifest: Any) -> None:
     untested = [
         node.name
         for node in nodes
-        if node.config.meta.get("whctl_star", {}).get("kind") in _STAR_TESTED and node.unique_id not in tested
+        if node.config.meta.get("whctl_star", {}).get("kind", "log") != "log" and node.unique_id not in tested
     ]
     if untested:
         entries = "".join(f"\n  - name: {name}\n    data_tests: [star]" for name in sorted(untested))

@@ -10,7 +10,8 @@ create table if not exists _whctl.progress (node varchar, state varchar, keys_re
 
 create table if not exists _whctl.fact_years (node varchar, year integer);
 
-create table if not exists _whctl.placeholders (snapshot varchar, member varchar, member_key bigint);
+-- Surrogate keys that no snapshot records: of placeholders, combinations of flags, and bridges' groups.
+create table if not exists _whctl.reserved_keys (owner varchar, member varchar, member_key bigint);
 
 create table if not exists _whctl.ignored_changes (
     snapshot varchar, member varchar, column_name varchar, kept varchar, attempted varchar, changed_at timestamp

@@ -19,11 +19,7 @@ def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Rela
             con.execute(
                 "insert into _whctl.published values (?, ?, ?, null)", [relation.node, relation.schema, relation.name]
             )
-        for table in ("progress", "fact_years"):
-            # A snapshot outlives its declaration, and so must the record of the keys it has used.
-            con.execute(
-                f"delete from _whctl.{table} where node not like 'snapshot.%' and node not in (select node from _whctl.published)"
-            )
+        _forget_removed(con)
         _take_out_views_over_landing(con, landing)
         con.execute("checkpoint")
 
@@ -49,6 +45,17 @@ def _drop_removed(con: sql.Connection, relations: Sequence[Relation]) -> None:
     for schema, name, kind in earlier:
         if (schema.lower(), name.lower()) not in current:
             con.execute(f"drop {kind} {_qualified(con, schema, name)}")
+
+
+def _forget_removed(con: sql.Connection) -> None:
+    """A snapshot outlives its declaration, and so must the record of the keys that it has used."""
+    is_removed = "node not like 'snapshot.%' and node not in (select node from _whctl.published)"
+    con.execute(f"delete from _whctl.progress where {is_removed}; delete from _whctl.fact_years where {is_removed}")
+    summaries = con.execute(f"""
+        select table_name from (select *, split_part(table_name, '#', 1) as node from duckdb_tables())
+        where schema_name = '_whctl' and contains(table_name, '#') and {is_removed}""").fetchall()
+    for (name,) in summaries:
+        con.execute(f"drop table {_qualified(con, '_whctl', name)}")
 
 
 def _take_out_views_over_landing(con: sql.Connection, landing: Path) -> None:

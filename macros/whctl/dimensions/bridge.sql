@@ -1,0 +1,92 @@
+{#- In: a snapshot of who belongs to which `group`. Out: a row for each member of each version of a group, with weights
+    that sum to exactly 1. A group has a new version whenever its members, their weights or their own versions change. -#}
+{% macro bridge(snapshot, key, group, member, weight=none) %}
+{%- set star = {'kind': 'bridge', 'snapshot': snapshot, 'key': key, 'group': whctl_list(group), 'dimensions': member, 'weight': weight} -%}
+{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_groups() }}']) -%}
+{%- if member is not mapping or member | length != 1 %}{% do whctl_fail('`member` declares one key, as a fact\'s `dimensions` would.') %}{% endif -%}
+{%- if not whctl_are_built([ref(snapshot)] + whctl_role_refs(member)) %}{{ return('select * from ' ~ ref(snapshot)) }}{% endif -%}
+{%- set columns = whctl_columns(ref(snapshot)) -%}
+{%- set role = whctl_roles(member, columns, instant='facts._starts')[0] -%}
+{%- set share = 'coalesce(facts.' ~ whctl_name(whctl_pick(weight, columns, 'weight')[0]) ~ ', 0)' if weight else '1' -%}
+with group_versions as (
+    {{ whctl_group_versions(star) }}
+),
+
+facts as (
+    select memberships.*, reserved.member_key as _group_key, group_versions.valid_from as _starts, group_versions.valid_to as _ends
+    from group_versions
+    {{ whctl_join_reserved(model.name, star.group + ['valid_from'], 'group_versions') }}
+    inner join {{ ref(snapshot) }} as memberships
+        on {{ whctl_same(star.group, 'memberships', 'group_versions') }}
+        and memberships.dbt_valid_from <= group_versions.valid_from
+        and group_versions.valid_from < coalesce(memberships.dbt_valid_to, {{ whctl_end_of_time() }})
+),
+
+shares as (
+    select
+        facts._group_key, {{ whctl_names(star.group, 'facts') }}, facts._starts, facts._ends,
+        coalesce({{ role.alias }}._key, -1) as _member_key,
+        cast(sum({{ share }}) as double) as _share,
+        count(*) as _members,
+        min({{ whctl_key_text(role.on, 'facts') }}) as _member
+    from facts
+    {{ whctl_join_member(role) }}
+    group by facts._group_key, {{ whctl_names(star.group, 'facts') }}, facts._starts, facts._ends, coalesce({{ role.alias }}._key, -1)
+),
+
+-- Each weight is the step between two rounded running shares, so no rounding is lost. With no shares, all are equal.
+running as (
+    select
+        *,
+        cast(coalesce(
+            sum(_share) over so_far / nullif(sum(_share) over whole, 0),
+            cast(sum(_members) over so_far as double) / sum(_members) over whole
+        ) as decimal(10, 9)) as _running
+    from shares
+    window whole as (partition by _group_key), so_far as (partition by _group_key order by _member)
+)
+
+select
+    _group_key as {{ whctl_name(key) }},
+    _member_key as {{ whctl_name(role.name) }},
+    cast(_running - coalesce(lag(_running) over (partition by _group_key order by _member), 0) as decimal(10, 9)) as weight,
+    {{ whctl_names(star.group) }},
+    _starts as valid_from,
+    _ends as valid_to
+from running
+
+union all
+
+select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}timestamp '1900-01-01 00:00:00', {{ whctl_end_of_time() }}
+{% endmacro %}
+
+{#- The periods in which nothing about a group changes. One with no members joins to nothing, and so drops out. -#}
+{% macro whctl_group_versions(star) %}
+    {%- set history = whctl_relation(whctl_node(star.snapshot)) -%}
+    {%- set columns = whctl_columns(history) -%}
+    {%- set group = whctl_pick(star.group, columns, 'group') -%}
+    {%- set role = whctl_roles(star.dimensions, columns)[0] -%}
+    select *, coalesce(lead(valid_from) over (partition by {{ whctl_names(group) }} order by valid_from), {{ whctl_end_of_time() }}) as valid_to
+    from (
+        select {{ whctl_names(group) }}, dbt_valid_from as valid_from from {{ history }}
+        union
+        select {{ whctl_names(group) }}, dbt_valid_to from {{ history }} where dbt_valid_to is not null
+        union
+        select {{ whctl_names(group, 'memberships') }}, members._valid_from
+        from {{ history }} as memberships
+        inner join (
+            select *, row_number() over (partition by {{ whctl_names(role.slots) }} order by _valid_from) as _nth
+            from ({{ role.members }}) as members
+        ) as members
+            on {{ whctl_same(role.on, 'memberships', 'members', role.slots, '=') }}
+            and members._nth > 1
+            and members._valid_from > memberships.dbt_valid_from
+            and members._valid_from < coalesce(memberships.dbt_valid_to, {{ whctl_end_of_time() }})
+    ) as moments
+{% endmacro %}
+
+{% macro whctl_number_groups() %}
+    {% if whctl_is_building() %}
+        {{ whctl_reserve_keys(model.name, whctl_group_versions(whctl_star(model)), whctl_star(model).group + ['valid_from']) }}
+    {% endif %}
+{% endmacro %}

@@ -1,0 +1,47 @@
+{#- Dimensions with a row for each combination of a few columns' values that has occurred. -#}
+
+{#- In: change logs with flags. Out: their combinations. A fact finds its key by the same columns. -#}
+{% macro junk_dimension(staging, key, columns) %}
+    {{ return(whctl_combinations({'kind': 'junk', 'key': key, 'columns': whctl_list(columns), 'models': whctl_list(staging)})) }}
+{% endmacro %}
+
+{#- In: a snapshot of a large dimension's fast-changing columns. Out: their combinations.
+    A fact finds its key by the large dimension's natural key, and gets the combination in force at its time. -#}
+{% macro mini_dimension(snapshot, key, columns) %}
+    {{ return(whctl_combinations({'kind': 'mini', 'key': key, 'columns': whctl_list(columns), 'models': [snapshot], 'snapshot': snapshot})) }}
+{% endmacro %}
+
+{% macro whctl_combinations(star) %}
+{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_combinations() }}']) -%}
+{%- if not whctl_are_built(whctl_refs(star.models)) %}{{ return('select * from ' ~ ref(star.models[0])) }}{% endif -%}
+select reserved.member_key as {{ whctl_name(star.key) }}, combinations.*
+from ({{ whctl_occurring(star) }}) as combinations
+{{ whctl_join_reserved(model.name, star.columns, 'combinations') }}
+
+union all
+
+select -1{{ ', null' * star.columns | length }}
+{% endmacro %}
+
+{% macro whctl_occurring(star) %}
+    {%- for name in star.models %}
+    {%- set node = whctl_node(name) %}
+    {%- set relation = whctl_relation(node) %}
+    {%- set all_columns = whctl_columns(relation) if star.kind == 'mini' else whctl_log_columns(relation) %}
+    {{ 'union' if not loop.first }}
+    select distinct {{ whctl_names(whctl_pick(star.columns, all_columns, 'columns')) }}
+    {%- if star.kind == 'mini' %}
+    from {{ relation }}
+    {%- else %}
+    {#- A log that the kit made also holds rows that it has since restated, and those never occurred. #}
+    {%- set origins = whctl_origins(node.unique_id).values() | list %}
+    {%- set key = whctl_star(origins[0]).key if origins | length == 1 else none %}
+    from {% if key and key | reject('in', all_columns) | list == [] %}({{ whctl_changes(relation, key, all_columns) }}){% else %}{{ relation }}{% endif %} as changes
+    where _op = 'upsert'
+    {%- endif %}
+    {%- endfor %}
+{% endmacro %}
+
+{% macro whctl_number_combinations() %}
+    {% if whctl_is_building() %}{{ whctl_reserve_keys(model.name, whctl_occurring(whctl_star(model)), whctl_star(model).columns) }}{% endif %}
+{% endmacro %}

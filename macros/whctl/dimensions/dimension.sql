@@ -1,0 +1,58 @@
+{#- In: a change_log snapshot. Out: its versions as a dimension, with the unknown member.
+    `infer_from` maps staging models to their columns for the natural key; each key unknown there gets a placeholder.
+    `outriggers` are keys into other dimensions, declared as a fact's are. -#}
+{% macro dimension(snapshot, key, infer_from={}, outriggers={}) %}
+{%- do config(
+    materialized='table',
+    meta={'whctl_star': {'kind': 'dimension', 'snapshot': snapshot, 'key': key, 'infer_from': infer_from, 'dimensions': outriggers}},
+    pre_hook=['{{ whctl_number_placeholders() }}'] if infer_from else [],
+) -%}
+{%- if not whctl_are_built(whctl_refs([snapshot] + infer_from | list) + whctl_role_refs(outriggers)) -%}
+    {{ return('select * from ' ~ ref(snapshot)) }}
+{%- endif -%}
+{%- set types = whctl_columns(ref(snapshot)) -%}
+{%- set natural_key = whctl_pick(whctl_natural_key(snapshot), types, 'unique_key') -%}
+{%- set columns = types | reject('in', ['dbt_scd_id', 'dbt_updated_at', 'dbt_valid_from', 'dbt_valid_to']) | list -%}
+{%- set added = [key, 'valid_from', 'valid_to', 'is_current'] + (['is_inferred'] if infer_from else []) -%}
+{%- do whctl_require_distinct(columns + added + outriggers | list, 'Rename the one in staging.') -%}
+{%- set always = "timestamp '1900-01-01 00:00:00', " ~ whctl_end_of_time() ~ ', true' -%}
+{%- set roles = whctl_outriggers(outriggers, types) -%}
+
+with versions as (
+    select
+        dbt_scd_id as {{ whctl_name(key) }},
+        {{ whctl_names(columns) }},
+        dbt_valid_from as valid_from,
+        coalesce(dbt_valid_to, {{ whctl_end_of_time() }}) as valid_to,
+        dbt_valid_to is null as is_current{{ ', false as is_inferred' if infer_from }}
+    from {{ ref(snapshot) }}
+    {% if infer_from %}
+    union all
+
+    select
+        reserved.member_key,
+        {% for column in columns %}{{ 'unknown.' ~ whctl_name(column) if column in natural_key else 'null' }}, {% endfor %}
+        {{ always }}, true
+    from ({{ whctl_unknown_members(snapshot, infer_from) }}) as unknown
+    {{ whctl_join_reserved(snapshot, natural_key, 'unknown') }}
+    {% endif %}
+    union all
+
+    select -1, {{ 'null, ' * columns | length }}{{ always }}{{ ', false' if infer_from }}
+)
+
+select
+    facts.*
+    {%- for role in roles %},
+    coalesce({{ role.alias }}._key, -1) as {{ whctl_name(role.name) }}
+    {%- endfor %}
+from versions as facts
+{%- for role in roles %}
+{{ whctl_join_member(role) }}
+{%- endfor %}
+{% endmacro %}
+
+{#- A version points to its outrigger as that was when the version ended, so the current one points to the current one. -#}
+{% macro whctl_outriggers(outriggers, columns) %}
+    {{ return(whctl_roles(outriggers, columns, instant="(facts.valid_to - interval '1' microsecond)")) }}
+{% endmacro %}

@@ -1,0 +1,66 @@
+{#- What every kind of fact shares. -#}
+
+{#- Records the star and its dependencies. Returns whether all that it reads is there to be described. -#}
+{% macro whctl_declare_fact(star, models) %}
+    {% do star.update({'kind': 'fact', 'core': {'fact': star.core} if star.core is string else star.core}) %}
+    {% do config(materialized='whctl_fact', meta={'whctl_star': star}) %}
+    {% set names = models + (['dim_date'] if star.dates else []) + (['dim_time'] if star.times else []) %}
+    {% if star.core %}
+        {% do whctl_require_keys(star.core, 'core', required=['fact'], optional=['where']) %}
+        {% do names.append(star.core.fact) %}
+    {% endif %}
+    {{ return(whctl_are_built(whctl_refs(names) + whctl_role_refs(star.dimensions))) }}
+{% endmacro %}
+
+{#- In: a CTE `facts` with these columns. Out: the fact's rows, with its keys and its standard facts' formulas. -#}
+{% macro whctl_keyed_facts(star, columns) %}
+{%- set grain = whctl_pick(star.grain, columns, 'grain') -%}
+{%- set roles = whctl_roles(star.dimensions, columns, star.occurred_at) -%}
+{%- set formulas = whctl_formulas(star, columns) -%}
+{%- set added = star.dimensions | list + star.dates | list + star.times | list
+    + (['active_from', 'active_to', 'is_active'] if star.keep_superseded else []) -%}
+{%- do whctl_require_distinct(columns | list + added, 'Rename one of them.') -%}
+select
+    {{ whctl_names(grain, 'facts') }}
+    {%- for role in roles %},
+    coalesce({{ role.alias }}._key, -1) as {{ whctl_name(role.name) }}
+    {%- endfor %}
+    {%- for name, column in star.dates.items() %},
+    {{ whctl_date_key(whctl_day(column, columns, 'facts')) }} as {{ whctl_name(name) }}
+    {%- endfor %}
+    {%- for name, column in star.times.items() %},
+    {{ whctl_time_key(column, columns, 'facts') }} as {{ whctl_name(name) }}
+    {%- endfor %}
+    {%- for column in whctl_each(columns | reject('in', grain), 'facts') %},
+    {{ column }}
+    {%- endfor %}
+    {%- for name, formula in formulas.items() %},
+    ({{ formula }}) as {{ whctl_name(name) }}
+    {%- endfor %}
+    {%- if star.keep_superseded %},
+    facts._changed_at as active_from,
+    coalesce(facts._until, {{ whctl_end_of_time() }}) as active_to,
+    facts._until is null as is_active
+    {%- endif %}
+from facts
+{%- for role in roles %}
+{{ whctl_join_member(role) }}
+{%- endfor %}
+{% endmacro %}
+
+{#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the condition to be `counted`. -#}
+{% macro whctl_current_rows(name, where=none) %}
+    {% set columns = whctl_columns(ref(name)) %}
+    {% if '_op' in columns %}
+        {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Make a fact() of it, and name that.') %}
+    {% endif %}
+    {% set conditions = ['is_active'] if 'active_from' in columns and 'is_active' in columns else [] %}
+    {% if where %}{% do conditions.append('(\n' ~ where ~ '\n)') %}{% endif %}
+    {{ return({'columns': columns, 'counted': conditions | join(' and ') or 'true'}) }}
+{% endmacro %}
+
+{#- The sum of an expression over a model's rows. Integers stay 64 bits wide, which every client can read. -#}
+{% macro whctl_sum(expression, name) %}
+    {% set type = adapter.get_column_schema_from_query('select sum(' ~ expression ~ ') from ' ~ ref(name))[0].dtype | lower %}
+    {{ return('cast(coalesce(sum(' ~ expression ~ '), 0) as ' ~ ('bigint' if type == 'hugeint' else type) ~ ')') }}
+{% endmacro %}

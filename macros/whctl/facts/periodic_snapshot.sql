@@ -1,0 +1,155 @@
+{#- In: ordinary rows, such as a fact's transactions or status rows. Out: a row for each `by` and period, from its
+    first activity on. `flows` are summed in the period, `balances` are summed up to its end, and `levels` are the
+    last value reported. Each maps a name to SQL on the input's columns. -#}
+{% macro periodic_snapshot(
+    rows, by, period, occurred_at, flows={}, balances={}, levels={}, dimensions={},
+    where=none, order_by=none, through=none, drop_idle=false, core=none
+) %}
+{%- if period not in ['day', 'week', 'month', 'quarter', 'year'] -%}
+    {%- do whctl_fail('period must be day, week, month, quarter or year.') -%}
+{%- endif -%}
+{%- set star = {
+    'type': 'periodic', 'by': whctl_list(by), 'period': period, 'grain': whctl_list(by) + ['period_end'],
+    'occurred_at': 'period_end', 'dimensions': dimensions, 'dates': {'date_key': 'period_end'}, 'times': {}, 'core': core,
+    'measures': {}, 'balances': balances | list,
+} -%}
+{%- for names, adds in [(flows, 'fully'), (balances, 'semi'), (levels, 'semi')] -%}
+    {%- if names is not mapping %}{% do whctl_fail('flows, balances and levels each map a name to SQL: {\'units\': \'units\'}.') %}{% endif -%}
+    {%- for name in names %}{% do star.measures.update({name: {'adds': adds, 'is_summary': true}}) %}{% endfor -%}
+{%- endfor -%}
+{%- if not whctl_declare_fact(star, [rows]) %}{{ return('select * from ' ~ ref(rows)) }}{% endif -%}
+{%- set input = whctl_current_rows(rows, where) -%}
+{%- set by = whctl_pick(by, input.columns, 'by') or whctl_fail('by needs at least one column.') -%}
+{%- set day = whctl_day(occurred_at, input.columns, 'source') -%}
+{%- set step = "interval '3' month" if period == 'quarter' else "interval '7' day" if period == 'week' else "interval '1' " ~ period -%}
+{%- set columns = {} -%}
+{%- for column in by %}{% do columns.update({column: input.columns[column]}) %}{% endfor -%}
+{%- set added = ['period_start', 'period_end'] + flows | list -%}
+{%- for name in balances %}{% do added.extend(['opening_' ~ name, name]) %}{% endfor -%}
+{%- do whctl_require_distinct(by + added + levels | list, 'Rename one of them.') -%}
+{%- for name in added + levels | list %}{% do columns.update({name: 'date' if name.startswith('period_') else none}) %}{% endfor -%}
+
+{%- call whctl_generated() %}
+with activity as (
+    {%- call whctl_watched() %}
+    select
+        {{ whctl_names(by, 'source') }},
+        cast(date_trunc('{{ period }}', {{ day }}) as date) as period_start
+        {%- for name, amount in flows.items() | list + balances.items() | list %},
+        {{ whctl_sum(amount, rows) }} as {{ whctl_name(name) }}
+        {%- endfor %}
+        {%- for name, level in levels.items() %},
+        max_by({{ level }}, ({{ whctl_names(whctl_pick([occurred_at] + whctl_list(order_by), input.columns, 'order_by')) }}, {{ level }}))
+            filter (where ({{ level }}) is not null) as {{ whctl_name(name) }}
+        {%- endfor %}
+    from {{ ref(rows) }} as source
+    where {{ input.counted }}
+    group by {{ range(1, by | length + 2) | join(', ') }}
+    {%- endcall %}
+),
+
+horizon as (
+    {%- call whctl_watched() %}
+    select cast(date_trunc('{{ period }}', {{ 'cast(' ~ whctl_text(through) ~ ' as date)' if through else 'max(' ~ day ~ ')' }}) as date) as period_start
+    {%- if not through %}
+    from {{ ref(rows) }} as source
+    where {{ whctl_current_rows(rows).counted }}
+    {%- endif %}
+    {%- endcall %}
+),
+
+-- A period with activity sets the balances for itself and for the quiet periods after it.
+spans as (
+    select
+        source.*,
+        {%- for name in whctl_each(balances) %}
+        cast_to_type(sum({{ name }}) over so_far, {{ name }}) as _balance_{{ loop.index }},
+        {%- endfor %}
+        {%- for name in whctl_each(levels) %}
+        last_value({{ name }} ignore nulls) over so_far as _level_{{ loop.index }},
+        {%- endfor %}
+        greatest(source.period_start, {{ whctl_all_periods() }}) as _first,
+        least(lead(source.period_start) over so_far - {{ step }}, horizon.period_start) as _last
+    from activity as source
+    cross join horizon
+    where {{ whctl_all_keys() }}
+    window so_far as (partition by {{ whctl_names(by) }} order by source.period_start)
+),
+
+periods as (
+    select spans.*, _start, _start = period_start as _is_active
+    from spans
+    cross join {{ adapter.dispatch('whctl_series')('_first', '_last', step) }} as series (_start)
+),
+
+facts as (
+    select
+        {{ whctl_names(by) }},
+        cast(_start as date) as period_start,
+        cast(_start + {{ step }} - interval '1' day as date) as period_end
+        {%- for name in whctl_each(flows) %},
+        case when _is_active then {{ name }} else 0 end as {{ name }}
+        {%- endfor %}
+        {%- for name in balances %},
+        _balance_{{ loop.index }} - case when _is_active then {{ whctl_name(name) }} else 0 end as {{ whctl_name('opening_' ~ name) }},
+        _balance_{{ loop.index }} as {{ whctl_name(name) }}
+        {%- endfor %}
+        {%- for name in whctl_each(levels) %},
+        _level_{{ loop.index }} as {{ name }}
+        {%- endfor %}
+    from periods
+    {%- if drop_idle %}
+    where _is_active
+        {%- for name in balances %} or _balance_{{ loop.index }} <> 0{% endfor %}
+        {%- for name in levels %} or _level_{{ loop.index }} <> 0{% endfor %}
+    {%- endif %}
+)
+
+{{ whctl_keyed_facts(star, columns) }}
+{%- endcall %}
+{% endmacro %}
+
+{% macro duckdb__whctl_series(first, last, step) -%}
+    unnest(generate_series(cast({{ first }} as timestamp), cast({{ last }} as timestamp), {{ step }}))
+{%- endmacro %}
+
+{% macro whctl_all_periods() %}
+    {{ return("date '0001-01-01' /* whctl: the first period that changed, in an incremental run */") }}
+{% endmacro %}
+
+{#- Each changed `by`, with `_from`: a change reaches its own period and every later one. -#}
+{% macro whctl_changed_periods(star, watched, miskeyed) %}
+    {% set activity, horizon = watched %}
+    select {{ whctl_names(star.by) }}, min(period_start) as _from
+    from (
+        select {{ whctl_names(star.by) }}, period_start from {{ activity.changed }}
+        union all
+        select {{ whctl_names(star.by) }}, moved.period_start
+        from (select distinct {{ whctl_names(star.by) }} from {{ activity.now }}) as everything
+        cross join {{ horizon.changed }} as moved
+        {%- for rows in miskeyed %}
+        union all
+        select {{ whctl_names(star.by) }}, period_start from ({{ rows }}) as miskeyed
+        {%- endfor %}
+    ) as changes
+    group by {{ whctl_names(star.by) }}
+{% endmacro %}
+
+{#- A row with no date would be in no period, and a dummy date would make millions of them. -#}
+{% macro whctl_check_periods(star, watched) %}
+    {% set activity, horizon = watched %}
+    {% set query %}
+        select
+            count(*) - count(activity.period_start),
+            concat(min(activity.period_start), ' to ', max(horizon.period_start)),
+            coalesce(date_diff('year', min(activity.period_start), max(horizon.period_start)), 0)
+        from {{ activity.now }} as activity
+        cross join {{ horizon.now }} as horizon
+    {% endset %}
+    {% set undated, span, years = whctl_run(query)[0] %}
+    {% if undated %}
+        {% do whctl_fail('some rows have no `occurred_at`, so they belong to no period. Date them, or leave them out with `where=`.') %}
+    {% elif years > 100 %}
+        {% do whctl_fail('its periods would run from ' ~ span ~ ', past the limit of 100 years. Fix the dummy date, or set `where=` and `through=`.') %}
+    {% endif %}
+{% endmacro %}
