@@ -10,6 +10,12 @@ flags:
 vars:
   timezone: UTC # calendar days, and the dates in file names, are counted in this zone
   before_extract: hooks/simulate.py
+  standard_facts:
+    revenue: {unit: USD, adds: fully, description: "What customers paid, before returns."}
+    cost: {unit: USD, adds: fully, description: What the goods sold had cost.}
+    margin: {unit: USD, adds: fully, formula: revenue - cost}
+    units_sold: {unit: each, adds: fully}
+    units_on_hand: {unit: each, adds: semi, description: Stock at the close of the day.}
 
 models:
   warehouse:

@@ -24,3 +24,16 @@ snapshots:
     config:
       strategy: change_log
       unique_key: store_id
+
+  # Points change too often to make versions of the customer, so they have a narrow history of their own.
+  - name: customer_points_history
+    relation: ref('stg_pos__customer_points')
+    config:
+      strategy: change_log
+      unique_key: customer_id
+
+  - name: supplier_history
+    relation: ref('stg_pos__suppliers')
+    config:
+      strategy: change_log
+      unique_key: supplier_id

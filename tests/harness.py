@@ -81,9 +81,9 @@ class Warehouse:
     def csv(self, name, *lines):
         return self.write(f"data/{name}", "".join(f"{line}\n" for line in lines))
 
-    def sqlite(self, script):
+    def sqlite(self, script, name="app"):
         (self.root / "data").mkdir(exist_ok=True)
-        with closing(sqlite3.connect(self.root / "data/app.db")) as database:
+        with closing(sqlite3.connect(self.root / f"data/{name}.db")) as database:
             database.executescript(script)
 
     def timezone(self, zone):

@@ -20,7 +20,7 @@ landed as (
 ),
 
 published as (
-    select sum(amount) as amount from {{ ref('fct_sales') }}
+    select sum(revenue) as amount from {{ ref('fct_sales') }}
 )
 
 select

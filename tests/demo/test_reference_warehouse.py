@@ -9,17 +9,37 @@ AT_THE_TILLS = """
     select count(*), sum(quantity * round(unit_price * 100))
     from receipt_lines join receipts using (receipt_id) where status = 'paid'"""
 BY_ATTRIBUTES = """
-    select receipt_id, line_number, amount, p.valid_from, department, s.valid_from, region, c.valid_from, state, previous_tier
+    select receipt_id, line_number, revenue, p.valid_from, department, s.valid_from, region, c.valid_from, state, previous_tier
     from fct_sales
     join dim_product as p using (product_key) join dim_store as s using (store_key) join dim_customer as c using (customer_key)
     order by all"""
+
+
+IN_THE_STOCKROOMS = """
+    select product_id, store_id, sum(units) from (
+        select product_id, store_id, shipments.units from shipments join purchase_orders using (purchase_order_id)
+        where received_on <= :day
+        union all
+        select product_id, store_id, -quantity from receipt_lines join receipts using (receipt_id)
+        where status = 'paid' and date(sold_at) <= :day
+        union all
+        select product_id, store_id, -units from write_offs where counted_on <= :day)
+    group by 1, 2 order by 1, 2"""
+
+
+def stock_on(wh, day):
+    """Checked against the source, which is added up by SQLite."""
+    stock = wh.query(f"select product_id, store_id, units_on_hand from fct_inventory where period_end = '{day}' order by all")
+    with closing(sqlite3.connect(wh.root / "data/pos.db")) as stores:
+        assert stock == stores.execute(IN_THE_STOCKROOMS, {"day": day}).fetchall()
+    return stock
 
 
 def assert_sales_equal_the_tills(wh):
     with closing(sqlite3.connect(wh.root / "data/pos.db")) as tills:
         lines, cents = tills.execute(AT_THE_TILLS).fetchone()
     assert lines > 5000
-    assert wh.query("select count(*), sum(amount) from fct_sales") == [(lines, Decimal(int(cents)) / 100)]
+    assert wh.query("select count(*), sum(revenue) from fct_sales") == [(lines, Decimal(int(cents)) / 100)]
 
 
 def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
@@ -27,11 +47,17 @@ def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
     wh.spawn("build", program="dbt")
     assert_sales_equal_the_tills(wh)
 
+    stock = stock_on(wh, "2025-03-30")
     for days in ("4", "10"):  # the list of stores for day 60 comes on day 100
         wh.run("demo", "advance", "--days", days)
         wh.run("refresh")
         assert_sales_equal_the_tills(wh)
-    assert 0 < wh.recomputed("fct_sales") < 5000
+    wh.sqlite("update shipments set received_on = '2024-12-27', units = 500, updated_at = '2025-05-01' where shipment_id = 2", "pos")
+    wh.run("refresh")
+    assert wh.recomputed("fct_inventory") == 1
+    assert stock_on(wh, "2025-03-30") != stock
+    assert stock_on(wh, "2025-04-14")[0][2] > 400
+    assert wh.recomputed("fct_sales") == 0
     assert wh.query("select distinct department from dim_product where category = 'Juice' order by 1") == [
         ("Drinks",),
         ("Fresh",),

@@ -8,8 +8,8 @@ from datetime import date, datetime, timedelta
 from fractions import Fraction
 
 import pytest
-from harness import Warehouse
 
+from harness import Warehouse
 from kit import model
 
 FIRST = datetime(2024, 12, 25)

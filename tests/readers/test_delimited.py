@@ -102,6 +102,10 @@ def test_gzip_is_unpacked_and_settings_overrule(wh):
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "damaged, cut short or not gzip"),
         ("a.parquet", CLEAN, "damaged, cut short or not Parquet"),
         ("a.dat", CLEAN, "Set `format:`"),
+        ("a.xls", CLEAN, "Save it as xlsx"),
+        ("a.csv", CLEAN + "\nCreated", "cut off in the middle of line 5"),
+        ("a.csv", CLEAN + "name,code,sold_on,amount\n", "with the columns in another order"),
+        ("a.csv", "title\n" * 200 + CLEAN, "none of its first 200 rows"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) and "," not in value[:6] else "",
 )
@@ -148,13 +152,38 @@ def test_short_rows_load_when_that_is_the_files_habit_or_is_declared(wh):
     assert "2 fields where the header has 3" in wh.read("d.csv", "a,b,c\n4,5\n6,7\n", columns, status=1)
 
 
-def test_rows_that_only_resemble_footers_are_data(wh):
-    companies = {"name": "varchar", "revenue": "integer"}
-    assert len(wh.read("a.csv", "name,revenue\nShell,3\nBP,2\nTotal,4\n", companies)) == 3
-    assert len(wh.read("b.csv", "name,revenue\nShell,3\nBP,2\nEni,5\n", companies)) == 3
-    assert len(wh.read("c.csv", CLEAN + "AB9,,,\n", COLUMNS)) == 3
-    assert len(wh.read("d.csv", CLEAN + "Total,,,1232.50\n", COLUMNS, footer=False)) == 3
-    assert wh.rejects() == []
+@pytest.mark.parametrize(
+    ("content", "loaded", "rejected"),
+    [
+        ("name,n|Shell,3|BP,2|Eni,5", 3, 0),
+        ("name,n|Shell,3|BP,2|Total Wine,4", 3, 0),
+        ("name,n|Shell,3|Total,4|BP,2", 2, 1),
+        ("name,n|a,5|Total,5", 1, 0),
+        ("name,n|a,1|b,3|Total,4|Average,2|Prepared by the finance team,", 2, 1),
+        ("name,n|a,1|b,2|East Total,3|c,4|d,5|West Total,9|Grand Total,12", 4, 0),
+        ("n2,name,n|1,a,10|2,b,20|2,Total,30", 2, 0),
+        ("name,city,n,n2|Shell,Hague,10,0|BP,London,20,0|Total Wine,Paris,7,0", 3, 0),
+        ("name,n,n2|E,10,0|W,20,0|,7,0", 3, 0),
+        ("name,city|a,x|b,y|Total,", 2, 1),
+        ("name,colour,size|Plain tee,red,M|Printed tee,,|Socks,,|Hat,,", 4, 0),
+        ("name,note|Paid,x|Created,|Shipped,", 3, 0),
+        ("name,last,phone,email|Ann,Lee,1,a||Bob,Ray,,|Cy,Fox,,", 3, 0),
+        ("name,note\r\r|ann,x\r\r|bob,y\r\r|cy lee,\r\r|dee,\r\r", 4, 0),
+        ("name,city|----,----|a,b|c,d||Source: ONS, 2024", 2, 0),
+        ("name|a|b||Source: ONS|(2 rows)", 2, 0),
+        ("name,city|a,b|NAME,City|c,d", 2, 0),
+    ],
+)
+def test_totals_and_notes_are_told_from_rows_that_resemble_them(wh, content, loaded, rejected):
+    columns = {
+        name: "integer" if name in ("n", "n2") else "varchar" for name in content.split("|")[0].strip().split(",")
+    }
+    assert len(wh.read("a.csv", content.replace("|", "\n") + "\n", columns)) == loaded
+    assert len(wh.rejects()) == rejected
+
+
+def test_footer_false_loads_every_row(wh):
+    assert len(wh.read("a.csv", CLEAN + "Total,,,1232.50\nSource: tills,,,\n", COLUMNS, footer=False)) == 4
 
 
 def test_a_wrong_total_or_an_unmarked_note_is_set_aside_in_sight(wh):

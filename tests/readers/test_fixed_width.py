@@ -139,6 +139,22 @@ def test_any_number_survives_packing_zoning_and_binary():
         }
 
 
+def test_blanks_are_not_numbers_and_an_unsigned_picture_has_no_minus():
+    assert stored_number(b"\x40\x40", picture("S9(4)", "binary"), None) is None
+    for text, pic in (("1234N", "9(5)"), ("12   ", "9(3)V99")):
+        with pytest.raises(ValueError, match=text):
+            display_number(text, picture(pic))
+
+
+def test_a_group_is_a_column_and_a_total_line_is_not_a_record(wh):
+    wh.write("a.cpy", "01 R.\n05 NAME PIC X(5).\n05 DT.\n10 Y PIC 9(4).\n10 M PIC 99.\n10 D PIC 99.\n05 N PIC 99.")
+    lines = "ann  2025013110\nbob  2025020120\nTOTAL        30\n"
+    rows = wh.read(
+        "a.txt", lines, {"name": "varchar", "dt": "date", "n": "integer"}, copybook="a.cpy", encoding="ascii"
+    )
+    assert rows == [("ann", date(2025, 1, 31), 10), ("bob", date(2025, 2, 1), 20)]
+
+
 def test_ibms_hexadecimal_floats():
     assert stored_number(bytes.fromhex("c276a000"), picture(None, "float"), "ibm") == "-118.625"
 

@@ -21,7 +21,7 @@ LINES, LIST = "\n".join(RECORDS) + "\n", "[\n" + ",\n".join(RECORDS) + "\n]"
         ("a.jsonl", LINES.rstrip().encode("utf-8-sig")),
         ("a.json", LINES),
         ("a.json", LIST.encode("cp1252")),
-        ("a.json", f'{{"count": 2, "errors": [], "data": {LIST}}}'),
+        ("a.json", f'{{"count": 2, "errors": [], "data": {{"items": {LIST}}}}}'),
     ],
 )
 def test_json_as_programs_write_it_gives_the_same_rows(wh, name, content):
@@ -30,8 +30,13 @@ def test_json_as_programs_write_it_gives_the_same_rows(wh, name, content):
 
 def test_records_names_where_the_list_is(wh):
     content = f'{{"a": {LIST}, "b": [{{}}], "c": {{"d": {LIST}}}}}'
-    assert "could be in a or b. Choose with `records:`" in wh.read("a.json", content, COLUMNS, status=1)
+    assert "could be in a or c.d. Choose with `records:`" in wh.read("a.json", content, COLUMNS, status=1)
     assert wh.read("b.json", content, COLUMNS, records="c.d") == ROWS
+
+
+def test_a_field_that_a_record_lacks_is_null(wh):
+    records = '{"_id": "a", "id": 1, "address": null}\n{"_id": "b"}\n'
+    assert wh.read("a.jsonl", records, {"id": "varchar", "address_city": "varchar"}) == [("1", None), (None, None)]
 
 
 def test_a_bad_record_is_rejected_with_its_line(wh):
@@ -49,9 +54,11 @@ def test_a_bad_record_is_rejected_with_its_line(wh):
         ("a.jsonl", LIST, "Set `format: json`"),
         ("a.jsonl", '{"id": 1, "cost": 2}\n', "it has no column address_city, price"),
         ("a.jsonl", '{"a":' * 101 + "1" + "}" * 101, "nested more than 100 deep"),
+        ("a.json", '{"error": "rate limit", "details": []}', "holds no list of records"),
+        ("a.json", f'{{"id": 1, "price": 2, "items": {LIST}}}', "could be in items or the object itself"),
         ("a.json", "[" * 100_000, "nested more than 100 deep"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_damaged_file_is_refused_with_the_cause(wh, name, content, message):
     assert message in wh.read(name, content, COLUMNS, status=1)

@@ -61,11 +61,17 @@ def test_a_cell_merged_downward_holds_for_each_of_its_rows(wh):
     assert [row[0] for row in wh.read("a.xlsx", content, COLUMNS)] == ["007", "007"]
 
 
+def test_a_merged_amount_is_not_counted_twice_and_a_year_is_not_a_day(wh):
+    content = workbook(HEADER, *CELLS, ["9", 2024, 1], edit=lambda book: book.active.merge_cells("C2:C3"))
+    assert wh.read("a.xlsx", content, COLUMNS) == ROWS[:1]
+    assert wh.rejects("line, column_name") == [(3, "amount"), (4, "sold_on")]
+
+
 def test_cells_that_would_read_as_blank_or_rounded_are_rejected(wh):
     odd = [
         ["a", None, "#DIV/0!"],
         ["b", None, "=1+1"],
-        [1234567890123456789.0, None, 1],
+        [4111111111111110, None, 1],
         ["c", datetime(2025, 1, 1, 9), 1],
     ]
     assert wh.read("a.xlsx", workbook(HEADER, *odd, *CELLS), COLUMNS) == ROWS
@@ -136,6 +142,5 @@ def test_type_me_is_in_the_1904_system(read):
         "None",
         "2016-05-23 00:00:00",
         "2016-04-28 11:30:00",
-        "1904-01-05 07:12:00",
         "2012-01-02 00:00:00",
     ]

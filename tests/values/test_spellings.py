@@ -28,6 +28,7 @@ def column_of(wh, kind, cells, delimiter=",", status=0, **settings):
         ),
         (MONEY, ["1,234", "2,5", "1.234", "1.234,5 €", "-1 234,5", "7"], "1.234 2.5 1234 1234.5 -1234.5 7"),
         (MONEY, ["1.234", "5.678"], "1.234 5.678"),
+        (MONEY, ["12,-", "1.299,–", "5,50-", "€ -"], "12 1299 -5.5 0"),
         (MONEY, ["CHF 1'234.50", "12,34,567.00"], "1234.5 1234567"),
         ("integer", ["007", "3.0", "1 000", "1,000,000", "2,000"], "7 3 1000 1000000 2000"),
     ],
@@ -58,6 +59,13 @@ def test_numbers_are_read_by_their_columns_convention(wh, kind, cells, expected)
             {},
             [at("2025-04-03 13:05")] * 3,
         ),
+        (
+            "timestamp",
+            ["2025-04-03-13.05.00.000000", "20250403T130500Z", "03APR2025:13:05:00"],
+            {},
+            [at("2025-04-03 13:05")] * 3,
+        ),
+        ("date", ["99991231", "00010101"], {}, [date.max, date.min]),
         ("time", ["9:05", "12:30 am"], {}, [time(9, 5), time(0, 30)]),
         ("boolean", ["Yes", "N", "TRUE", "0", "f"], {}, [True, False, True, False, False]),
         ("integer", ["", "NA", "#N/A", "null", "-", "\\N", "-999"], {"missing": [-999]}, [None] * 7),
@@ -82,6 +90,8 @@ def test_the_usual_spellings(wh, kind, cells, settings, expected):
         (MONEY, ["1,234", "5"], ",", '`decimal: "."` or `decimal: ","`'),
         (MONEY, ["1.234", "5"], ";", "holds '1.234', which may have a decimal point or a decimal comma"),
         (MONEY, ["1.5", "2.5", "3,5", "1,234"], ",", "holds both '1.5' and '3,5'"),
+        ("integer", ["1.000", "25.000", "500"], "\t", "holds '1.000', which may have"),
+        ("double", ["1.234 €", "900 €"], ",", "holds '1.234 €', which may have"),
         (MONEY, ["$1", "€2"], ",", "mixes currencies ($, €)"),
         ("date", ["03/04/25"], ",", "its year has no century: set `date_format:`"),
         ("date", ["45750"], ",", "excel1900"),
@@ -106,6 +116,17 @@ def test_what_nothing_settles_asks_for_a_setting(wh, kind, cells, delimiter, mes
 def test_a_value_that_does_not_fit_is_rejected_never_rounded(wh, kind, good, bad):
     assert len(column_of(wh, kind, [good] * 30 + bad + [good])) == 31
     assert [text for (text,) in wh.rejects("text")] == bad
+
+
+def test_a_decimal_comma_in_one_column_casts_doubt_on_the_dots_in_another(wh):
+    assert "column a holds '1.200'" in wh.read("a.tsv", "a\tb\n1.200\t3,50\n", {"a": MONEY, "b": MONEY}, status=1)
+
+
+def test_a_date_format_lets_nothing_doubtful_through(wh):
+    assert column_of(wh, "date", ["01122025", "1122025"], date_format="%d%m%Y") == [date(2025, 12, 1)]
+    wh.timezone("America/Chicago")
+    cells = ["01/02/2025 10:00 GMT", "9999-12-31 23:59:59"]
+    assert column_of(wh, "timestamp", cells, date_format="%d/%m/%Y %H:%M %Z") == [at("2025-02-01 10:00"), at(cells[1])]
 
 
 def reading(text, kind):

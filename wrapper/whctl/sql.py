@@ -36,7 +36,10 @@ def same(columns: Iterable[str], left: str, right: str) -> str:
 
 
 def to_utc(local_time: str, zone: str) -> str:
-    return local_time if zone == "UTC" else f"timezone('UTC', timezone({text(zone)}, {local_time}))"
+    """The first and last days of the calendar stand for "always" and "never", in any zone."""
+    converted = f"timezone('UTC', timezone({text(zone)}, {local_time}))"
+    is_real = f"{local_time} between timestamp '0001-01-02' and timestamp '9999-12-30 23:59:59'"
+    return local_time if zone == "UTC" else f"case when {is_real} then {converted} else {local_time} end"
 
 
 def value(con: Connection, query: str, *parameters: object) -> Any:

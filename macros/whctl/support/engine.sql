@@ -18,13 +18,14 @@
     concat(count(*) filter (where {{ where }}), ' rows ', sum(hash({{ columns | join(', ') }})) filter (where {{ where }}))
 {%- endmacro %}
 
-{#- A zoneless time in one zone, as the zoneless time in another. -#}
+{#- A zoneless time in one zone, as the zoneless time in another. 9999-12-31 means "never" in any zone. -#}
 {% macro whctl_rezone(time, from_zone, to_zone) %}
     {{ return(time if from_zone == to_zone else adapter.dispatch('whctl_rezone')(time, from_zone, to_zone)) }}
 {% endmacro %}
 
 {% macro duckdb__whctl_rezone(time, from_zone, to_zone) -%}
-    timezone({{ whctl_text(to_zone) }}, timezone({{ whctl_text(from_zone) }}, {{ time }}))
+    case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-30 23:59:59'
+        then timezone({{ whctl_text(to_zone) }}, timezone({{ whctl_text(from_zone) }}, {{ time }})) else {{ time }} end
 {%- endmacro %}
 
 {#- A table or view that lasts while this model is being built. -#}

@@ -1,1 +1,1 @@
-{{ date_dimension() }}
+{{ date_dimension(fiscal_year_starts=2, holidays='holidays') }}

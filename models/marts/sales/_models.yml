@@ -3,12 +3,12 @@ models:
     description: One row per customer and address. A card seen at a till before its account has a placeholder.
     data_tests: [star]
 
-  - name: dim_product
-    description: One row per product and classification (brand, category, department).
+  - name: dim_points
+    description: One row per band of loyalty points.
     data_tests: [star]
 
-  - name: dim_store
-    description: One row per store and its format, territory and region.
+  - name: dim_checkout
+    description: One row per way of paying.
     data_tests: [star]
 
   - name: fct_sales

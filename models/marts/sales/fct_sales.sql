@@ -7,7 +7,10 @@
         'product_key': {'to': 'dim_product', 'on': 'product_id'},
         'store_key': {'to': 'dim_store', 'on': 'store_id'},
         'customer_key': {'to': 'dim_customer', 'on': 'customer_id'},
+        'points_key': {'to': 'dim_points', 'on': 'customer_id'},
+        'checkout_key': {'to': 'dim_checkout'},
     },
     dates={'date_key': 'sold_at'},
-    measures=['quantity', 'amount'],
+    times={'time_key': 'sold_at'},
+    measures=['units_sold', 'revenue', 'cost', 'margin'],
 ) }}

@@ -4,6 +4,8 @@ select
     customer_id,
     sold_at,
     status,
+    tender,
+    is_self_checkout,
     _op,
     _changed_at,
     _batch_id,

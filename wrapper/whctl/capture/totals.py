@@ -16,12 +16,13 @@ def drop_totals(con: sql.Connection, columns: Sequence[Column]) -> list[str]:
     """Takes out of `typed` each doubtful row that sums its section, or all the rows above it. Returns a warning."""
     if not sql.value(con, "select count(_doubt) from typed"):
         return []
-    adds_up = " or ".join(
-        f"abs({column.slot} - sum({column.slot}) filter (_doubt is null) over {rows}) <= 1e-12 * abs({column.slot})"
+    sums = [
+        f"abs({column.slot} - sum({column.slot}) filter (_doubt is null) over {rows}) < 1e-12 * abs({column.slot})"
         for column in columns
         if column.type.is_number
         for rows in ("above", "section")
-    )
+    ]
+    adds_up = " or ".join(sums) or "count(*) over above = 0"
     totals = con.execute(f"""
         delete from typed where _row in (
             select _row
@@ -32,7 +33,7 @@ def drop_totals(con: sql.Connection, columns: Sequence[Column]) -> list[str]:
         returning _line""").fetchall()
     con.execute(f"""
         update typed set {", ".join(f"{column.slot} = null" for column in columns)}, _column = null, _text = raw._text,
-            _reason = 'a total that is not the sum of the rows above it (`footer: false` loads it)'
+            _reason = 'looks like a total, but is not the sum of the rows above it (`footer: false` loads it)'
         from raw where typed._doubt = '{LABELLED}' and raw.rowid = typed._row""")
     return [f"skipped {counted(len(totals), 'row')} of totals, from line {min(totals)[0]}."] if totals else []
 

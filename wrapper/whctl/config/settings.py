@@ -31,6 +31,8 @@ def _encoding(name: str) -> str:
 def _date_format(pattern: str) -> str:
     if pattern in SERIAL_DATE_FORMATS:
         return pattern
+    if "%p" in pattern and "%I" not in pattern:
+        raise ValueError("with %p, write the hour as %I")
     sample = datetime.fromisoformat("2001-02-03T04:05:06+00:00")
     try:
         usable = re.search("%[Yy]", pattern) and datetime.strptime(sample.strftime(pattern), pattern).year == 2001

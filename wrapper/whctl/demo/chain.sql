@@ -10,6 +10,10 @@ create macro scaled(n) as cast(ceil(n * getvariable('scale')) as bigint);
 create macro date_of(day) as getvariable('opening') + cast(day as integer);
 create macro time_on(day, thing) as date_of(day) + to_seconds(8 * 3600 + draw('time', thing, 12 * 3600));
 
+create macro price_of(product) as cast((99 + 10 * draw('price', product, 90)) / 100 as decimal(10, 2));
+create macro cost_of(product) as cast(price_of(product) * (60 + draw('cost', product, 25)) / 100 as decimal(10, 2));
+create macro store_count() as greatest(10, scaled(10));
+
 create table places as
 select row_number() over () - 1 as place, *
 from (
@@ -30,7 +34,7 @@ from (
     (100, 8, 'Juice', 1)
 ) as categories (day, category_id, name, department_id);
 
--- Each customer has a chance, every 30 days, to move, change phone or tier, retype a birth date, or close the account.
+-- Each customer has a chance, every 30 days, to move, change phone or tier, retype a birth date, leave, or gain points.
 create table pos.customers as
 with customers as (
     select customer_id, greatest(0, (customer_id - scaled(2000)) // scaled(3)) as joined
@@ -44,7 +48,8 @@ events as (
         when draw('event', [customer_id, period], 1000) < 70 then 'phone'
         when draw('event', [customer_id, period], 1000) < 100 then 'tier'
         when draw('event', [customer_id, period], 1000) < 101 then 'birth date'
-        when draw('event', [customer_id, period], 1000) < 106 then 'close' end as event
+        when draw('event', [customer_id, period], 1000) < 106 then 'close'
+        when draw('event', [customer_id, period], 1000) < 500 then 'points' end as event
     from customers, range(getvariable('until') // 30 + 1) as periods (period)
     where event is not null
 ),
@@ -54,6 +59,7 @@ states as (
         count(*) filter (event = 'phone') over so_far as phones,
         count(*) filter (event = 'tier') over so_far as tiers,
         count(*) filter (event = 'birth date') over so_far as slips,
+        count(*) filter (event = 'points') over so_far as purchases,
         count(*) filter (event = 'close') over so_far > 0 as is_deleted
     from events
     window so_far as (partition by customer_id order by day)
@@ -62,6 +68,7 @@ select day, is_deleted, customer_id, printf('%010d', customer_id * 7) as card_nu
     date '1950-01-01' + cast(draw('born', customer_id, 19000) + slips as integer) as birth_date,
     printf('%d-555-01%02d', 201 + draw('area', [customer_id, phones], 700), draw('phone', [customer_id, phones], 100)) as phone,
     city, state_code, one_of('tier', [customer_id, tiers], ['Basic', 'Basic', 'Silver', 'Gold']) as tier,
+    draw('points', [customer_id, purchases], 3000) as points,
     time_on(day, [customer_id, day]) as updated_at
 from states
 join places on place = draw('home', [customer_id, moves], 10);
@@ -96,14 +103,16 @@ select period * 30 + if(period % 3 = 2, 40, 0) as day, 'stores_' || date_of(peri
     store_id as "Store ID", city || ' ' || (1 + (store_id - 1) // 10) as "Store Name",
     if(draw('redrawn', [store_id, period // 2], 6) = 0, 1 + territory_id % 6, territory_id) as "Territory ID",
     one_of('format', [store_id, (period + store_id) // 8], ['Market', 'Express', 'Superstore']) as "Format"
-from range(1, greatest(10, scaled(10)) + 1) as ids (store_id), range(getvariable('until') // 30 + 1) as periods (period)
+from range(1, store_count() + 1) as ids (store_id), range(getvariable('until') // 30 + 1) as periods (period)
 join places on place = (store_id - 1) % 10;
 
 create table receipts as
 select day * scaled(150) + nth + 1 as receipt_id, day as sold, time_on(day, receipt_id) as sold_at,
-    1 + draw('store', receipt_id, greatest(10, scaled(10))) as store_id,
+    1 + draw('store', receipt_id, store_count()) as store_id,
     if(draw('anonymous', receipt_id, 5) = 0, null, 1 + draw('customer', receipt_id, scaled(2000) + scaled(3) * day - 1))
         as customer_id,
+    one_of('tender', receipt_id, ['card', 'card', 'cash', 'voucher']) as tender,
+    cast(draw('self', receipt_id, 4) = 0 as integer) as is_self_checkout,
     -- A till that was offline sends its receipts three days late, stamped with the time of sale.
     sold + if(draw('offline', receipt_id, 50) = 0, 3, 0) as sent
 from range(greatest(0, getvariable('since') - 20), getvariable('until')) as days (day), range(scaled(150)) as nths (nth);
@@ -112,31 +121,32 @@ from range(greatest(0, getvariable('since') - 20), getvariable('until')) as days
 create table training as select receipt_id from receipts where draw('training', receipt_id, 250) = 0;
 
 create table pos.receipts as
-select sent as day, false as is_deleted, receipt_id, store_id, customer_id, sold_at, 'paid' as status, sold_at as updated_at
+select sent as day, false as is_deleted, receipt_id, store_id, customer_id, sold_at, 'paid' as status, tender,
+    is_self_checkout, sold_at as updated_at
 from receipts
 union all
 select sent + 2, receipt_id in (from training), receipt_id, store_id, customer_id, sold_at, 'void',
-    time_on(sent + 2, receipt_id)
+    tender, is_self_checkout, time_on(sent + 2, receipt_id)
 from receipts
 where draw('voided', receipt_id, 60) = 0 or receipt_id in (from training);
 
 create table lines as
 select receipts.*, line_number, 1 + draw('product', [receipt_id, line_number], 300) as product_id,
     1 + draw('quantity', [receipt_id, line_number], 4) as quantity,
-    cast((99 + 10 * draw('price', product_id, 90)) / 100 as decimal(10, 2)) as unit_price
+    price_of(product_id) as unit_price, cost_of(product_id) as unit_cost
 from receipts, range(1, 8) as numbers (line_number)
 where line_number <= 1 + draw('lines', receipt_id, 7);
 
 -- Some quantities are corrected a few days on.
 create table pos.receipt_lines as
-select sent as day, false as is_deleted, receipt_id, line_number, product_id, quantity, unit_price, sold_at as updated_at
+select sent as day, false as is_deleted, receipt_id, line_number, product_id, quantity, unit_price, unit_cost, sold_at as updated_at
 from lines
 union all
-select sent + 4, false, receipt_id, line_number, product_id, quantity + 1, unit_price, time_on(sent + 4, receipt_id)
+select sent + 4, false, receipt_id, line_number, product_id, quantity + 1, unit_price, unit_cost, time_on(sent + 4, receipt_id)
 from lines
 where draw('corrected', [receipt_id, line_number], 100) = 0 and receipt_id not in (from training)
 union all
-select sent + 2, true, receipt_id, line_number, product_id, quantity, unit_price, sold_at
+select sent + 2, true, receipt_id, line_number, product_id, quantity, unit_price, unit_cost, sold_at
 from lines
 where receipt_id in (from training);
 
@@ -147,3 +157,47 @@ select ((sold + 3) // 7 + 1) * 7 as day, 'returns_' || date_of(day) || '.csv' as
     if(draw('mistyped', [receipt_id, line_number], scaled(300)) = 0, 'store credit', cast(unit_price as varchar)) as refund
 from lines
 where draw('returned', [receipt_id, line_number], 60) = 0;
+
+create table pos.suppliers as
+select 0 as day, false as is_deleted, supplier_id, printf('Supplier %02d', supplier_id) as name,
+    one_of('terms', supplier_id, [14, 30, 60]) as terms_days
+from range(1, 13) as ids (supplier_id);
+
+-- Each store orders each product before the opening, and then every 30 days.
+create table orders as
+select ((cycle + 1) * store_count() + store_id - 1) * 300 + product_id as purchase_order_id, store_id, product_id,
+    if(cycle < 0, -8, cycle * 30 + draw('order day', [store_id, product_id], 30)) as ordered,
+    (2 + draw('cases', purchase_order_id, 2)) * 6 * if(cycle < 0, 3, 1) as units
+from range(1, store_count() + 1) as stores (store_id), range(1, 301) as products (product_id),
+    range(-1, getvariable('until') // 30 + 1) as cycles (cycle);
+
+create table pos.purchase_orders as
+select greatest(0, ordered) as day, false as is_deleted, purchase_order_id, 1 + draw('supplier', product_id, 12) as supplier_id,
+    store_id, product_id, date_of(ordered) as ordered_on, units, cost_of(product_id) as unit_cost,
+    time_on(ordered, purchase_order_id) as updated_at
+from orders;
+
+-- One order in six comes in two halves. One delivery in twenty is booked ten days after it came, with its true date.
+create table pos.shipments as
+with shipments as (
+    select purchase_order_id * 2 + part as shipment_id, purchase_order_id, units // parts as units,
+        ordered + 1 + draw('lead', purchase_order_id, 3) + 2 * part as shipped,
+        shipped + 1 + draw('transit', shipment_id, 3) as received,
+        received + if(draw('booked late', shipment_id, 20) = 0, 10, 0) as booked
+    from (select *, if(draw('split', purchase_order_id, 6) = 0, 2, 1) as parts from orders), range(2) as halves (part)
+    where part < parts
+)
+select greatest(0, shipped) as day, false as is_deleted, shipment_id, purchase_order_id, date_of(shipped) as shipped_on,
+    cast(null as date) as received_on, units, time_on(shipped, shipment_id) as updated_at
+from shipments
+where booked > 0
+union all
+select greatest(0, booked), false, shipment_id, purchase_order_id, date_of(shipped), date_of(received), units,
+    time_on(booked, shipment_id)
+from shipments;
+
+create table pos.write_offs as
+select ordered as day, false as is_deleted, purchase_order_id as write_off_id, store_id, product_id,
+    date_of(ordered) as counted_on, 1 + draw('spoiled', purchase_order_id, 3) as units
+from orders
+where ordered >= 0 and draw('written off', purchase_order_id, 10) = 0;

@@ -1,4 +1,4 @@
--- The tills' database. It keeps no history: every change overwrites a row.
+-- The stores' database. It keeps no history: every change overwrites a row.
 create table simulator (seed integer, scale real, days integer);
 
 create table departments (department_id integer primary key, name text);
@@ -13,6 +13,7 @@ create table customers (
     city text,
     state_code text,
     tier text,
+    points integer,
     updated_at text
 );
 
@@ -22,6 +23,8 @@ create table receipts (
     customer_id integer,
     sold_at text,
     status text,
+    tender text,
+    is_self_checkout integer,
     updated_at text
 );
 
@@ -31,6 +34,37 @@ create table receipt_lines (
     product_id integer,
     quantity integer,
     unit_price numeric,
+    unit_cost numeric,
     updated_at text,
     primary key (receipt_id, line_number)
+);
+
+create table suppliers (supplier_id integer primary key, name text, terms_days integer);
+
+create table purchase_orders (
+    purchase_order_id integer primary key,
+    supplier_id integer,
+    store_id integer,
+    product_id integer,
+    ordered_on text,
+    units integer,
+    unit_cost numeric,
+    updated_at text
+);
+
+create table shipments (
+    shipment_id integer primary key,
+    purchase_order_id integer,
+    shipped_on text,
+    received_on text,
+    units integer,
+    updated_at text
+);
+
+create table write_offs (
+    write_off_id integer primary key,
+    store_id integer,
+    product_id integer,
+    counted_on text,
+    units integer
 );

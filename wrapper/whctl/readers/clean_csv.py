@@ -73,15 +73,19 @@ def _query(path: Path, dialect: Dialect, header: Header, places: dict[Column, in
         for column, place in places.items()
     }
     read = [place for place in places.values() if place is not None]
-    label = f"coalesce({', '.join(_trimmed(name) for name in fields[: min(read) + 3])})"
     odd = [
         f"{fields[-1]} is null or spare is not null",
         f"coalesce({', '.join(_trimmed(fields[place]) for place in read)}) is null",
-        f"{_trimmed(fields[read[0]])} = {sql.text(header.names[read[0]])}",
-        "starts_with(f0, '\ufeff')",
-        f"case when {label} > '9' then regexp_full_match({label}, {sql.text(footers.TOTAL_LABEL)}) end"
-        f" and (least({', '.join(fields)}) = '' or {label} ilike '%sub%total%' or {label} ilike 'grand%')",
+        f"lower({_trimmed('f0')}) in ({', '.join(sql.text(name.lower()) for name in header.names)})",
+        "starts_with(f0, '\ufeff') or starts_with(f0, '---')",
     ]
+    # Only a row with few other words can be a total, unless it says just that.
+    texts = sum(not column.type.is_number for column in places)
+    is_sparse = f"least({', '.join(fields)}) = ''" if texts > 1 else "true"
+    for label in map(_trimmed, fields[: min(read) + 3]):
+        is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS)))})"
+        is_phrase = f"{is_sparse} and regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)})"
+        odd.append(f"case when {label} > '9' then {is_word} or ({is_phrase}) end")
     if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
         odd += [f"starts_with({name}, ' ') and starts_with(ltrim({name}), {quote})" for name in fields]
     return f"""
@@ -106,7 +110,7 @@ def _may_have_footer(con: sql.Connection, columns: Sequence[Column], places: Seq
         if place is not None:
             cells[place], placed[place] = cell or "", column
     row = GridRow(0, cells, "")
-    return footers.is_sparse_prose(row, placed, width) or bool(footers.total_doubt(cells, placed, is_last=True))
+    return footers.may_be_a_note(row, placed, width) or bool(footers.total_doubt(cells, placed, is_last=True))
 
 
 def _locate(path: Path, dialect: Dialect, rows: Collection[int]) -> dict[int, int]:

@@ -36,6 +36,8 @@ def format_of(path: Path, table: Table) -> str:
     settings = table.settings
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     found = settings.format or ("fixed" if settings.layout or settings.copybook else EXTENSIONS.get(extension))
+    if not found and extension in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise SourceError(f"whctl does not read {extension} workbooks. Save it as xlsx or CSV.")
     if not found:
         raise SourceError(f"its extension does not tell its format. Set `format:` to one of {', '.join(_READERS)}.")
     return found

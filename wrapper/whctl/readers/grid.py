@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from whctl.config.names import folded
 from whctl.config.tables import Column, Table
-from whctl.errors import MissingColumnsError
-from whctl.progress import counted
+from whctl.errors import MissingColumnsError, SourceError
+from whctl.progress import counted, excerpt
 from whctl.readers import footers, limits
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw
@@ -17,7 +18,7 @@ from whctl.spool import Row
 
 BLANKS = " \t\r\n\u00a0"
 
-_TAIL_ROWS = 30
+_TAIL_ROWS = 200
 
 
 @dataclass(slots=True)
@@ -50,12 +51,18 @@ class Grid:
     def __init__(self, table: Table, columns: Sequence[Column], header: Header | None, raw: Raw) -> None:
         self.table, self.columns, self.raw = table, columns, raw
         self.header = header.names if header else [column.name for column in columns]
-        if header and not header.found(columns) and not header.lacking(columns):
-            raise MissingColumnsError("it has none of the declared columns.")
+        if header and not header.found(columns):
+            shown = ", ".join(column.source_names[0] for column in columns)
+            first = ", ".join(excerpt(name, 40) for name in header.names[:30] if name)
+            raise MissingColumnsError(
+                f"none of its first {limits.HEADER_WITHIN_ROWS} rows has any of the columns {shown}. The likeliest header "
+                f"is {first}. Give the file's names in `from:`, or set `header: false`."
+            )
         self.places = header.places(columns) if header else list(range(len(columns)))
         self.placed = {place: column for place, column in zip(self.places, columns, strict=True) if place is not None}
         self.width = len(self.header)
         self.named_width = max(place for place, name in enumerate(self.header, 1) if name)
+        self._follows_total = False
 
     def records(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         tail: deque[GridRow] = deque()
@@ -67,22 +74,34 @@ class Grid:
         if self.table.settings.footer and (
             notes := footers.notes_at_end(body, self.placed, self.table.key, self.width)
         ):
-            self.raw.warnings.append(f"skipped {counted(notes, 'line')} of notes, from line {body[-notes].line}.")
-            del body[-notes:]
+            skipped = f"skipped {counted(len(notes), 'line')} of notes, from line {notes[0].line}"
+            self.raw.warnings.append(f"{skipped} (`footer: false` reads them as rows).")
+            body = [row for row in body if row not in notes]
         if body:
             self.check_end(body[-1])
+        last = next((row for row in reversed(body) if row.problem != footers.MAYBE_A_NOTE), None)
         for row in body:
-            yield self._record(row, is_last=row is body[-1])
+            yield self._record(row, is_last=row is last)
 
     def _filled(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
-        """Leaves out blank rows, and the repeated headers of files that were joined end to end."""
-        after_blank = False
+        """Leaves out blank rows, rules, and the repeated headers of files that were joined end to end."""
+        after_blank, headings = False, {name.lower() for name in self.header}
         for row in rows:
-            if not row.problem and (not any(row.cells) or row.cells == self.header):
-                after_blank = not any(row.cells)
-            else:
+            if not row.problem and not any(row.cells):
+                after_blank = True
+            elif row.cells[0].startswith("---") and not "".join(row.cells).strip("-"):
+                continue
+            elif row.cells[0].lower().strip('\ufeff"') not in headings or not self._is_header(row):
                 row.after_blank, after_blank = after_blank, False
                 yield row
+
+    def _is_header(self, row: GridRow) -> bool:
+        found, names = ([folded(cell) for cell in cells if cell] for cells in (row.cells, self.header))
+        if found != names and sorted(found) == sorted(names):
+            raise SourceError(
+                f"line {row.line} starts another table, with the columns in another order. Split the file."
+            )
+        return found == names and (len(names) > 1 or row.cells == self.header)
 
     def check_end(self, row: GridRow) -> None:
         """Called with the last row of data, to refuse a file that was cut short."""
@@ -94,11 +113,14 @@ class Grid:
         return row.cells[place] or None
 
     def _record(self, row: GridRow, *, is_last: bool) -> Row:
-        doubt = footers.total_doubt(row.cells, self.placed, is_last=is_last) if self.table.settings.footer else None
+        doubt = None
+        if self.table.settings.footer:
+            doubt = footers.total_doubt(row.cells, self.placed, is_last=is_last, follows_total=self._follows_total)
+            self._follows_total = doubt == footers.LABELLED
         problem = self.problem(row)
         # In a ragged row the cells may have slipped, so only a key at its very start can be trusted.
         trusted = len(row.cells)
-        if problem and not doubt:
+        if problem and doubt != footers.LABELLED:
             leading = [self.placed.get(place) for place in range(len(self.table.key))]
             trusted = min(trusted, len(leading)) if set(leading) == set(self.table.key) else 0
         cells = [

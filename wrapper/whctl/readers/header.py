@@ -23,7 +23,8 @@ class Header:
     def matches(self, column: Column) -> list[int]:
         for name in column.source_names:
             if places := self._places.get(folded(name)):
-                return [place for place in places if self.names[place] == name] or places
+                exact = [place for place in places if self.names[place] == name]
+                return exact or [place for place in places if self.names[place].lower() == name.lower()] or places
         return []
 
     def lacking(self, columns: Sequence[Column]) -> list[Column]:

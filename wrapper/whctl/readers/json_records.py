@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from whctl import sql
+from whctl.config.names import folded
 from whctl.config.tables import Column, Table
 from whctl.errors import SourceError
 from whctl.readers import limits, text
@@ -80,35 +81,44 @@ class _Document:
 
     def __init__(self, path: Path, table: Table) -> None:
         self.text = text.whole(path, text.encoding_of(path, table.settings.encoding))
-        self.path = table.settings.records.split(".") if table.settings.records else []
+        self.place = table.settings.records
         self.columns = table.read_columns
         self.at, self.line, self.counted_to = 0, 1, 0
 
     def records(self) -> Iterator[_Record]:
         try:
-            path = self.path or self._list_in_wrapper()
+            path = self._list_in_wrapper() if self.place is None else list(filter(None, self.place.split(".")))
             while self._peek():
                 yield from self._descend(path)
         except json.JSONDecodeError as error:
             raise SourceError(f"it is not valid JSON, or is cut short: line {error.lineno}: {error.msg}.") from None
 
     def _list_in_wrapper(self) -> list[str]:
-        """A lone object that is not itself a record may hold the records in its only list."""
+        """A document that is one object holds its records in a list, or is itself the only record."""
         if self._peek() != "{":
             return []
         wrapper, end = _DECODER.raw_decode(self.text, self.at)
         if not _BLANKS.fullmatch(self.text, end):
             return []
-        lists = [
-            name
-            for name, value in wrapper.items()
-            if isinstance(value, list) and all(isinstance(v, dict) for v in value)
-        ]
-        if not lists or not Header([name for name, _ in _flattened(wrapper)]).lacking(self.columns):
-            return []
-        if len(filled := [name for name in lists if wrapper[name]] or lists) > 1:
-            raise SourceError(f"its records could be in {' or '.join(filled)}. Choose with `records:`.")
-        return filled
+        members = list(_flattened(wrapper))
+        lists = {
+            name: [item for item in value if isinstance(item, dict)]
+            for name, value in members
+            if isinstance(value, list)
+        }
+        places = [name for name, items in lists.items() if self._has_columns(items)]
+        if len(places) + (is_record := self._has_columns([wrapper])) > 1:
+            named = " or ".join([*places, *['the object itself (`records: ""`)'] * is_record])
+            raise SourceError(f"its records could be in {named}. Choose with `records:`.")
+        if not (places or is_record):
+            raise SourceError(
+                "it holds no list of records with the declared columns. If one is empty, name it in `records:`."
+            )
+        return places[0].split(".") if places else []
+
+    def _has_columns(self, records: list[dict[str, Any]]) -> bool:
+        header = Header(list({name for record in records[:1000] for name, _ in _flattened(record)}))
+        return 2 * header.found(self.columns) > len(self.columns)
 
     def _descend(self, path: list[str]) -> Iterator[_Record]:
         if not path:
@@ -157,12 +167,15 @@ class _Document:
 def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
     """A record may leave out a null. But a column that no record has is missing, as it would be from a header."""
     seen: dict[str, None] = {}
+    null_names: set[str] = set()
+    declared = {name for column in columns for name in column.source_names}
 
     @lru_cache(maxsize=1024)
     def places(names: tuple[str, ...]) -> list[list[int]]:
-        header = Header(names)
+        # `_id` is not another spelling of `id`: a record that lacks one must not be given the other.
+        header = Header([name if not name.startswith("_") or name in declared else "" for name in names])
         found = [header.matches(column) for column in columns]
-        seen.update(dict.fromkeys(names if len(seen) < limits.COLUMNS else [names[at[0]] for at in found if at]))
+        seen.update(dict.fromkeys(header.names if len(seen) < limits.COLUMNS else [names[at[0]] for at in found if at]))
         return found
 
     only_deletes = True
@@ -177,11 +190,14 @@ def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -
             _cell([members[place][1] for place in at], column, record.line)
             for at, column in zip(found, columns, strict=True)
         ]
+        if not all(found):
+            null_names.update(folded(name) for name, value in members if value is None)
         op = cells[columns.index(table.op)] if table.op else None
         only_deletes = only_deletes and (op or "").lower() in ("d", "delete")
         yield *cells, record.line
     if not only_deletes:
-        Header(list(seen)).require(columns)
+        under_null = [column for column in columns if folded(column.source_names[0]).startswith(tuple(null_names))]
+        Header(list(seen)).require([column for column in columns if column not in under_null])
 
 
 def _flattened(members: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:

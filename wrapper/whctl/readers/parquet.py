@@ -10,7 +10,7 @@ from whctl.config.tables import Column, Table
 from whctl.errors import SourceError
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw, raw_from_query
-from whctl.values.reading import NATIVE
+from whctl.values.reading import NATIVE, NOT_TEXT
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
@@ -36,7 +36,13 @@ def _as_text(cell: str, kind: str, column: Column) -> str:
     if kind.endswith("]") or kind.startswith(("struct", "map")):
         return f"cast(to_json({cell}) as varchar)"
     if kind == "blob":
-        return f"hex({cell})" if column.type.kind == "blob" else f"decode({cell})"
+        return (
+            f"hex({cell})"
+            if column.type.kind == "blob"
+            else f"coalesce(try(decode({cell})), if({cell} is null, null, '{NOT_TEXT}'))"
+        )
     if column.type.is_number and kind.startswith(("double", "float", "decimal")):
         return f"'{NATIVE}' || cast({cell} as varchar)"
+    if kind in ("double", "float"):  # pandas stores whole numbers so, once one is missing
+        return rf"regexp_replace(cast({cell} as varchar), '\.0$', '')"
     return f"cast({cell} as varchar)"

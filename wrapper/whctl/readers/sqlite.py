@@ -14,7 +14,7 @@ from whctl.errors import SourceError
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw, raw_from_rows
 from whctl.stat import signature
-from whctl.values.reading import FAULTY, NATIVE
+from whctl.values.reading import NATIVE, NOT_TEXT
 
 _LOCK_WAIT_SECONDS = 30
 _COARSEST_CLOCK_SECONDS = 2
@@ -85,4 +85,4 @@ def _blob_as_text(blob: bytes) -> str:
     try:
         return blob.decode()
     except UnicodeDecodeError:
-        return FAULTY + "binary data: declare the column blob"
+        return NOT_TEXT

@@ -1,5 +1,6 @@
 """Turns a file's bytes into lines of text."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,10 +17,13 @@ def encoding_of(path: Path, declared: str | None) -> str:
         raise SourceError(f"a file over {limits.IN_MEMORY_BYTES >> 30} GB needs `encoding:`, unless it is clean CSV.")
     from bs4.dammit import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").disabled = True  # its one warning is the error below
     # A byte-order mark decides. Without one, these are tried in order.
     decoded = UnicodeDammit(path.read_bytes() + b"\n" * 4, user_encodings=["utf-8", "windows-1252"])
     if decoded.contains_replacement_characters or decoded.original_encoding not in _RECOGNISED:
-        raise SourceError("it is not text in UTF-8, UTF-16 or Windows-1252. Set `encoding:`, or `format:`.")
+        raise SourceError(
+            "it is not text in UTF-8, UTF-16 or Windows-1252. Set `encoding:`, or give it its true extension."
+        )
     return decoded.original_encoding
 
 

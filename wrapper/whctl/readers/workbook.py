@@ -3,12 +3,13 @@
 It uses openpyxl, since the faster readers turn an error cell such as #DIV/0! into a blank.
 """
 
+import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from itertools import dropwhile
 from pathlib import Path
@@ -34,7 +35,7 @@ from whctl.values.moments import from_serial
 from whctl.values.reading import FAULTY, NATIVE
 
 _LAST_ROW = 1_048_576
-_LAST_SERIAL = 2_958_465
+_SERIALS = (3000, 110_000)  # outside 1908 to 2200, a bare number is likelier a year or a period than a day
 # openpyxl checks little, so a damaged workbook surfaces as any of these.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, SyntaxError, RuntimeError)
 _DAMAGE_IN_CELLS = (LookupError, ValueError, TypeError, AttributeError, OverflowError)
@@ -53,7 +54,7 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
             sheet, header_line, header = _find_sheet(book, table, columns)
             grid = _SheetGrid(table, columns, header, raw)
             grid.date_system = "excel1904" if book.epoch == MAC_EPOCH else "excel1900"
-            rows = dropwhile(lambda row: row.line <= header_line, _rows(sheet, _survey(sheet)))
+            rows = dropwhile(lambda row: row.line <= header_line, _rows(sheet, _survey(sheet, header_line)))
             raw_from_rows(con, columns, grid.records(rows))
     except (*_DAMAGE, *_DAMAGE_IN_CELLS) as error:
         raise SourceError(
@@ -94,7 +95,7 @@ class _Survey:
     """By first row: the column and last row of each cell that is merged with those below it."""
 
 
-def _survey(sheet: Any) -> _Survey:
+def _survey(sheet: Any, header_line: int) -> _Survey:
     survey = _Survey()
     with sheet._get_source() as xml:
         for _, element in ElementTree.iterparse(xml):
@@ -107,7 +108,7 @@ def _survey(sheet: Any) -> _Survey:
                     survey.day_60.add(coordinate_to_tuple(place))
             elif tag == "mergeCell":
                 left, top, _, bottom = range_boundaries(element.attrib["ref"])
-                if left and top and bottom and bottom > top:
+                if left and top and bottom and bottom > top > header_line:
                     survey.merged_down.setdefault(top, []).append((left, bottom))
             elif tag == "row":
                 element.clear()
@@ -119,6 +120,7 @@ class _Cell:
     value: Any
     number_format: str = ""
     fault: str | None = None
+    is_merged: bool = False
 
 
 def _rows(sheet: Any, survey: _Survey) -> Iterator[GridRow]:
@@ -132,7 +134,7 @@ def _rows(sheet: Any, survey: _Survey) -> Iterator[GridRow]:
         for column, (cell, last_row) in merged.items() if any(cell.value is not None for cell in cells) else ():
             if line <= last_row:
                 cells += [_Cell(None)] * (column - len(cells))
-                cells[column - 1] = cell
+                cells[column - 1] = replace(cell, is_merged=True)
         merged |= {
             column: (cells[column - 1], last)
             for column, last in survey.merged_down.get(line, [])
@@ -164,13 +166,14 @@ def _text(cell: _Cell) -> str:
             return str(value).lower()
         case int() | float():
             digits = str(value) if isinstance(value, int) else f"{value:.15g}"
-            return digits.zfill(len(cell.number_format)) if set(cell.number_format) == {"0"} else digits
+            zeros = re.sub(r'[-\\" ()]', "", cell.number_format.partition(";")[0])
+            return digits.zfill(len(zeros)) if set(zeros) == {"0"} else digits
         case datetime() if value.time() == time():
             return value.date().isoformat()
     text = str(value)
     if len(text) > limits.FIELD_CHARACTERS:
         raise SourceError(f"a cell is longer than the limit of {limits.FIELD_CHARACTERS:,} characters.")
-    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip(BLANKS)
+    return re.sub("_x00[01][0-9A-F]_", lambda escaped: unescape(escaped[0]), text).strip(BLANKS)
 
 
 class _SheetGrid(Grid):
@@ -193,11 +196,12 @@ class _SheetGrid(Grid):
             return FAULTY + cell.fault
         if type(cell.value) not in (int, float):
             return text
-        if isinstance(cell.value, float) and abs(cell.value) >= 1e15 and column.type.kind != "float":
+        if abs(cell.value) >= 1e15 and cell.value == float(f"{cell.value:.15g}") and column.type.kind != "float":
             return FAULTY + "a number of over 15 digits, of which a spreadsheet loses the rest: store it as text"
+        if column.type.is_number and cell.is_merged and column not in self.table.key:
+            return FAULTY + "merged with the cell above, so it may count once or for each row: unmerge it"
         if column.type.is_number:
             return NATIVE + repr(cell.value)
-        if column.type.is_moment and not column.date_format and cell.value <= _LAST_SERIAL:
-            moment = from_serial(cell.value, self.date_system)
-            return moment.first or f"{FAULTY}{moment.reason}"
+        if column.type.is_moment and not column.date_format and _SERIALS[0] <= cell.value <= _SERIALS[1]:
+            return from_serial(cell.value, self.date_system).first
         return text

@@ -22,14 +22,28 @@ def convert(con: sql.Connection, table: Table, columns: Sequence[Column], raw: R
         create or replace temp table typed as
         select {values}, rowid as _row, _line, _doubt, _problem as _reason, cast(null as varchar) as _column, _text
         from raw""")
-    filled = con.execute(
-        f"select {', '.join(f'count({_cell(column, raw)})' for column in columns)} from raw"
-    ).fetchall()
-    plain = con.execute(f"select {', '.join(f'count({column.slot})' for column in columns)} from typed").fetchall()
-    for column, cells, read in zip(columns, filled[0], plain[0], strict=True):
-        dots_in_doubt = column.type.is_number and (raw.dot_may_group or column.decimal == ",")
-        if column.slot not in raw.typed and (read < cells or dots_in_doubt):
+    unread = _counts(con, "raw", [f"count({_cell(column, raw)})" for column in columns])
+    for place, read in enumerate(_counts(con, "typed", [f"count({column.slot})" for column in columns])):
+        unread[place] -= read
+    written = [column for column in columns if column.type.is_number and column.slot not in raw.typed]
+    dotted = {
+        column: "." if column.decimal == "," else ".___" for column in written if column.decimal or not raw.stored
+    }
+    patterns = [f"count(*) filter ({c.slot} like '%{dots}{'%' * (dots == '.')}')" for c, dots in dotted.items()]
+    has_dots = dict(zip(dotted, _counts(con, "raw", patterns), strict=True))
+    # Columns with odd cells go first, since a decimal comma in one casts doubt on the dots in the others.
+    for cells, column in sorted(zip(unread, columns, strict=True), key=lambda pair: not pair[0]):
+        if column.slot not in raw.typed and (cells or (has_dots.get(column) and _dots_may_group(column, raw))):
             _read_the_rest(con, table, column, raw)
+
+
+def _counts(con: sql.Connection, table: str, aggregates: list[str]) -> list[int]:
+    return list(con.execute(f"select {', '.join(aggregates)} from {table}").fetchall()[0]) if aggregates else []
+
+
+def _dots_may_group(column: Column, raw: Raw) -> bool:
+    """1.500 is the standard way to write a fraction, but not in a column that has no room for three places."""
+    return raw.dot_may_group or column.decimal == "," or (column.type.kind != "float" and column.type.scale < 3)
 
 
 def _cell(column: Column, raw: Raw) -> str:
@@ -57,6 +71,7 @@ def _read_the_rest(con: sql.Connection, table: Table, column: Column, raw: Raw) 
     _parse_distinct(con, column, raw, unread)
     convention = _convention(con, column, raw)
     if column.type.is_number and convention == "second":
+        raw.dot_may_group = True
         # With a decimal comma, 1.234 is not what it plainly seemed.
         unread = f"({unread}) or (contains({cell}, '.') and not starts_with({cell}, '{NATIVE}'))"
         _parse_distinct(con, column, raw, unread)
@@ -108,17 +123,19 @@ def _convention(con: sql.Connection, column: Column, raw: Raw) -> Convention | N
     """None for a database's text: only some of its rows may be in hand, and a vote among those could go either way."""
     if raw.stored and not (column.type.is_number and column.decimal):
         return None
-    cells = "select cell, times, first_row, first, second from readings"
+    cells = (
+        "select cell, times, first_row, first, second, unit is not null or contains(cell, ',') as is_odd from readings"
+    )
     if column.type.is_number:
         cells += f"""
             union all
             select raw.{column.slot}, 1, typed._row, 'fraction',
-                case when regexp_full_match(raw.{column.slot}, {_COULD_BE_THOUSANDS}) then 'thousands' end
+                case when regexp_full_match(raw.{column.slot}, {_COULD_BE_THOUSANDS}) then 'thousands' end,
+                {_dots_may_group(column, raw)}
             from raw join typed on raw.rowid = typed._row
             where typed.{column.slot} is not null
                 and contains(raw.{column.slot}, '.') and not starts_with(raw.{column.slot}, '{NATIVE}')"""
-    # 1.234 is the standard way to write a fraction, unless the file's dialect hints at a decimal comma.
-    in_doubt = "contains(cell, ',')" if column.type.is_number and not raw.dot_may_group else "true"
+    in_doubt = "is_odd" if column.type.is_number and not raw.dot_may_group else "true"
     only_first, only_second = "first is not null and second is null", "first is null and second is not null"
     evidence = con.execute(f"""
         select coalesce(sum(times) filter ({only_first}), 0), coalesce(sum(times) filter ({only_second}), 0),

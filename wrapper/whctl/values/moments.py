@@ -1,7 +1,7 @@
 """Dates and times as people type them. The first convention is day first, the second month first."""
 
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from whctl.config.settings import SERIAL_DATE_FORMATS
 from whctl.values.reading import Reading, certain, unreadable
@@ -15,6 +15,8 @@ _CLOCK = (
 )
 _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<offset>[+-](?:[01][0-9]|2[0-3])):?(?P<offset_minutes>[0-5][0-9])?)?"
 _DAY_AND_CLOCK = re.compile(rf"(?P<day>.+?)(?:(?:t|,? (?:at )?){_CLOCK}{_ZONE})?")
+# The clocks of DB2 and Oracle (10.00.00), of SAS (:10:00:00) and of ISO's basic form (T100000).
+_MACHINE_CLOCK = re.compile(r"(?:[- ]|(?<=[a-z]\d{4}):)(\d\d)[.:](\d\d)[.:](\d\d)(?!\d)|(?<=^\d{8})t(\d\d)(\d\d)(\d\d)")
 _NUMERIC_DAY = re.compile(r"([0-9]{1,4})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{1,4})")
 _NAMED_DAYS = [
     re.compile(r"[-/., ]+".join(parts))
@@ -22,7 +24,7 @@ _NAMED_DAYS = [
     for parts in [(day, month, year), (month, day, year), (r"(?P<y>[0-9]{4})", month, day)]
 ] + [re.compile(r"(?P<d>[0-9]{2})(?P<m>[a-z]{3})(?P<y>[0-9]{4})")]
 _SHORT_YEAR = unreadable('its year has no century: set `date_format:`, such as "%d/%m/%y"')
-_NOT_A_DATE = unreadable("not a date")
+_NOT_A_DATE = unreadable("not a date, or not in a known form (see `date_format:`)")
 
 
 def read_moment(text: str, date_format: str | None) -> Reading:
@@ -32,7 +34,7 @@ def read_moment(text: str, date_format: str | None) -> Reading:
     pattern = None if date_format in SERIAL_DATE_FORMATS else date_format
     if pattern and (whole := _by_pattern(text, pattern)):
         return certain(whole.isoformat(" "))
-    parts = _DAY_AND_CLOCK.fullmatch(" ".join(text.lower().split()))
+    parts = _DAY_AND_CLOCK.fullmatch(_MACHINE_CLOCK.sub(r" \1\4:\2\5:\3\6", " ".join(text.lower().split())))
     clock = _clock(parts) if parts and parts["hour"] else time()
     if not parts or clock is None:
         return _NOT_A_DATE
@@ -67,9 +69,19 @@ def from_serial(serial: float, system: str) -> Reading:
 
 def _by_pattern(text: str, pattern: str) -> datetime | None:
     try:
-        return datetime.strptime(text, pattern)
+        moment = datetime.strptime(text, pattern)
     except ValueError:
         return None
+    # With no separators, strptime would read 1122025 as 11 February.
+    if re.search("%[YymdHMS]%[YymdHMS]", pattern) and len(text) < len(
+        moment.replace(year=2000, microsecond=0).strftime(pattern.replace("%f", "0").replace("%z", "Z"))
+    ):
+        return None
+    if not moment.tzinfo and text.upper().endswith(("Z", "UTC", "GMT")):
+        return moment.replace(tzinfo=UTC)
+    return (
+        None if "%Z" in pattern and not moment.tzinfo else moment
+    )  # strptime also takes the machine's own zone's name
 
 
 def _clock(parts: re.Match[str]) -> time | None:
@@ -86,7 +98,7 @@ def _clock(parts: re.Match[str]) -> time | None:
 
 def _read_day(text: str) -> Reading:
     text = _WEEKDAY.sub("", text)
-    if re.fullmatch("(?:19|20)[0-9]{6}", text):
+    if re.fullmatch("(?:19|20)[0-9]{6}|99991231|00010101", text):
         return _either(_day(text[:4], text[4:6], text[6:]))
     if re.fullmatch(r"[0-9]+(?:\.[0-9]+)?", text):
         return unreadable(f"a number, not a date: set `date_format:` to a pattern or {', '.join(SERIAL_DATE_FORMATS)}")

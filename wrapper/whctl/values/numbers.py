@@ -8,7 +8,7 @@ from whctl.values.reading import Reading, certain, unreadable
 
 _EXACT = Context(prec=800)
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR|SGD|HKD"
-_CURRENCY = re.compile(rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥₠-₿]|kr\.?|zł|Kč|Ft|{_CODES}")
+_CURRENCY = re.compile(rf"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[¢-¥₠-₿]|kr\.?|Fr\.|zł|Kč|Ft|{_CODES}")
 _SIGNED = re.compile(r"\((?P<bracketed>.*)\)|-(?P<leading>.*)|(?P<trailing>.*)-|\+?(?P<positive>.*)", re.DOTALL)
 _EXPONENT = re.compile(r"(.*?)(?:[eE]([+-]?[0-9]{1,3}))?", re.DOTALL)
 _LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
@@ -30,7 +30,10 @@ def read_written(text: str, declared: DataType) -> Reading:
     if text.endswith("%"):
         return unreadable("a percentage could mean 5 or 0.05: declare the column varchar, and convert it in staging")
     currency = _CURRENCY.search(text)
-    signed = _SIGNED.fullmatch(_CURRENCY.sub("", text, count=1).strip())
+    text = _CURRENCY.sub("", text, count=1).strip()
+    if currency and text == "-":  # how an accounting format shows zero
+        return certain("0")
+    signed = _SIGNED.fullmatch(re.sub("(?<=[0-9][.,])--?$", "00", text))  # 12,- is a whole price, not a negative one
     assert signed and signed.lastgroup
     parts = _EXPONENT.fullmatch(signed[signed.lastgroup].strip())
     assert parts
@@ -60,7 +63,7 @@ def read_stored(text: str, declared: DataType) -> Reading | None:
     if not re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?", text):
         return None
     number = Decimal(text)
-    if declared.kind != "float":
+    if declared.kind != "float" and ("e" in text.lower() or len(number.normalize(_EXACT).as_tuple().digits) >= 14):
         last_place = Decimal(1).scaleb(-declared.scale)
         nearest = number.quantize(last_place, context=_EXACT) if number.adjusted() < 40 else number
         noise = min(max(last_place.scaleb(-6), number.copy_abs().scaleb(-15)), last_place.scaleb(-2))

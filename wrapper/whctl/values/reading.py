@@ -7,6 +7,7 @@ NATIVE = "\ufdd0"
 """The file stored a number, so no convention of writing applies to it."""
 FAULTY = "\ufdd1"
 """The reader could make nothing of the cell. The reason follows."""
+NOT_TEXT = FAULTY + "binary data: declare the column blob"
 
 
 class Reading(NamedTuple):

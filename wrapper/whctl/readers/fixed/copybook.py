@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from whctl.errors import ConfigError
 from whctl.readers import limits
 from whctl.readers.fixed.layout import Field, Layout
-from whctl.readers.fixed.pictures import LONGEST_RECORD, USAGES, Usage, picture
+from whctl.readers.fixed.pictures import LONGEST_RECORD, USAGES, Picture, Usage, picture
 
 _TOKEN = re.compile(r"""[A-Z]?'[^']*'|[A-Z]?"[^"]*"|\.(?=\s|$)|\S+?(?=[.,;]?(?:\s|$))""")
 _NO_EFFECT = {"USAGE", "IS", "SIGN", "LEADING", "TRAILING", "CHARACTER", "JUST", "JUSTIFIED", "RIGHT", "BLANK", "WHEN"}
@@ -139,6 +139,8 @@ def _lay_out(item: _Item, group: str) -> Layout:
     if item.children and item.pic:
         raise ConfigError(f"{item.name}: a group cannot have a picture")
     one = _lay_out_group(item) if item.children else _lay_out_elementary(item, group)
+    if item.children and item.name and all(f.picture.usage == "display" and not f.counted_by for f in one.fields):
+        one.fields.append(Field(item.name, 0, Picture(one.length), group))  # a date in three parts can be read whole
     if not item.occurs:
         return one
     if item.occurs * one.length > LONGEST_RECORD or item.occurs * len(one.fields) > limits.COLUMNS:

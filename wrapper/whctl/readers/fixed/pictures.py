@@ -75,14 +75,23 @@ def picture(text: str | None, usage: Usage = "display", *, sign_is_separate: boo
             if digits <= 18
             else math.ceil((digits * math.log2(10) + 1) / 8)
         )
-    return Picture(size, usage, is_number=True, scale=scale, signed=symbols.startswith("S"), digits=digits)
+    return Picture(
+        size,
+        usage,
+        is_number=True,
+        scale=scale,
+        signed=sign_is_separate or bool(re.search("[-+SCD]", symbols)),
+        digits=digits,
+    )
 
 
 def display_number(text: str, picture: Picture) -> str | None:
     """A zoned or an edited number in plain form. Raises ValueError when the characters are not one."""
-    text = text.strip(" \0")
+    written, text = text, text.strip(" \0")
     if not text:
         return None
+    if picture.scale and picture.size == picture.digits and written.endswith(" ") and "." not in text:
+        raise ValueError(f"{written!r} ends in blanks, so its decimal point has no place")
     sign = ""
     if text.endswith(("CR", "DB")):
         sign, text = "-", text[:-2]
@@ -93,6 +102,8 @@ def display_number(text: str, picture: Picture) -> str | None:
     parts = re.fullmatch(r"([-+]?)[ $*]*((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]+)?) *([-+]?)", text)
     if not parts or not parts[2] or (parts[1] and parts[3]):
         raise ValueError(f"{text!r} is not a zoned decimal")
+    if not picture.signed and "-" in (sign, parts[1], parts[3]):
+        raise ValueError(f"{written!r} is negative, and its picture has no sign")
     digits = parts[2].replace(",", "")
     return _plain(sign or parts[1] or parts[3], digits, 0 if "." in digits else picture.scale)
 
@@ -112,7 +123,10 @@ def stored_number(data: bytes, picture: Picture, floats: str | None) -> str | No
         # IBM's hexadecimal form: a sign bit, a power of 16 in excess of 64, and a fraction.
         size = math.ldexp(int.from_bytes(data[1:]), 4 * ((data[0] & 0x7F) - 64) - 8 * (len(data) - 1))
         return repr(-size if data[0] & 0x80 else size)
-    return _plain("", str(int.from_bytes(data, signed=picture.signed)), picture.scale)
+    number = int.from_bytes(data, signed=picture.signed)
+    if set(data) in ({0x20}, {0x40}) and number >= 10**picture.digits:  # blanks, not a number that the picture allows
+        return None
+    return _plain("", str(number), picture.scale)
 
 
 def _plain(sign: str, digits: str, scale: int) -> str:

@@ -14,6 +14,7 @@ from whctl.readers.fixed import framing
 from whctl.readers.fixed.copybook import parse_copybook
 from whctl.readers.fixed.layout import Field, Layout, declared_layout
 from whctl.readers.fixed.pictures import LONGEST_RECORD, display_number, stored_number
+from whctl.readers.footers import total_doubt
 from whctl.readers.header import Header
 from whctl.readers.raw import Raw, raw_from_rows
 from whctl.readers.trailer import without_trailer
@@ -37,6 +38,8 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
     records = enumerate(framing.records(path, reader.encoding, reader.length, has_binary=reader.has_binary), 1)
     filled = ((line, record) for line, record in records if isinstance(record, bytes) or record.strip(_LINE_ENDS + " "))
     raw_from_rows(con, columns, reader.rows(without_trailer(filled, lambda last: reader.shown(last[1]), table, raw)))
+    if table.settings.record_when and not sql.value(con, "select count(*) from raw"):
+        raw.warnings.append("no record has the values in `record_when:`.")
     return raw
 
 
@@ -51,6 +54,7 @@ class _Reader:
     def __init__(self, path: Path, table: Table, columns: Sequence[Column]) -> None:
         settings, layout = table.settings, _layout(table)
         self.columns, self.floats = columns, settings.floats
+        self.has_footer, self.placed = settings.footer, dict(enumerate(columns))
         self.length = settings.record_length or layout.length
         self.has_binary = any(found.picture.usage != "display" for found in layout.fields)
         if (self.has_binary or settings.copybook) and not settings.encoding:
@@ -104,15 +108,18 @@ class _Reader:
                 lines_vary = lines_vary or len(record) < self.length
                 if record[self.length :].strip():
                     problem = f"{len(record)} characters where the layout has {self.length} (see `record_length:`)"
-            if not self._is_wanted(record) or self._is_heading(line, record):
-                continue
-            if problem:
+            kinds = [self._value(record, found) or "" for found, _ in self.wanted if found]
+            problem = problem or next((kind[1:] for kind in kinds if kind.startswith(FAULTY)), None)
+            if problem and (self._is_wanted(kinds) or FAULTY in "".join(kinds)):
                 yield *[None] * len(self.columns), line, problem, self.shown(record)
-            else:
-                yield (
-                    *(self._cell(record, f, column) for f, column in zip(self.fields, self.columns, strict=True)),
-                    line,
-                )
+            elif self._is_wanted(kinds) and not self._is_heading(line, record):
+                cells = [self._cell(record, f, column) for f, column in zip(self.fields, self.columns, strict=True)]
+                if any(cells) or len(set(record)) > 1:
+                    yield *cells, line, *self._doubt(cells, record)
+
+    def _doubt(self, cells: list[str | None], record: Record) -> Row:
+        doubt = self.has_footer and total_doubt([cell or "" for cell in cells], self.placed, is_last=False)
+        return (None, self.shown(record), doubt) if doubt else ()
 
     def shown(self, record: Record) -> str:
         return record if isinstance(record, str) else record.decode(self.encoding, "replace")
@@ -122,18 +129,19 @@ class _Reader:
         line = line.rstrip(_LINE_ENDS)
         return line.encode(self.encoding) if len(line) < self.length == len(line.encode(self.encoding)) else line
 
-    def _is_wanted(self, record: Record) -> bool:
+    def _is_wanted(self, kinds: list[str]) -> bool:
         return all(
-            found
-            and (self._value(record, found) or "")
-            in [v.lstrip("0") or "0" if found.picture.is_number else v for v in values]
-            for found, values in self.wanted
+            kind in [value.lstrip("0") or "0" if found and found.picture.is_number else value for value in values]
+            for kind, (found, values) in zip(kinds, self.wanted, strict=True)
         )
 
     def _is_heading(self, line: int, record: Record) -> bool:
-        return line == 1 and all(
-            (title := folded(self.shown(record[f.start : f.end]).strip())) and folded(f.name).startswith(title)
-            for f in filter(None, self.fields)
+        """A heading may be cut to its field's width, but a letter or two could as well be a value."""
+        if line > 1:
+            return False
+        titles = {f.name: folded(self.shown(record[f.start : f.end]).strip()) for f in filter(None, self.fields)}
+        return max(map(len, titles.values()), default=0) > 2 and all(
+            t and folded(name).startswith(t) for name, t in titles.items()
         )
 
     def _cell(self, record: Record, found: Field | None, column: Column) -> str | None:
@@ -154,7 +162,10 @@ class _Reader:
             return None
         # As a code or a date, 00123 keeps its zeros.
         is_whole = found.picture.scale == 0 and value.isdigit() and column.type.kind != "boolean"
-        return value.zfill(found.picture.digits) if is_whole else value
+        digits = (
+            found.picture.digits // 2 * 2 if column.type.is_moment else found.picture.digits
+        )  # packing adds an odd one
+        return value.zfill(digits) if is_whole else value
 
     def _value(self, record: Record, found: Field) -> str | None:
         data, shape = record[found.start : found.end], found.picture

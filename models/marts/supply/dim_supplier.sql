@@ -1,0 +1,1 @@
+{{ dimension('supplier_history', key='supplier_key') }}
