@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -46,6 +47,13 @@ class Warehouse:
         wh = cls(root)
         wh.run("init", ".", *options)
         return wh
+
+    @classmethod
+    def example(cls, root, name):
+        leftovers = shutil.ignore_patterns("*.duckdb", ".whctl", "target", "logs", "data")
+        for folder in ("macros", f"examples/{name}"):
+            shutil.copytree(REPOSITORY / folder, root / folder, ignore=leftovers)
+        return cls(root / "examples" / name)
 
     def run(self, *arguments, status=0):
         """Runs whctl in this process. A `status` of None accepts any."""
@@ -116,7 +124,7 @@ class Warehouse:
 
     def model(self, name, text):
         self.write(f"models/{'staging' if name.startswith('stg_') else 'marts'}/{name}.sql", text)
-        if name.startswith(("dim_", "fct_")) and name not in self.stars:
+        if name.startswith(("dim_", "fct_", "bridge_")) and name not in self.stars:
             self.stars.append(name)
             entries = [{"name": star, "data_tests": ["star"]} for star in self.stars]
             self.write("models/marts/_models.yml", yaml.safe_dump({"models": entries}))

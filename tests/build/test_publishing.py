@@ -192,6 +192,7 @@ def test_an_environment_variable_is_part_of_the_code(wh, monkeypatch):
 
 def test_every_published_relation_works_with_that_file_alone(wh, tmp_path):
     wh.model("amounts", "{{ config(materialized='view') }} select amount from {{ ref('stg_orders') }}")
+    wh.model("raw", "{{ config(materialized='view') }} select * from read_csv('data/orders.csv')")
     for _ in range(2):
         wh.run("refresh", "--full-refresh")
     alone = Warehouse(tmp_path / "alone")
@@ -216,6 +217,21 @@ def test_a_refresh_after_a_partial_plain_dbt_run_is_right(wh):
     wh.run("refresh")
     assert wh.query(TOTALS) == [(2000, 2000)]
     assert wh.query("select count(*) from fct_orders join dim_order using (order_key) where is_current") == [(100,)]
+
+
+def test_a_default_selector_does_not_narrow_a_refresh(wh):
+    wh.write("selectors.yml", "selectors: [{name: few, default: true, definition: dim_date}]")
+    deliver(wh, 2)
+    wh.run("refresh")
+    assert wh.query(TOTALS) == [(200, 200)]
+
+
+def test_a_dry_run_from_another_folder_builds_in_the_project_and_loses_no_key(wh):
+    before, inside = wh.tables(), Warehouse(wh.root / "data")
+    inside.spawn("build", "--empty", "--project-dir", "..", "--profiles-dir", "..", program="dbt")
+    assert "After `dbt build --empty`" in wh.spawn("snapshot", program="dbt", status=1).out
+    wh.run("refresh")
+    assert (wh.tables(), list(inside.root.glob("*.duckdb"))) == (before, [])
 
 
 def test_a_deleted_warehouse_is_rebuilt_from_the_landing(wh):

@@ -45,8 +45,8 @@ def test_a_changed_file_replaces_what_it_gave_as_of_its_own_date(sales):
 
     assert live(sales) == [(1, 10), (2, 20), (2, 25), (3, 30)]
     assert sales.log("files.sales", "amount, _op, _changed_at")[4:] == [
-        (25, "upsert", at("2025-01-01")),
         (20, "delete", at("2025-01-01")),
+        (25, "upsert", at("2025-01-01")),
     ]
 
 
@@ -88,6 +88,15 @@ def test_a_file_overwritten_each_night_is_refused_until_declared_so(sales):
     sales.declare("sales", SALES, capture="append", from_="sales.csv", overwritten=True)
     sales.run("extract")
     assert live(sales) == [(1, 10), (2, 20), (3, 30), (4, 40)]
+
+
+@pytest.mark.parametrize("name", ["sales.csv", "sales_2025-01-0{}.csv"])
+def test_a_delivery_that_returns_to_earlier_content_holds_again(wh, name):
+    wh.declare("sales", SALES, capture="append", from_="*.csv", key="id", overwritten=True)
+    for day, amount in enumerate((5, 7, 5), 1):
+        wh.csv(name.format(day), "id,amount", f"1,{amount}")
+        wh.run("extract")
+    assert live(wh, "id") == [(1, 5)]
 
 
 def test_a_row_spoiled_by_a_correction_is_kept(sales):

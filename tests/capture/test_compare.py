@@ -138,6 +138,22 @@ def test_the_date_of_an_unchanged_file_bounds_a_late_extract(items):
     assert items.live("files.items", "id", "value") == [("b",)]
 
 
+def test_an_edited_extract_takes_back_what_it_said_at_its_stamps(wh):
+    wh.declare("items", ITEMS | {"at": "date"}, capture="compare", key="id", changed_at="at", from_="items_*.csv")
+    wh.csv("items_2025-02-01.csv", "id,value,at", "1,typo,2025-01-10", "2,bogus,2025-01-10", "3,a,2025-01-10")
+    wh.csv("items_2025-03-01.csv", "id,value,at", "1,b,2025-02-10", "2,bogus,2025-01-10", "3,a,2025-01-10")
+    wh.run("extract")
+    wh.csv("items_2025-02-01.csv", "id,value,at", "1,a,2025-01-15", "3,a,2025-01-10")
+    wh.run("extract")
+
+    assert [state_on(wh, f"2025-{day}") for day in ("01-12", "01-20", "02-20", "03-01")] == [
+        {3: "a"},
+        {1: "a", 3: "a"},
+        {1: "b", 3: "a"},
+        {1: "b", 2: "bogus", 3: "a"},
+    ]
+
+
 def test_a_files_date_is_counted_in_the_projects_zone(series):
     series.timezone("America/Chicago")
     series.csv("items_2025-01-01.csv", "id,value", "1,a")

@@ -36,6 +36,21 @@ def test_the_sequence_breaks_ties_in_time(wh):
     assert wh.live("files.events", "id", "city, _seq") == [("last", 10)]
 
 
+def test_with_no_sequence_a_return_within_one_instant_is_no_duplicate(wh):
+    declare(wh)
+    events = [f"{op},1,{city},2025-01-01," for op, city in ("ia", "ub", "ub", "ua", "da", "ia")]
+    for count in (4, 6):
+        wh.csv("events.csv", HEADER, *events[:count])
+        wh.run("extract")
+    assert [(city, op[0]) for _, city, op in in_time(wh)] == [
+        ("a", "u"),
+        ("b", "u"),
+        ("a", "u"),
+        ("a", "d"),
+        ("a", "u"),
+    ]
+
+
 def test_a_growing_json_lines_file_gives_only_its_new_events(wh):
     declare(wh)
     events = [

@@ -29,7 +29,9 @@ IN_THE_STOCKROOMS = """
 
 def stock_on(wh, day):
     """Checked against the source, which is added up by SQLite."""
-    stock = wh.query(f"select product_id, store_id, units_on_hand from fct_inventory where period_end = '{day}' order by all")
+    stock = wh.query(
+        f"select product_id, store_id, units_on_hand from fct_inventory where period_end = '{day}' order by all"
+    )
     with closing(sqlite3.connect(wh.root / "data/pos.db")) as stores:
         assert stock == stores.execute(IN_THE_STOCKROOMS, {"day": day}).fetchall()
     return stock
@@ -52,7 +54,10 @@ def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
         wh.run("demo", "advance", "--days", days)
         wh.run("refresh")
         assert_sales_equal_the_tills(wh)
-    wh.sqlite("update shipments set received_on = '2024-12-27', units = 500, updated_at = '2025-05-01' where shipment_id = 2", "pos")
+    wh.sqlite(
+        "update shipments set received_on = '2024-12-27', units = 500, updated_at = '2025-05-01' where shipment_id = 2",
+        "pos",
+    )
     wh.run("refresh")
     assert wh.recomputed("fct_inventory") == 1
     assert stock_on(wh, "2025-03-30") != stock

@@ -46,13 +46,17 @@ def looked_up(timeline, instant):
 def joined(timeline, on, lookups, column, cascade=False):
     """A timeline with `column` taken, at each instant, from the row that `on` points to."""
     if not cascade:
-        lookups = {key: [event for event in events if event["op"] == "upsert"] for key, events in lookups.items()}
+        lookups = {
+            key: [event for event in events if event["op"] == "upsert"] or events for key, events in lookups.items()
+        }
     instants = {event["at"] for events in [timeline, *lookups.values()] for event in events}
     result = []
     for instant in sorted(instant for instant in instants if instant >= timeline[0]["at"]):
         event = looked_up(timeline, instant)
         other = looked_up(lookups.get((event[on],), []), instant) or {"op": "upsert", column: None}
         result.append(
-            event | {"at": instant, column: other[column]} | ({"op": "delete"} if other["op"] == "delete" else {})
+            event
+            | {"at": instant, column: other[column]}
+            | ({"op": "delete"} if cascade and other["op"] == "delete" else {})
         )
     return result

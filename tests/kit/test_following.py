@@ -193,6 +193,31 @@ def test_sql_that_mixes_keys_is_still_right_when_one_row_changes(shop):
     assert shop.query("select share from fct_shares order by 1") == [(0.25,), (0.75,)]
 
 
+def test_rows_soft_deleted_before_they_were_first_seen_still_count_as_that(wh):
+    wh.declare(
+        "heads", {"head": "integer", "state": "varchar"}, capture="compare", key="head", deleted_when="state = 'void'"
+    )
+    wh.declare(
+        "lines", {"line": "integer", "head": "integer", "at": "date"}, capture="compare", key="line", changed_at="at"
+    )
+    wh.csv("heads.csv", "head,state", "1,paid", "2,void")
+    wh.csv("lines.csv", "line,head,at", "1,1,2025-01-01", "2,2,2025-01-01")
+    wh.stage("heads")
+    wh.stage("lines", 'select * rename ("at" as touched_on) from {source}')
+    wh.model("stg_sales", "{{ header_lines('stg_heads', 'stg_lines', 'line', 'head') }}")
+    wh.model("stg_flat", "{{ flatten('stg_lines', 'line', [{'to': 'stg_heads', 'on': 'head'}]) }}")
+    wh.fact("sales", grain="line")
+    wh.fact("flat", grain="line")
+    wh.dimension("lines", "line")
+    wh.run("refresh")
+    wh.csv("lines.csv", "line,head,at", "1,1,2025-02-01", "2,2,2025-01-01")
+    wh.run("refresh")
+
+    assert wh.query("select line from fct_sales") == [(1,)]
+    assert wh.query("select state from fct_flat order by line") == [("paid",), ("void",)]
+    assert wh.query("select count(*) from dim_lines where line = 1") == [(1,)], "a renamed stamp made a version"
+
+
 def test_a_snapshots_filter_ends_a_version_and_stock_strategies_still_work(shop):
     shop.dimension("person", "id", where="city <> 'Bonn'")
     stock = "{{ config(strategy='check', unique_key='order_id', check_cols='all') }} select order_id, amount from {{ ref('fct_orders') }}"

@@ -42,6 +42,39 @@ def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
     assert [name for (name,) in wh.query("show tables")] == ["dim_date", "dim_time", "fct_right"]
 
 
+def test_keys_are_checked_under_a_per_key_sequence_and_in_corrected_keyless_files(wh):
+    feed = {"capture": "feed", "key": "order_id", "changed_at": "at", "op": "op", "sequence": "version"}
+    wh.declare("events", ORDERS | {"at": "date"}, **feed)
+    rows = ["1,a,eu,2025-01-01,i,1", "2,b,us,2025-01-01,i,1", "1,c,eu,2025-01-02,u,2", "2,b,us,2025-01-02,u,2"]
+    wh.csv("events.csv", "order_id,code,status,at,op,version", *rows)
+    wh.stage("events")
+    wh.model("stg_eu", "select * from {{ ref('stg_events') }} where status = 'eu'")
+    wh.fact("eu", grain="order_id")
+    wh.fact("moved", "stg_events", grain="code")
+    wh.fact("shared", "stg_events", grain="at")
+    for name, corrected in (("edited", ["2,z,", "3,a,"]), ("lost", ["3,a,"])):
+        wh.declare(name, ORDERS, capture="append", from_=f"{name}_*.csv")
+        wh.stage(name)
+        wh.fact(name, grain="order_id")
+        wh.csv(f"{name}_1.csv", "order_id,code,status", "1,a,", "2,a,")
+        for lines in (["2,b,", "3,a,"], corrected):
+            wh.csv(f"{name}_2.csv", "order_id,code,status", *lines)
+            wh.run("extract", f"files.{name}")
+    wh.write("seeds/fixes.csv", "code,column_name,wrong_value,right_value\na,order_id,1,2.6\n")
+    wh.write(
+        "seeds/_seeds.yml",
+        "seeds: [{name: fixes, config: {column_types: {wrong_value: varchar, right_value: varchar}}}]",
+    )
+    wh.model("stg_fixed", "{{ corrected('stg_events', 'fixes', key='code') }}")
+    result = wh.run("refresh", status=1)
+
+    assert "no longer has it" in error_of(result, "fct_moved")
+    assert "not a unique key" in error_of(result, "fct_shared")
+    assert "declare `key:` on the source" in error_of(result, "fct_lost")
+    assert "2.6 for order_id, which does not fit integer" in error_of(result, "stg_fixed")
+    assert result.err.count(" failed. ") == 4
+
+
 def test_a_wrong_declaration_is_named(wh):
     wh.declare("orders", ORDERS, capture="compare", key="order_id")
     wh.csv("orders.csv", "order_id,code,status", "1,a,open", "2,a,open")

@@ -1,6 +1,8 @@
 import duckdb
 import pytest
 
+from harness import Warehouse
+
 BEFORE = {"id": "integer", "city": "varchar"}
 AFTER = BEFORE | {"tier": "varchar"}
 COMPARE = {"capture": "compare", "key": "id"}
@@ -94,6 +96,80 @@ def test_a_change_that_would_spoil_history_is_refused(people, columns, key, mess
     people.declare("people", columns, capture="compare", key=key)
     assert message in people.run("extract", status=2).err
     assert people.log("files.people") == before
+
+
+def test_another_kind_of_capture_is_refused_until_the_table_is_restarted(people):
+    people.declare("people", BEFORE, capture="append")
+    assert "--restart files.people" in people.run("extract", status=2).err
+    people.run("extract", "--restart", "files.people")
+
+    assert people.log("files.people", "id, city") == [(1, "b"), (2, "c")]
+    assert people.landed("select estimated_size from duckdb_tables() where table_name like 'restarted.%'") == [(3,)]
+
+
+def test_a_renamed_table_keeps_its_history(people):
+    people.sources.clear()
+    people.declare("persons", BEFORE, source="crm", from_="people.csv", **COMPARE)
+    people.run("extract")
+    assert people.log("crm.persons", "city") == [("a",), ("c",), ("b",)]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"capture": "compare"},
+        {"capture": "compare", "changed_at": "local"},
+        {"capture": "append", "changed_at": "day"},
+        {"capture": "append", "changed_at": "zoned"},
+        {"capture": "feed", "changed_at": "local", "op": "op"},
+    ],
+    ids=lambda settings: "-".join(settings.values()),
+)
+def test_a_time_zone_set_later_gives_the_log_that_it_would_have_given_at_once(tmp_path, settings):
+    logs = []
+    for is_late in (False, True):
+        wh = Warehouse.new(tmp_path / str(is_late))
+        wh.declare(
+            "t",
+            {"id": "integer", "local": "timestamp", "zoned": "timestamp", "day": "date"},
+            key="id",
+            from_="*.csv",
+            **settings,
+        )
+        for month, ids in ((2, "12"), (8, "1")):
+            day = f"2025-0{month - 1}-20"
+            wh.csv(
+                f"2025-0{month}-01.csv",
+                "id,local,zoned,day,op",
+                *(f"{n},{day} 10:00,{day}T10:00+02:00,{day},u" for n in ids),
+            )
+        if is_late:
+            wh.run("extract")
+        wh.timezone("America/Chicago")
+        wh.run("extract")
+        logs.append(wh.log("files.t"))
+    assert logs[0] == logs[1]
+
+
+def test_a_file_that_reads_otherwise_under_a_new_setting_is_corrected_not_changed(wh):
+    wh.csv("people.csv", "id,born,op", "1,03/04/2001,i")
+    for pattern in ("%m/%d/%Y", "%d/%m/%Y"):
+        columns = {"id": "integer", "born": "date"}
+        wh.declare("people", columns, date_format=pattern, **COMPARE)
+        wh.declare(
+            "events",
+            columns,
+            date_format=pattern,
+            from_="people.csv",
+            capture="feed",
+            key="id",
+            changed_at="born",
+            op="op",
+        )
+        result = wh.run("extract", status=None)
+
+    assert wh.landed("select count(distinct _changed_at), month(arg_max(born, _seq)) from files.people") == [(1, 4)]
+    assert "files.events was landed with another reading of people.csv" in result.err
 
 
 def test_a_newer_format_is_refused(people):

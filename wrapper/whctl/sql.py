@@ -35,11 +35,11 @@ def same(columns: Iterable[str], left: str, right: str) -> str:
     return " and ".join(f"{left}.{column} is not distinct from {right}.{column}" for column in columns) or "true"
 
 
-def to_utc(local_time: str, zone: str) -> str:
+def rezone(time: str, from_zone: str, to_zone: str) -> str:
     """The first and last days of the calendar stand for "always" and "never", in any zone."""
-    converted = f"timezone('UTC', timezone({text(zone)}, {local_time}))"
-    is_real = f"{local_time} between timestamp '0001-01-02' and timestamp '9999-12-30 23:59:59'"
-    return local_time if zone == "UTC" else f"case when {is_real} then {converted} else {local_time} end"
+    converted = f"timezone({text(to_zone)}, timezone({text(from_zone)}, {time}))"
+    is_real = f"{time} between timestamp '0001-01-02' and timestamp '9999-12-30 23:59:59'"
+    return time if from_zone == to_zone else f"(case when {is_real} then {converted} else {time} end)"
 
 
 def value(con: Connection, query: str, *parameters: object) -> Any:

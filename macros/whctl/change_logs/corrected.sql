@@ -13,7 +13,17 @@
 {%- endfor -%}
 {%- set named = whctl_run('select distinct cast(column_name as varchar) from ' ~ seed) | map('first') | list -%}
 {%- set fixed = whctl_pick(named, columns | reject('in', key) | list, corrections) -%}
-
+{%- for column in fixed if columns[column] != 'varchar' -%}
+    {%- set typed = 'try_cast(value as ' ~ columns[column] ~ ')' -%}
+    {%- set misfits -%}
+        select value from (select column_name, unnest([wrong_value, right_value]) as value from {{ seed }}) as listed
+        where lower(column_name) = {{ whctl_text(column | lower) }} and value is not null
+            and ({{ typed }} is null {% if whctl_is_exact_number(columns[column]) %} or {{ typed }} <> try_cast(value as double) {% endif %})
+    {%- endset -%}
+    {%- for (value,) in whctl_run(misfits) -%}
+        {%- do whctl_fail(corrections ~ ' has ' ~ value ~ ' for ' ~ column ~ ', which does not fit ' ~ columns[column] ~ '.') -%}
+    {%- endfor -%}
+{%- endfor %}
 select
     {%- for column, type in columns.items() %}
     {%- if column in fixed %}

@@ -26,11 +26,14 @@ lookup_{{ loop.index }} as (
         case when row_number() over by_time = 1 then {{ whctl_before_all_time() }} else _changed_at end as _from,
         coalesce(lead(_changed_at) over by_time, {{ whctl_end_of_time() }}) as _until
     from (
-        {{ whctl_changes(relations[loop.index], own_key, own_key + added | list, only=
-            'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(on, so_far, 'source', own_key, '=') ~ ')') }}
+        select *, bool_or(_op = 'upsert') over (partition by {{ whctl_names(own_key) }}) as _was_live
+        from (
+            {{ whctl_changes(relations[loop.index], own_key, own_key + added | list, only=
+                'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(on, so_far, 'source', own_key, '=') ~ ')') }}
+        ) as changes
     ) as changes
     {%- if not input.is_header %}
-    where _op = 'upsert' -- a deleted row keeps its last values for whatever still refers to it
+    where _op = 'upsert' or not _was_live -- a deleted row keeps its last values for whatever still refers to it
     {%- endif %}
     window by_time as (partition by {{ whctl_names(own_key) }} order by _changed_at)
 ),
@@ -41,7 +44,7 @@ joined_{{ loop.index }} as (
         {%- for column, name in added.items() %}
         lookup.{{ whctl_name(column) }} as {{ whctl_name(name) }},
         {%- endfor %}
-        case when lookup._op = 'delete' then 'delete' else base._op end as _op,
+        {{ "case when lookup._op = 'delete' then 'delete' else base._op end" if input.is_header else 'base._op' }} as _op,
         case when lookup._from > base._changed_at then lookup._from else base._changed_at end as _changed_at
     from (
         select

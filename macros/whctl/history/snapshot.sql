@@ -14,7 +14,7 @@
     {% endif %}
     {% set name = model.refs[0].name if model.refs else 'its query' %}
     {% set input = whctl_scratch('input', model.compiled_code, 'view') %}
-    {% set history = whctl_history_types(whctl_log_columns(input, name)) %}
+    {% set history = whctl_history_types(input, whctl_log_columns(input, name)) %}
     {% do whctl_check_input(input, name, model.unique_id, history.key) %}
 
     {% set query = whctl_versions(input, history) %}
@@ -33,7 +33,7 @@
 {% endmacro %}
 
 {#- The snapshot's natural `key`, its `columns`, and which of them have each type of history. -#}
-{% macro whctl_history_types(log_columns) %}
+{% macro whctl_history_types(input, log_columns) %}
     {% set settings = whctl_settings(graph.nodes[model.unique_id]) %}
     {% do whctl_require_keys(settings, 'meta.whctl', optional=['type_0', 'type_1', 'type_3', 'where']) %}
     {% set key = whctl_pick(config.get('unique_key'), log_columns, 'unique_key') %}
@@ -46,7 +46,7 @@
             {% do declared.append(column) %}
         {% endfor %}
     {% endfor %}
-    {% set stamps = whctl_stamps(model.unique_id) %}
+    {% set stamps = whctl_stamps(model.unique_id) + whctl_renamed_stamps(input, log_columns) %}
     {% for column in log_columns if column not in key and column != '_row_id' %}
         {% do history.columns.append(column) %}
         {% if column not in declared %}{% do history['type_1' if column | lower in stamps else 'type_2'].append(column) %}{% endif %}

@@ -8,12 +8,20 @@
         {% set own_key = whctl_star(origin).key or whctl_declared_columns(origin, whctl_settings(origin).key) or ['_row_id'] %}
         {% set landed = 'select ' ~ whctl_checksum(own_key + ['_batch_id', '_seq']) ~ ' from ' ~ whctl_relation(origin) %}
         {#- Usually staging keeps every row and its key, and then there is nothing to look for. -#}
-        {% if whctl_run(landed)[0][0] != staged %}
+        {% set landed = whctl_run(landed)[0][0] %}
+        {% if landed != staged %}
+            {% if staged.startswith('0 ') and not landed.startswith('0 ') and whctl_has_rows(this) %}
+                {% do whctl_fail(name ~ ' has no rows, though its source has. After `dbt build --empty`, build it again.') %}
+            {% endif %}
             {% for problem, example in whctl_run(whctl_input_problems(input, key, origin, own_key)) %}
                 {% do whctl_fail(name ~ ' ' ~ whctl_input_advice(problem, example, key | join(', '), origin.name)) %}
             {% endfor %}
         {% endif %}
     {% endfor %}
+{% endmacro %}
+
+{% macro whctl_has_rows(relation) %}
+    {{ return(load_cached_relation(relation) is not none and whctl_run('select 1 from ' ~ relation ~ ' limit 1') | length > 0) }}
 {% endmacro %}
 
 {% macro whctl_input_advice(problem, example, key, origin) %}
@@ -24,7 +32,8 @@
         'multiplied': 'gives one change several rows for (' ~ key ~ ') = ' ~ example ~ '. A plain join to another '
             ~ 'change log does that. Join change logs with flatten() or header_lines().',
         'shared': 'has several rows of ' ~ origin ~ ' for (' ~ key ~ ') = ' ~ example ~ ', so that is not a unique key. '
-            ~ 'Add the columns that tell them apart. For dated status rows, use status_history().',
+            ~ 'Use the source\'s own key, or add the columns that tell them apart. If later rows update earlier ones, '
+            ~ 'declare `key:` on the source. For dated status rows, use status_history().',
         'moved': 'gave (' ~ key ~ ') = ' ~ example ~ ' to a row of ' ~ origin ~ ' that no longer has it, so its old '
             ~ 'state would stay for ever. Use a key that does not change, such as the source\'s own.',
     } %}
@@ -36,44 +45,57 @@
     {#- Here each row is an event in the life of a member, and a later one may take over its key. -#}
     {% set rows_are_events = (settings.capture == 'append' and not settings.key)
         or whctl_declared_columns(origin, settings.changed_at) | select('in', own_key) | list %}
+    {#- A feed's own sequence may count per key, so there a place in the log needs the key, or failing that the time. -#}
+    {% set place = ['_batch_id', '_seq'] %}
+    {% if settings.sequence %}
+        {% do place.extend(['_changed_at'] if own_key | reject('in', whctl_columns(input)) | list else own_key) %}
+    {% endif %}
     with staged as (
         select
-            {{ whctl_key_text(key) }} as key_text, _op, _batch_id, _seq,
+            {{ whctl_key_text(key) }} as key_text, _op, {{ whctl_key_text(place) if settings.sequence else '_seq' }} as place, _batch_id,
             row_number() over (partition by {{ whctl_names(key) }} order by _changed_at desc, _seq desc) = 1 as is_last,
-            count(*) over (partition by {{ whctl_names(key) }}, _changed_at, _batch_id) as in_its_batch,
+            first_value(_op) over (partition by {{ whctl_names(key) }} order by _changed_at desc, _seq desc) = 'delete'
+                or count(*) filter (where _op = 'upsert') over (partition by {{ whctl_names(key) }}, _changed_at, _batch_id) > 1 as is_lost,
             count(*) over (partition by {{ whctl_names(key) }}, _changed_at, _batch_id, _seq) as copies
         from {{ input }}
     ),
 
     places as (
         select
-            _batch_id, _seq, count(*) as staged_rows, max(copies) as copies, min(key_text) as key_text,
-            bool_or(_op = 'upsert') as is_upsert, bool_or(_op = 'upsert' and is_last) as is_live,
-            max(in_its_batch) as in_its_batch
+            _batch_id, place, count(*) as staged_rows, max(copies) as copies, min(key_text) as key_text,
+            bool_or(_op = 'upsert') as is_upsert, bool_or(_op = 'upsert' and is_last) as is_live, bool_or(is_lost) as is_lost
         from staged
-        group by _batch_id, _seq
+        group by _batch_id, place
+    ),
+
+    origin as (
+        select
+            {{ whctl_key_text(own_key) }} as own_key_text, _op, _changed_at, _batch_id, _seq,
+            {{ whctl_key_text(place) if settings.sequence else '_seq' }} as place
+        from {{ whctl_relation(origin) }}
     ),
 
     landed as (
         select
-            {{ whctl_key_text(own_key, 'origin') }} as own_key_text, origin._op, places.*,
-            coalesce(staged_rows, 0) < count(*) over (partition by origin._batch_id, origin._seq) as is_hidden,
+            own_key_text, origin._op, places.*,
+            count(*) over (partition by origin._batch_id, origin.place) as landed_rows,
             coalesce(lag(origin._op = 'upsert' and is_upsert) over by_time, false) as follows_staged_row,
             lead(origin._seq) over by_time is null as is_last
-        from {{ whctl_relation(origin) }} as origin
-        left join places on places._batch_id = origin._batch_id and places._seq = origin._seq
-        window by_time as (partition by {{ whctl_names(own_key, 'origin') }} order by origin._changed_at, origin._seq)
+        from origin
+        left join places on places._batch_id = origin._batch_id and places.place = origin.place
+        window by_time as (partition by own_key_text order by origin._changed_at, origin._seq)
     ),
 
     problems as (
-        select 1 as priority, 'hidden' as problem, own_key_text as example from landed where is_hidden and follows_staged_row
+        select 1 as priority, 'hidden' as problem, own_key_text as example from landed
+        where coalesce(staged_rows, 0) < landed_rows and follows_staged_row
         union all
-        select 2, 'multiplied', key_text from landed where copies > 1
+        select 2, case when copies > staged_rows or landed_rows > 1 then 'shared' else 'multiplied' end, key_text from landed where copies > 1
         union all
         select 3, 'shared', key_text from landed
-        where is_last and _op = 'upsert' and is_upsert and not is_live {{ 'and in_its_batch > 1' if rows_are_events }}
+        where is_last and _op = 'upsert' and is_upsert and not is_live {{ 'and is_lost' if rows_are_events }}
         union all
-        select 4, 'moved', min(key_text) from landed where is_live group by _batch_id, _seq having not bool_or(is_last)
+        select 4, 'moved', min(key_text) from landed where is_live group by _batch_id, place having not bool_or(is_last)
     )
 
     select problem, example from problems order by priority, example limit 1

@@ -44,3 +44,22 @@
     {% endfor %}
     {{ return(stamps) }}
 {% endmacro %}
+
+{#- The input's columns that hold, row for row, what an origin's stamp does. -#}
+{% macro whctl_renamed_stamps(input, columns) %}
+    {% set renamed = [] %}
+    {% for origin in whctl_origins(model.unique_id).values() %}
+        {% for stamp, type in whctl_columns(whctl_relation(origin)).items()
+            if stamp | lower in whctl_stamps(origin.unique_id) and stamp not in columns and type in ['date', 'timestamp'] %}
+            {% for column in columns if columns[column] == type %}
+                {% set query %}
+                    select {{ whctl_checksum([column, '_batch_id', '_seq']) }}
+                        = (select {{ whctl_checksum([stamp, '_batch_id', '_seq']) }} from {{ whctl_relation(origin) }})
+                    from {{ input }}
+                {% endset %}
+                {% if whctl_run(query)[0][0] %}{% do renamed.append(column | lower) %}{% endif %}
+            {% endfor %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(renamed) }}
+{% endmacro %}

@@ -75,6 +75,10 @@
     {{ return(columns) }}
 {% endmacro %}
 
+{% macro whctl_is_exact_number(type) %}
+    {{ return(modules.re.fullmatch('u?(tiny|small|big|huge)int|u?integer|decimal.*', type) is not none) }}
+{% endmacro %}
+
 {#- These names as `columns` spells them. -#}
 {% macro whctl_pick(names, columns, what) %}
     {% set picked = [] %}

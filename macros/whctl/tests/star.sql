@@ -1,6 +1,6 @@
 {#- Checks all that a kit model's declaration implies. A row is a `problem`, and where it was found. -#}
 {% test star(model) %}
-    {% if not whctl_are_built([model]) %}{{ return('select * from ' ~ model) }}{% endif %}
+    {% if flags.EMPTY or not whctl_are_built([model]) %}{{ return('select * from ' ~ model.render() ~ ' where false') }}{% endif %}
     {% set node = graph.nodes.values() | selectattr('resource_type', '==', 'model')
         | selectattr('alias', '==', model.identifier) | selectattr('schema', '==', model.schema) | first %}
     {% set checks = {

@@ -11,9 +11,11 @@ from typing import Any
 import duckdb
 
 from whctl import sql
+from whctl.build.code import code_fingerprint
 from whctl.config.project import Project
 from whctl.errors import ConfigError, WhctlError
 from whctl.progress import Progress, counted
+from whctl.state import read_state, write_state
 
 PRIVATE_COPY = "WHCTL_WAREHOUSE"
 """The environment variable that profiles.yml takes its path from."""
@@ -54,19 +56,19 @@ def build(project: Project, warehouse: Path, progress: Progress, *, full_refresh
 
     common = ["--project-dir", str(project.root), "--profiles-dir", str(project.root), "--log-level", "none"]
     with chdir(project.root), _building_in(warehouse):
-        parsed = dbtRunner().invoke(["parse", *common])
-        if parsed.exception:
-            raise ConfigError(f"dbt cannot read the project. {_tidy(str(parsed.exception))}")
-        manifest: Any = parsed.result
+        # dbt's partial parsing loses snapshots when their YAML changes, so it is trusted only with unchanged code.
+        code = code_fingerprint(project)
+        is_parsed = read_state(project, "parsed").get("code") == code
+        parsed = dbtRunner().invoke(["parse", *common, "--partial-parse" if is_parsed else "--no-partial-parse"])
+        manifest = _result(parsed, ConfigError, "dbt cannot read the project.")
+        write_state(project, "parsed", {"code": code})
         _require_star_tests(manifest)
+        # Naming everything overrules a default selector, and dbt's own environment variables.
+        everything = ["--select", "*", "--resource-type", "all", "--indirect-selection", "eager", "--no-empty"]
         outcome = dbtRunner(manifest, [on_event]).invoke(
-            ["build", *common, *(["--full-refresh"] if full_refresh else [])]
+            ["build", *common, *everything, *["--full-refresh"] * full_refresh]
         )
-    if outcome.exception:
-        if isinstance(outcome.exception, KeyboardInterrupt):
-            raise outcome.exception
-        raise WhctlError(f"dbt failed. {_tidy(str(outcome.exception))}")
-    results: Any = outcome.result
+    results = _result(outcome, WhctlError, "dbt failed.")
     problems = {"warn": list[str](), "fail": list[str]()}
     for result in results:
         if str(result.status) in ("warn", "fail", "error"):
@@ -79,6 +81,14 @@ def build(project: Project, warehouse: Path, progress: Progress, *, full_refresh
         Relation(node.unique_id, node.schema, node.alias) for node in manifest.nodes.values() if node.is_refable
     ]
     return Built(relations, sum(str(result.status) == "pass" for result in results), len(problems["warn"]))
+
+
+def _result(outcome: Any, failure: type[WhctlError], what: str) -> Any:
+    if isinstance(outcome.exception, KeyboardInterrupt) or type(outcome.exception).__name__ == "Abort":
+        raise KeyboardInterrupt
+    if outcome.exception:
+        raise failure(f"{what} {_tidy(str(outcome.exception))}")
+    return outcome.result
 
 
 @contextmanager

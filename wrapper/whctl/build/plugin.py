@@ -3,8 +3,10 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import duckdb
+from dbt.adapters.duckdb.credentials import DuckDBCredentials
 from dbt.adapters.duckdb.plugins import BasePlugin
 from dbt.flags import get_flags
 from dbt_common.exceptions import DbtRuntimeError
@@ -23,11 +25,16 @@ from whctl.lock import project_lock
 
 
 class Plugin(BasePlugin):
+    def update_connection_config(self, creds: DuckDBCredentials, config: dict[str, Any]) -> None:
+        """dbt-duckdb would take a relative path from the working directory, and make a second warehouse there."""
+        if creds.path.endswith(".duckdb"):
+            creds.path = str(_project_folder() / creds.path)
+
     def configure_connection(self, conn: sql.Connection) -> None:
         if sql.value(conn, "select count(*) from duckdb_databases() where database_name = 'landing'"):
             return
         try:
-            project = find_project(Path(get_flags().PROJECT_DIR))  # type: ignore[no-untyped-call]
+            project = find_project(_project_folder())
             if PRIVATE_COPY not in os.environ:
                 _land_what_is_missing(project)
             try:
@@ -43,16 +50,21 @@ class Plugin(BasePlugin):
             restore_views(conn)
 
 
+def _project_folder() -> Path:
+    return Path(get_flags().PROJECT_DIR).resolve()  # type: ignore[no-untyped-call]
+
+
 def _land_what_is_missing(project: Project) -> None:
     """A fresh clone has no landing, and a newly declared table or column is not in it yet."""
     landed = {}
     if project.landing.exists():
         with open_landing(project, read_only=True) as con:
             landed = extracted_with(con)
-    missing = [table for table in load_tables(project) if landed.get(table.id) != table.fingerprint()]
+    tables = load_tables(project)
+    missing = [table for table in tables if landed.get(table.id) != table.fingerprint()]
     if missing or not project.landing.exists():
         with project_lock(project, "dbt"):
-            raise_failures(extract(project, missing, ExtractOptions(), _Warnings()))
+            raise_failures(extract(project, tables, missing, ExtractOptions(), _Warnings()))
 
 
 class _Warnings:

@@ -44,7 +44,7 @@ def refresh(
     with project_lock(project, "whctl refresh"), Publication(project) as publication:
         try:
             if options:
-                result.extracted = extract(project, chosen, options, progress)
+                result.extracted = extract(project, tables, chosen, options, progress)
                 raise_failures(result.extracted)
             inputs = {"landing": _landed_version(project, tables), "code": code_fingerprint(project)}
             last = read_state(project, "published")

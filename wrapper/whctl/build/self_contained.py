@@ -1,6 +1,7 @@
-"""Makes a built warehouse fit to publish: nothing in it needs the landing, and nothing is left of removed models."""
+"""Makes a built warehouse fit to publish: nothing in it needs another file, and nothing is left of removed models."""
 
 from collections.abc import Sequence
+from contextlib import chdir
 from pathlib import Path
 
 import duckdb
@@ -11,7 +12,8 @@ from whctl.build.kit_tables import create_kit_tables
 
 
 def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Relation]) -> None:
-    with sql.connect(warehouse) as con:
+    dependent = _views_over_other_files(warehouse)
+    with chdir(landing.parent), sql.connect(warehouse) as con:
         create_kit_tables(con)
         _drop_removed(con, relations)
         con.execute("delete from _whctl.published")
@@ -20,7 +22,8 @@ def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Rela
                 "insert into _whctl.published values (?, ?, ?, null)", [relation.node, relation.schema, relation.name]
             )
         _forget_removed(con)
-        _take_out_views_over_landing(con, landing)
+        con.execute(f"attach {sql.text(str(landing))} as landing (read_only)")
+        _take_out(con, dependent)
         con.execute("checkpoint")
 
 
@@ -58,12 +61,16 @@ def _forget_removed(con: sql.Connection) -> None:
         con.execute(f"drop table {_qualified(con, '_whctl', name)}")
 
 
-def _take_out_views_over_landing(con: sql.Connection, landing: Path) -> None:
-    views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
-    dependent = [
-        (schema, name, text) for schema, name, text in views if _needs_landing(con, _qualified(con, schema, name))
-    ]
-    con.execute(f"attach {sql.text(str(landing))} as landing (read_only)")
+def _views_over_other_files(warehouse: Path) -> list[tuple[str, str, str]]:
+    """Each one's schema, name and SQL."""
+    with sql.connect(warehouse, read_only=True) as con:
+        con.execute("set enable_external_access = false")
+        views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
+        return [view for view in views if not _runs(con, f"describe from {_qualified(con, view[0], view[1])}")]
+
+
+def _take_out(con: sql.Connection, dependent: list[tuple[str, str, str]]) -> None:
+    """One in `main` becomes a table. The others are shelved."""
     for schema, name, _ in dependent:
         view = _qualified(con, schema, name)
         if schema == "main" and _runs(con, f"create temp table snapshot_of_view as from {view}"):
@@ -76,21 +83,13 @@ def _take_out_views_over_landing(con: sql.Connection, landing: Path) -> None:
             )
 
 
-def _needs_landing(con: sql.Connection, view: str) -> bool:
-    try:
-        con.execute(f"describe select * from {view}").fetchall()
-    except duckdb.Error as error:
-        return isinstance(error, duckdb.CatalogException | duckdb.BinderException)
-    return False
-
-
 def _qualified(con: sql.Connection, schema: str, name: str) -> str:
     return sql.name(sql.value(con, "select current_database()"), schema, name)
 
 
 def _runs(con: sql.Connection, statement: str) -> bool:
     try:
-        con.execute(statement)
-    except (duckdb.CatalogException, duckdb.BinderException):
+        con.execute(statement).fetchall()
+    except (duckdb.CatalogException, duckdb.BinderException, duckdb.PermissionException, duckdb.IOException):
         return False
     return True

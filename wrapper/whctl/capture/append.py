@@ -8,6 +8,7 @@ from whctl.capture.fill import fill, filled_slots
 from whctl.capture.incoming import read_delivery
 from whctl.capture.rejects import record_rejects
 from whctl.capture.row_ids import assign_row_ids
+from whctl.capture.withdrawing import make_up_for_withdrawn, standing, withdraw
 from whctl.errors import ConfigError
 from whctl.landing.batches import Batch, last_batch
 from whctl.readers.files import SourceFile
@@ -38,9 +39,12 @@ def _land(job: Extraction, file: SourceFile, batch: Batch) -> None:
     con, log = job.con, job.log
     batch.counts.read = read_delivery(job, [file])
     delivery = f"select batch_id from _whctl.batches where delivery_id = {batch.delivery_id}"
-    gave = f"(from {log.rows} where _batch_id in ({delivery}) and _seq not in ({_withdrawn(job)}))"
+    gave = f"(from {standing(job)} where _batch_id in ({delivery}))"
     first = last_batch(con, job.table, "batch_id = ?", batch.delivery_id)
-    salt = str((first or batch).digest)  # the same row in another file is another row
+    # The same row in another file, or in another delivery of the same content, is another row.
+    digest = (first or batch).digest
+    earlier = "select count(*) from _whctl.batches where table_id = ? and digest = ? and batch_id < ?"
+    salt = f"{digest}/{sql.value(con, earlier, job.table.id, digest, batch.delivery_id)}"
     with job.landing(batch):
         record_rejects(job, batch, scope=str(batch.delivery_id))
         if first and job.layout.unfilled:
@@ -50,16 +54,13 @@ def _land(job: Extraction, file: SourceFile, batch: Batch) -> None:
         if not job.table.key:
             assign_row_ids(job, gave, [column.slot for column in job.table.columns], salt)
         _withdraw_what_differs(job, batch, gave)
+        if not job.table.key:  # its deletes come first, so that an edited row outlasts the one that it replaces
+            make_up_for_withdrawn(job, batch)
         dated = f"coalesce(_stamp, {batch.as_of_sql}) as _changed_at"
         log.append(f"select *, {dated}, {log.next_seq()} + _row as _seq from incoming", batch.id)
-        if first or sql.value(con, f"select exists ({_withdrawn(job)})"):
-            _make_up_for_withdrawn(job, batch)
+        make_up_for_withdrawn(job, batch)
         count_changes(job, batch)
         job.ledger.note(file, batch.delivery_id)
-
-
-def _withdrawn(job: Extraction) -> str:
-    return f"select seq from _whctl.withdrawn where table_id = {sql.text(job.table.id)}"
 
 
 def _withdraw_what_differs(job: Extraction, batch: Batch, gave: str) -> None:
@@ -85,35 +86,7 @@ def _withdraw_what_differs(job: Extraction, batch: Batch, gave: str) -> None:
         join (select {key}, list({row} order by _row) as _rows from incoming group by all) as now using ({key})
         where was._rows is not distinct from now._rows;
 
-        delete from incoming using unchanged where {sql.same(job.log.key, "incoming", "unchanged")};
-
-        insert into _whctl.withdrawn
-        select {sql.text(job.table.id)}, _seq
-        from gave semi join (select {key} from incoming union all select {key} from absent) as replaced using ({key})""")
-
-
-def _make_up_for_withdrawn(job: Extraction, batch: Batch) -> None:
-    """The log only grows. So at each time where it disagrees with what the files now give, land what they give."""
-    log, key, first_seq = job.log, sql.listed(job.log.key), job.log.next_seq()
-    values = ", ".join(f"if(given._op is null, landed.{slot}, given.{slot}) as {slot}" for slot in log.slots)
-    restated = f"""
-        with touched as (select {key} from {log.rows} where _batch_id = {batch.id} union select {key} from gave),
-        changes as (
-            select log.*, coalesce(delivery_id, {batch.delivery_id}) as _delivery
-            from {log.rows} as log semi join touched using ({key}) left join _whctl.batches on batch_id = _batch_id
-        ),
-        landed as (from changes qualify row_number() over (partition by {key}, _changed_at order by _seq desc) = 1),
-        given as (
-            from changes where _seq not in ({_withdrawn(job)})
-            qualify row_number() over (partition by {key}, _changed_at order by _delivery desc, _seq desc) = 1
-        )
-        select {values}, coalesce(given._op, 'delete') as _op, landed._changed_at,
-            {first_seq - 1} + row_number() over (order by landed._seq) as _seq
-        from landed
-        asof left join given on {sql.same(log.key, "landed", "given")} and landed._changed_at >= given._changed_at
-        where landed._op <> coalesce(given._op, 'delete')
-            or (landed._op = 'upsert' and not ({sql.same(log.slots, "landed", "given")}))"""
-    count = log.append(restated, batch.id)
-    job.con.execute(
-        "insert into _whctl.withdrawn select ?, range from range(?, ?)", [job.table.id, first_seq, first_seq + count]
+        delete from incoming using unchanged where {sql.same(job.log.key, "incoming", "unchanged")}""")
+    withdraw(
+        job, batch, f"gave semi join (select {key} from incoming union all select {key} from absent) using ({key})"
     )

@@ -30,21 +30,31 @@ def land_each_arrival(job: Extraction, land: Land) -> None:
         if is_same and not (job.read_again and delivery_id):
             ledger.note(file, delivery_id)
             continue
-        if job.table.settings.overwritten and not is_same:
+        is_next_delivery = job.table.settings.overwritten and known and not is_same
+        if is_next_delivery:
             delivery_id = None
-        if not delivery_id and (original := last_batch(job.con, job.table, "digest = ?", file.digest)):
+        elif not delivery_id and (original := _original_of(job, file)):
             if sql.value(job.con, "select rows_read from _whctl.batches where batch_id = ?", original.id):
                 job.warn(f"has the same content as {original.files} had, so it is not loaded again.", file.name)
             ledger.note(file)
             continue
-        batch = new_batch(job.con, file.name, ledger.digest(file), file.dated or job.as_of, is_full=False)
+        batch = new_batch(
+            job.con, file.name, ledger.digest(file), file.dated or job.as_of, is_full=False, is_dated=bool(file.dated)
+        )
         if first := last_batch(job.con, job.table, "batch_id = ?", delivery_id):
-            batch.delivery_id, batch.as_of = first.id, first.as_of
+            batch.delivery_id, batch.as_of, batch.is_dated = first.id, first.as_of, first.is_dated
         try:
             land(job, file, batch)
         except MissingColumnsError:
             if not is_same:  # a file that was landed before a column was declared need not have it
                 raise
+
+
+def _original_of(job: Extraction, file: SourceFile) -> Batch | None:
+    """The delivery of which this file is a copy. With a key, the same rows under another date are news: they hold again."""
+    if file.dated and job.table.key and job.table.settings.capture == "append":
+        return last_batch(job.con, job.table, "digest = ? and (as_of = ? or not is_dated)", file.digest, file.dated)
+    return last_batch(job.con, job.table, "digest = ?", file.digest)
 
 
 def _follow_renames(job: Extraction, files: list[SourceFile], listed: set[str]) -> None:
@@ -56,7 +66,7 @@ def _follow_renames(job: Extraction, files: list[SourceFile], listed: set[str]) 
         if not ledger.has_same_content(file) and file.digest in owners:
             old_name, entry = owners[file.digest]
             same_inode = entry.signature.partition(":")[0] == str(file.stat.st_ino)
-            if same_inode or (old_name not in listed and file.name not in ledger.entries):
+            if same_inode or (old_name not in listed and file.name not in ledger.entries and _original_of(job, file)):
                 moves.append((old_name, file, owners.pop(file.digest)[1].delivery_id))
     for old_name, _, _ in moves:
         ledger.forget(old_name)

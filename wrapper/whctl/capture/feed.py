@@ -8,6 +8,7 @@ from whctl.capture.fill import fill, filled_slots
 from whctl.capture.incoming import Part, mark_bad, read_delivery
 from whctl.capture.rejects import record_rejects
 from whctl.landing.batches import Batch, new_batch
+from whctl.landing.layout import cannot_continue
 from whctl.readers.files import SourceFile
 from whctl.readers.sources import database_table
 
@@ -25,10 +26,15 @@ def capture(job: Extraction) -> None:
 def _land(job: Extraction, part: Part, batch: Batch) -> None:
     log = job.log
     batch.counts.read = read_delivery(job, [part], _check_events)
+    were_rejected = sql.value(
+        job.con, "select count(*) from _whctl.rejects where table_id = ? and is_open", job.table.id
+    )
     with job.landing(batch):
         record_rejects(job, batch, scope=str(batch.delivery_id) if batch.files else "")
         fill(job, filled_slots(job))
-        log.append(_new_events(job), batch.id)
+        is_known = isinstance(part, SourceFile) and job.ledger.has_same_content(part)
+        if log.append(_new_events(job), batch.id) > were_rejected and is_known:
+            raise cannot_continue(job.table, f"another reading of {batch.files}")
         count_changes(job, batch)
         if isinstance(part, SourceFile):
             job.ledger.note(part, batch.delivery_id)
@@ -74,6 +80,8 @@ def _new_events(job: Extraction) -> str:
     log, table, key = job.log, job.table, sql.listed(job.log.key)
     seq = table.sequence.slot if table.sequence else f"{log.next_seq()} + _row"
     identity = [*log.key, "_changed_at", "_seq" if table.sequence else "_content"]
+    alike = f"partition by {sql.listed(identity)}"
+    place = alike if table.sequence else f"partition by {key}, _changed_at"
     own = {column.slot for column in (*table.key, table.changed_at, table.op, table.sequence) if column}
     values = ", ".join(
         slot if slot in own else f"if(_op = 'delete' and _last is not null, _last.{slot}, {slot}) as {slot}"
@@ -81,12 +89,19 @@ def _new_events(job: Extraction) -> str:
     )
     shared = f"{sql.listed(log.slots)}, _op, _changed_at, _seq"
     return f"""
-        with events as (select {shared}, _row, {_content(job)} as _content from ({_events(job, seq)})),
-        landed as (select {shared}, {_content(job)} as _content from {log.rows} semi join events using ({key})),
-        unseen as (
-            from events anti join landed on {sql.same(identity, "events", "landed")}
-            qualify row_number() over (partition by {sql.listed(identity)} order by _row) = 1
+        with events as (
+            select {shared}, {_content(job)} as _content, row_number() over ({alike} order by _row) as _nth
+            from (
+                from ({_events(job, seq)})
+                qualify ({_content(job)}, 1) is distinct from lag(({_content(job)}, 1)) over ({place} order by _row)
+            )
         ),
+        landed as (
+            select {shared}, {_content(job)} as _content, row_number() over ({alike} order by _seq) as _nth
+            from {log.rows} semi join events using ({key})
+        ),
+        -- With no sequence, one that comes again after another at the same instant is a return, not a duplicate.
+        unseen as (from events anti join landed on {sql.same([*identity, "_nth"], "events", "landed")}),
         deleted as (select {key} from unseen where _op = 'delete'),
         -- A delete carries the row's last known values.
         deletes as (

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
+from zoneinfo import ZoneInfo
 
 from whctl.capture.compare import land_full_extract, load_previous, one_row_per_key
 from whctl.capture.extraction import Extraction
@@ -51,7 +52,7 @@ def record_if_unchanged(job: Extraction, batch: Batch, files: Sequence[SourceFil
 def _capture_current(job: Extraction, files: list[SourceFile]) -> None:
     if unfinished := _unfinished(job, files):
         raise SourceError(f"{unfinished} is still being written. Run this again once it is complete.")
-    batch = _batch(job, files, job.as_of)
+    batch = _batch(job, files, None)
     if not record_if_unchanged(job, batch, files):
         _compare(job, batch, files, scope="")
 
@@ -66,7 +67,12 @@ def _capture_dated(job: Extraction, date: datetime, files: list[SourceFile]) -> 
     if is_known and landed and landed.digest != batch.digest:
         return  # some of its parts were moved away
     try:
-        _compare(job, batch, files, scope=date.isoformat())
+        _compare(
+            job,
+            batch,
+            files,
+            scope=f"{date.replace(tzinfo=UTC).astimezone(ZoneInfo(job.table.project_timezone)):%F %T}",
+        )
     except MissingColumnsError:
         if not is_known:  # a file that was landed before a column was declared need not have it
             raise
@@ -79,9 +85,10 @@ def _unfinished(job: Extraction, files: list[SourceFile]) -> str | None:
     )
 
 
-def _batch(job: Extraction, files: list[SourceFile], as_of: datetime) -> Batch:
+def _batch(job: Extraction, files: list[SourceFile], date: datetime | None) -> Batch:
     digest = hashlib.sha256(" ".join(map(job.ledger.digest, files)).encode()).hexdigest()
-    return new_batch(job.con, ", ".join(file.name for file in files), digest, as_of, is_full=True)
+    names = ", ".join(file.name for file in files)
+    return new_batch(job.con, names, digest, date or job.as_of, is_full=True, is_dated=bool(date))
 
 
 def _compare(job: Extraction, batch: Batch, parts: Sequence[Part], scope: str) -> None:

@@ -7,6 +7,7 @@
 - `_op`: `delete` when the source's own soft-delete condition holds, else `upsert`
 """
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 
@@ -17,6 +18,7 @@ from whctl.capture.extraction import Extraction, naming
 from whctl.capture.totals import check_trailer, drop_totals
 from whctl.config.tables import Column, Table
 from whctl.errors import ConfigError, SourceError
+from whctl.landing.log import stamp_instant
 from whctl.readers.files import SourceFile
 from whctl.readers.formats import read_file
 from whctl.readers.raw import Raw
@@ -24,6 +26,8 @@ from whctl.readers.sqlite import SqliteTable
 from whctl.spool import spool
 from whctl.values.convert import convert
 from whctl.values.reading import FAULTY, NATIVE
+
+_ENDS_IN_A_ZONE = re.compile(r"(?i)(z|utc|gmt|:[\d.]+ ?[+-]\d\d(:?\d\d)?)$")
 
 Part = SourceFile | SqliteTable
 Check = Callable[[Extraction], None]
@@ -71,9 +75,7 @@ def mark_bad(con: sql.Connection, condition: str, reason: str, column: Column | 
 
 def stamp_of(table: Table) -> str:
     stamp = table.changed_at
-    if stamp and stamp.type.kind == "date":
-        return sql.to_utc(f"cast({stamp.slot} as timestamp)", table.project_timezone)
-    return stamp.slot if stamp else "cast(null as timestamp)"
+    return stamp_instant(stamp, stamp.slot, table.project_timezone) if stamp else "cast(null as timestamp)"
 
 
 def _read_part(job: Extraction, part: Part, stamps: Collection[str] | None, cleanup: ExitStack) -> Raw:
@@ -86,6 +88,7 @@ def _read_part(job: Extraction, part: Part, stamps: Collection[str] | None, clea
         if part.has_changed():
             raise SourceError("it changed while it was being read. Run this again once it is complete.")
     convert(con, table, columns, raw)
+    _note_offsets(job)
     raw.warnings += drop_totals(con, columns)
     check_trailer(con, columns, raw.trailer)
     for column in table.key:
@@ -96,6 +99,17 @@ def _read_part(job: Extraction, part: Part, stamps: Collection[str] | None, clea
     for warning in raw.warnings:
         job.warn(warning, part.name if isinstance(part, SourceFile) else None)
     return raw
+
+
+def _note_offsets(job: Extraction) -> None:
+    """A time that came with its own zone must stay as it is if the declared zone is later changed."""
+    for column in job.table.columns:
+        if column.type.kind == "timestamp" and column.name not in job.layout.with_offsets:
+            cell = sql.value(
+                job.con, f"select cast({column.slot} as varchar) from raw where {column.slot} is not null limit 1"
+            )
+            if (column.date_format or "").startswith("unix") or _ENDS_IN_A_ZONE.search(cell or ""):
+                job.layout.with_offsets.append(column.name)
 
 
 def _operation(con: sql.Connection, table: Table) -> str:

@@ -15,6 +15,7 @@ from whctl.config.tables import Table
 from whctl.errors import ConfigError, SourceError, WhctlError
 from whctl.landing import layout
 from whctl.landing.batches import Counts, utc_now
+from whctl.landing.conform import conform
 from whctl.landing.ledger import Ledger
 from whctl.landing.log import Log
 from whctl.landing.store import open_landing
@@ -36,6 +37,7 @@ class ExtractOptions:
     full: bool = False
     accept_deletes: Collection[str] = ()
     accept_rejects: Collection[str] = ()
+    restart: Collection[str] = ()
 
 
 @dataclass
@@ -45,31 +47,33 @@ class Extracted:
     error: WhctlError | None = None
 
 
-def extract(project: Project, tables: Sequence[Table], options: ExtractOptions, progress: Progress) -> list[Extracted]:
-    """The caller holds the project's lock."""
+def extract(
+    project: Project, tables: Sequence[Table], chosen: Sequence[Table], options: ExtractOptions, progress: Progress
+) -> list[Extracted]:
+    """Extracts the `chosen` among the project's `tables`. The caller holds the project's lock."""
     run_hook(project, progress)
     with open_landing(project, read_only=False) as con:
         # The machine's clock may have been set back since the last extraction.
         last = sql.value(con, "select max(checked_at) from _whctl.tables")
         now = max(utc_now(), last or datetime.min)
-        read_with = layout.extracted_with(con)
+        declared_ids = {table.id for table in tables}
         try:
-            return [_extract_table(con, table, read_with, options, now, progress) for table in tables]
+            return [_extract_table(con, table, declared_ids, options, now, progress) for table in chosen]
         finally:
             save_summary(con, project)
 
 
-def raise_failures(results: Sequence[Extracted], consequence: str = "") -> None:
+def raise_failures(results: Sequence[Extracted]) -> None:
     errors = [result.error for result in results if result.error]
     if errors:
         kind = ConfigError if any(isinstance(error, ConfigError) for error in errors) else SourceError
-        raise kind("\n".join([*map(str, errors), consequence]).strip())
+        raise kind("\n".join(map(str, errors)))
 
 
 def _extract_table(
     con: sql.Connection,
     table: Table,
-    read_with: dict[str, str],
+    declared_ids: Collection[str],
     options: ExtractOptions,
     now: datetime,
     progress: Progress,
@@ -82,11 +86,11 @@ def _extract_table(
             con=con,
             table=table,
             log=Log(con, table),
-            layout=layout.conform(con, table),
+            layout=conform(con, table, declared_ids, restart=table.label in options.restart),
             ledger=Ledger(con, table),
             progress=progress,
             as_of=options.as_of or now,
-            read_again=options.full or read_with.get(table.id) != table.fingerprint(),
+            read_again=options.full or layout.extracted_with(con).get(table.id) != table.fingerprint(),
             accept_deletes=table.label in options.accept_deletes,
             accept_rejects=table.label in options.accept_rejects,
         )

@@ -27,6 +27,9 @@ AcceptDeletes = Annotated[list[str] | None, typer.Option(metavar="SOURCE.TABLE",
 AcceptRejects = Annotated[
     list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Load this table despite many bad rows.")
 ]
+Restart = Annotated[
+    list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Give up this table's history, and load it anew.")
+]
 
 
 def refresh(
@@ -36,6 +39,7 @@ def refresh(
     full: Full = False,
     accept_deletes: AcceptDeletes = None,
     accept_rejects: AcceptRejects = None,
+    restart: Restart = None,
     no_extract: Annotated[bool, typer.Option("--no-extract", help="Build from what is already landed.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Recompute every model. Keys are kept.")] = False,
     project_dir: ProjectDir = None,
@@ -50,9 +54,9 @@ def refresh(
 
     started, project = time.monotonic(), project_of(context, project_dir)
     tables = load_tables(project)
-    if no_extract and (names or as_of or full or accept_deletes or accept_rejects):
+    if no_extract and (names or as_of or full or accept_deletes or accept_rejects or restart):
         raise ConfigError("--no-extract cannot be combined with a source's name or an option of extraction.")
-    options = None if no_extract else _options(project, tables, as_of, full, accept_deletes, accept_rejects)
+    options = None if no_extract else _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart)
     result = job.Refreshed()
     try:
         with showing_progress() as progress:
@@ -75,6 +79,7 @@ def extract(
     full: Full = False,
     accept_deletes: AcceptDeletes = None,
     accept_rejects: AcceptRejects = None,
+    restart: Restart = None,
     project_dir: ProjectDir = None,
 ) -> None:
     """Land the sources' changes, and build nothing.
@@ -88,9 +93,9 @@ def extract(
 
     project = project_of(context, project_dir)
     tables = load_tables(project)
-    options = _options(project, tables, as_of, full, accept_deletes, accept_rejects)
+    options = _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart)
     with project_lock(project, "whctl extract"), showing_progress() as progress:
-        results = run.extract(project, select_tables(tables, names) if names else tables, options, progress)
+        results = run.extract(project, tables, select_tables(tables, names) if names else tables, options, progress)
     _print_counts(results)
     run.raise_failures(results)
 
@@ -102,6 +107,7 @@ def _options(
     full: bool,
     accept_deletes: list[str] | None,
     accept_rejects: list[str] | None,
+    restart: list[str] | None,
 ) -> "ExtractOptions":
     from whctl.capture.run import ExtractOptions
     from whctl.config.sources import select_tables
@@ -110,7 +116,11 @@ def _options(
         return [table.label for table in select_tables(tables, names or [])]
 
     return ExtractOptions(
-        _instant(as_of, project.timezone) if as_of else None, full, labels(accept_deletes), labels(accept_rejects)
+        _instant(as_of, project.timezone) if as_of else None,
+        full,
+        labels(accept_deletes),
+        labels(accept_rejects),
+        labels(restart),
     )
 
 

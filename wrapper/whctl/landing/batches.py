@@ -27,6 +27,7 @@ class Batch:
     digest: str | None
     as_of: datetime
     is_full: bool
+    is_dated: bool
     read_in: int
     counts: Counts = field(default_factory=Counts)
 
@@ -39,21 +40,29 @@ def utc_now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def new_batch(con: sql.Connection, files: str | None, digest: str | None, as_of: datetime, *, is_full: bool) -> Batch:
+def new_batch(
+    con: sql.Connection,
+    files: str | None,
+    digest: str | None,
+    as_of: datetime,
+    *,
+    is_full: bool,
+    is_dated: bool = False,
+) -> Batch:
     number = sql.value(con, "select coalesce(max(batch_id), 0) + 1 from _whctl.batches")
-    return Batch(number, number, files, digest, as_of, is_full, read_in=number)
+    return Batch(number, number, files, digest, as_of, is_full, is_dated, read_in=number)
 
 
 def record(con: sql.Connection, table: Table, batch: Batch) -> None:
     described = [batch.id, table.id, batch.delivery_id, batch.files, batch.digest, batch.as_of, utc_now()]
-    row = [*described, batch.is_full, batch.read_in, *astuple(batch.counts)]
+    row = [*described, batch.is_full, batch.is_dated, batch.read_in, *astuple(batch.counts)]
     con.execute(f"insert into _whctl.batches values ({', '.join('?' * len(row))})", row)
 
 
 def last_batch(con: sql.Connection, table: Table, condition: str, *parameters: object) -> Batch | None:
     """The latest in date among the table's batches that meet the condition."""
     rows = con.execute(
-        f"""select batch_id, delivery_id, files, digest, as_of, is_full, read_in from _whctl.batches
+        f"""select batch_id, delivery_id, files, digest, as_of, is_full, is_dated, read_in from _whctl.batches
         where table_id = ? and {condition} order by as_of desc, batch_id desc limit 1""",
         [table.id, *parameters],
     ).fetchall()

@@ -1,9 +1,14 @@
 """One table's change log, seen through its columns' slots."""
 
 from whctl import sql
-from whctl.config.tables import Table
+from whctl.config.tables import Column, Table
 
 CHANGE_COLUMNS = {"_op": "varchar", "_changed_at": "timestamp", "_batch_id": "bigint", "_seq": "bigint"}
+
+
+def stamp_instant(stamp: Column, value: str, project_timezone: str) -> str:
+    """A `changed_at` value as an instant. A date means the start of its day."""
+    return sql.rezone(f"cast({value} as timestamp)", project_timezone, "UTC") if stamp.type.kind == "date" else value
 
 
 class Log:

@@ -20,7 +20,7 @@ create table _whctl.landing as select {FORMAT_VERSION} as format_version, uuid()
 
 create table _whctl.tables (
     table_id varchar not null,
-    layout varchar not null,    -- JSON: the key, the columns, and those retired or waiting to be filled
+    layout varchar not null,    -- JSON: see whctl.landing.layout
     read_with varchar,          -- fingerprint of the declaration under which it was last extracted whole
     checked_at timestamp
 );
@@ -34,6 +34,7 @@ create table _whctl.batches (
     as_of timestamp not null,
     extracted_at timestamp not null,
     is_full boolean not null,   -- it shows the whole table, as of its date
+    is_dated boolean not null,  -- that date is in the file's name
     read_in bigint not null,    -- this batch, or the earlier one that read the same content
     rows_read bigint not null,
     rows_new bigint not null,
@@ -67,8 +68,8 @@ create table _whctl.rejects (
 -- The keys that a batch's bad rows kept from being taken for deletes. `record` is set when the key had to be inferred.
 create table _whctl.holds (batch_id bigint not null, key varchar, record varchar);
 
--- Rows of an `append` log that no file gives any more, and the rows that were landed to make up for them.
-create table _whctl.withdrawn (table_id varchar not null, seq bigint not null);
+-- Rows that a correction took back, and the rows that were landed to make up for them.
+create table _whctl.withdrawn (table_id varchar not null, seq bigint not null, batch_id bigint not null);
 """
 
 

@@ -13,7 +13,9 @@ _IN_THE_DEMO = ("hooks", "models", "seeds", "snapshots", "tests/dbt")
 
 def empty_project() -> dict[str, str]:
     files = _common()
-    files["dbt_project.yml"] = re.sub(r"  (before_extract|standard_facts):.*\n(    .*\n)*", "", files["dbt_project.yml"])
+    files["dbt_project.yml"] = re.sub(
+        r"  (before_extract|standard_facts):.*\n(    .*\n)*", "", files["dbt_project.yml"]
+    )
     files["models/marts/calendar/dim_date.sql"] = _starter("dim_date.sql")
     return files | {"README.md": _starter("README.md"), "models/staging/_sources.yml": _starter("sources.yml")}
 

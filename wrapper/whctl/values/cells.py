@@ -45,7 +45,7 @@ def plain_value(cell: str, column: Column, zone: str) -> str:
             return f"case when {midnight} then try_cast(left({cell}, 10) as date) end"
         case "timestamp":
             local, zoned = matches(f"{_DAY}([ T]{_CLOCK})?"), matches(rf"{_DAY}[ T]{_CLOCK}(Z|[+-]\d\d(:[0-5]\d)?)")
-            return f"""case when {local} then {sql.to_utc(cast, zone)}
+            return f"""case when {local} then {sql.rezone(cast, zone, "UTC")}
                             when {zoned} then timezone('UTC', try_cast({cell} as timestamptz)) end"""
         case "time":
             return f"case when {matches(_CLOCK)} then {cast} end"

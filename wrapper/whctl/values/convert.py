@@ -56,7 +56,7 @@ def _cell(column: Column, raw: Raw) -> str:
 def _first_try(column: Column, table: Table, raw: Raw) -> str:
     cell = _cell(column, raw)
     if column.slot in raw.typed:
-        return sql.to_utc(cell, table.timezone) if column.type.kind == "timestamp" else cell
+        return sql.rezone(cell, table.timezone, "UTC") if column.type.kind == "timestamp" else cell
     if column.type.is_moment and (column.date_format or "").startswith("%Y-%d"):
         return f"cast(null as {column.type.sql})"  # looks like ISO, but is not
     if raw.marked:

@@ -1,0 +1,1 @@
+{{ dimension('account_history', key='account_key', outriggers={'household_key': {'to': 'dim_household'}}) }}

@@ -1,0 +1,1 @@
+{{ dimension('client_history', key='client_key', outriggers={'district_key': {'to': 'dim_district'}}) }}

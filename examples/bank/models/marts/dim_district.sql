@@ -1,0 +1,1 @@
+{{ dimension('district_history', key='district_key') }}

@@ -1,0 +1,1 @@
+{{ dimension('household_history', key='household_key') }}

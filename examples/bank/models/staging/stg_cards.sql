@@ -1,0 +1,1 @@
+{{ flatten('stg_bank__card', key='card_id', lookups=[{'to': 'stg_bank__disp', 'on': 'disp_id'}]) }}

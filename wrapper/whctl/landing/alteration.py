@@ -1,0 +1,87 @@
+"""Rewrites a change log once, with every renamed, retyped, added and restored column."""
+
+from whctl import sql
+from whctl.config.names import folded
+from whctl.config.tables import Column, Table
+from whctl.errors import ConfigError
+from whctl.landing.layout import Layout, cannot_continue
+from whctl.landing.log import CHANGE_COLUMNS, Log
+
+
+class Alteration:
+    def __init__(self, con: sql.Connection, table: Table, landed: Layout, declared: Layout) -> None:
+        self.con, self.table, self.landed, self.declared = con, table, landed, declared
+        self.relation = Log(con, table).relation
+        self.origins = {column.name: self._origin(column) for column in table.columns}
+
+    def apply(self) -> None:
+        landed, declared = self.landed, self.declared
+        if {self.origins[name] for name in declared.key} != set(landed.key):
+            raise cannot_continue(self.table, f"the key [{', '.join(landed.key)}]")
+        declared.revision += 1
+        declared.with_offsets = [name for name, origin in self.origins.items() if origin in landed.with_offsets]
+        declared.unfilled = {}
+        for name in landed.types.keys() - set(self.origins.values()):
+            self._retire(name)
+        values, joins = [], []
+        for column in self.table.columns:
+            value, join = self._value(column)
+            values.append(f"cast({value} as {column.type.sql}) as {sql.name(column.name)}")
+            joins.append(join)
+        kept = sql.listed([*([] if declared.key else ["_row_id"]), *CHANGE_COLUMNS], "log")
+        self.con.execute(f"""
+            create or replace table {self.relation} as
+            select {", ".join(values)}, {kept} from {self.relation} as log {" ".join(joins)}
+            order by log._batch_id, log._seq""")
+
+    def _origin(self, column: Column) -> str | None:
+        """The landed column that this one continues: the same name or, after a rename, the same source."""
+        still_declared = {other.name.lower() for other in self.table.columns}
+        sources = set(map(folded, column.source_names))
+        same_name = [name for name in self.landed.types if name.lower() == column.name.lower()]
+        renamed = [
+            name
+            for name, names in self.landed.source_names.items()
+            if name.lower() not in still_declared and sources.intersection(map(folded, names))
+        ]
+        return next(iter(same_name + renamed), None)
+
+    def _value(self, column: Column) -> tuple[str, str]:
+        if origin := self.origins[column.name]:
+            if origin in self.landed.unfilled:
+                self.declared.unfilled[column.name] = self.landed.unfilled[origin]
+            self._check_fits(self.relation, sql.name(origin), column)
+            return f"log.{sql.name(origin)}", ""
+        self.declared.unfilled[column.name] = self.declared.retired.pop(column.name.lower(), 0)
+        if not self.declared.unfilled[column.name]:
+            return "null", ""
+        shelf, alias = self._shelf(column.name), column.slot
+        self._check_fits(shelf, "value", column)
+        return f"{alias}.value", f"left join {shelf} as {alias} on {alias}.position = {self._position()}"
+
+    def _check_fits(self, relation: str, value: str, column: Column) -> None:
+        there_and_back = f"cast_to_type(try_cast({value} as {column.type.sql}), {value})"
+        misfit = sql.value(
+            self.con,
+            f"select cast({value} as varchar) from {relation} where try({there_and_back}) is distinct from {value} limit 1",
+        )
+        if misfit is not None:
+            raise ConfigError(
+                f"{self.table.label}.{column.name} cannot become {column.type.sql}: its history holds {misfit!r}. "
+                "Put the type back and cast in staging, or choose a type that holds every value."
+            )
+
+    def _retire(self, name: str) -> None:
+        """Shelves the values, so that declaring the column again brings its history back."""
+        self.declared.retired[name.lower()] = sql.value(self.con, f"select max(_batch_id) from {self.relation}")
+        self.con.execute(f"""
+            create or replace table {self._shelf(name)} as
+            select {self._position()} as position, log.{sql.name(name)} as value from {self.relation} as log""")
+
+    def _shelf(self, name: str) -> str:
+        return sql.name("landing", "_whctl", f"retired.{self.declared.history_id}.{name.lower()}")
+
+    def _position(self) -> str:
+        key = [sql.name(self.origins[name] or name) for name in self.declared.key]
+        parts = [f"cast(log.{name} as varchar)" for name in [*key, "_changed_at", "_batch_id", "_seq"]]
+        return f"[{', '.join(parts)}]"

@@ -1,0 +1,97 @@
+"""Keeps a change log in step with its declaration, without losing what was landed."""
+
+from collections.abc import Collection
+
+from whctl import sql
+from whctl.config.tables import Table
+from whctl.landing.alteration import Alteration
+from whctl.landing.layout import Layout, cannot_continue, declared_layout, landed_layouts, save_layout
+from whctl.landing.log import CHANGE_COLUMNS, Log, stamp_instant
+
+
+def conform(con: sql.Connection, table: Table, declared_ids: Collection[str], *, restart: bool) -> Layout:
+    layouts = landed_layouts(con)
+    landed = layouts.get(table.id)
+    if landed and not restart and declared_layout(table, landed) == landed:
+        return landed
+    with sql.transaction(con):
+        con.execute(f"create schema if not exists {sql.name('landing', table.source)}")
+        landed = landed or _under_former_name(con, table, {k: v for k, v in layouts.items() if k not in declared_ids})
+        if landed and (restart or not sql.value(con, f"select exists (from {Log(con, table).relation})")):
+            _shelve(con, table, landed)
+            landed = None
+        declared = declared_layout(table, landed)
+        if not landed:
+            _create(con, table)
+        elif landed.technique != declared.technique:
+            raise cannot_continue(table, f"`capture:` {landed.technique}")
+        else:
+            if (landed.key, landed.types) != (declared.key, declared.types):
+                Alteration(con, table, landed, declared).apply()
+            if (landed.timezone, landed.project_timezone) != (declared.timezone, declared.project_timezone):
+                _move_to_new_zones(con, table, landed, declared)
+        save_layout(con, table, declared)
+    return declared
+
+
+def _create(con: sql.Connection, table: Table) -> None:
+    columns = {sql.name(column.name): column.type.sql for column in table.columns}
+    columns |= ({} if table.key else {"_row_id": "uuid"}) | CHANGE_COLUMNS
+    con.execute(f"create table {Log(con, table).relation} ({', '.join(map(' '.join, columns.items()))})")
+
+
+def _under_former_name(con: sql.Connection, table: Table, undeclared: dict[str, Layout]) -> Layout | None:
+    """A table that is no longer declared, with the same origin, was renamed, and its history comes along."""
+    former = [(name, layout) for name, layout in undeclared.items() if layout.origin == declared_layout(table).origin]
+    if len(former) != 1:
+        return None
+    [(former_id, layout)] = former
+    _move(con, former_id, sql.name("landing", *layout.place), table.id, Log(con, table).relation)
+    return layout
+
+
+def _shelve(con: sql.Connection, table: Table, landed: Layout) -> None:
+    """A history that is given up is still kept, out of the way."""
+    shelf = f"restarted.{table.id}.{landed.history_id}"
+    relation = Log(con, table).relation
+    is_empty = not sql.value(con, f"select exists (from {relation})")
+    _move(con, table.id, relation, shelf, sql.name("landing", "_whctl", shelf))
+    if is_empty:
+        con.execute(f"drop table {sql.name('landing', '_whctl', shelf)}")
+
+
+def _move(con: sql.Connection, old_id: str, old_relation: str, new_id: str, new_relation: str) -> None:
+    con.execute(f"create table {new_relation} as from {old_relation}; drop table {old_relation}")
+    con.execute("delete from _whctl.tables where table_id = ?", [old_id])
+    for records in ("batches", "files", "rejects", "withdrawn"):
+        con.execute(f"update _whctl.{records} set table_id = ? where table_id = ?", [new_id, old_id])
+
+
+def _move_to_new_zones(con: sql.Connection, table: Table, landed: Layout, declared: Layout) -> None:
+    """Zoneless times, and dates in file names, were read in the wrong zone. Reads them again in the right one."""
+
+    def local(instant: str) -> str:
+        return sql.rezone(sql.rezone(instant, "UTC", landed.timezone), declared.timezone, "UTC")
+
+    def dated(instant: str) -> str:
+        return sql.rezone(sql.rezone(instant, "UTC", landed.project_timezone), declared.project_timezone, "UTC")
+
+    zoneless = [c for c in table.columns if c.type.kind == "timestamp" and c.name not in declared.with_offsets]
+    was = now = "cast(null as timestamp)"
+    if stamp := table.changed_at:
+        value = f"log.{sql.name(stamp.name)}"
+        was = stamp_instant(stamp, value, landed.project_timezone)
+        now = stamp_instant(stamp, local(value) if stamp in zoneless else value, declared.project_timezone)
+    mine = f"table_id = {sql.text(table.id)}"
+    con.execute(f"""
+        update {Log(con, table).relation} as log
+        set {"".join(f"{sql.name(c.name)} = {local('log.' + sql.name(c.name))}, " for c in zoneless)}
+            _changed_at = case
+                when log._changed_at = {was} then if(batch.is_full, least({now}, batch.new_as_of), {now})
+                when log._changed_at in (select as_of from _whctl.batches where {mine} and is_dated)
+                    then {dated("log._changed_at")}
+                else log._changed_at end
+        from (select batch_id, is_full, if(is_dated, {dated("as_of")}, as_of) as new_as_of from _whctl.batches) as batch
+        where batch.batch_id = log._batch_id;
+
+        update _whctl.batches set as_of = {dated("as_of")} where {mine} and is_dated""")
