@@ -7,9 +7,10 @@ from harness import END
 
 def timelines(events, *key):
     """Each key's events in order, with only the last of those at one instant."""
-    found = {}
+    found, live = {}, {tuple(event[column] for column in key) for event in events if event["op"] == "upsert"}
     for event in sorted(events, key=lambda event: (event["at"], event["n"])):
-        found.setdefault(tuple(event[column] for column in key), {})[event["at"]] = event
+        own = tuple(event[column] for column in key)
+        found.setdefault(own, {})[event["at"]] = event | {"was_ever_live": own in live}
     return {key: list(by_time.values()) for key, by_time in found.items()}
 
 
@@ -47,7 +48,7 @@ def joined(timeline, on, lookups, column, cascade=False):
     """A timeline with `column` taken, at each instant, from the row that `on` points to."""
     if not cascade:
         lookups = {
-            key: [event for event in events if event["op"] == "upsert"] or events for key, events in lookups.items()
+            key: [e for e in events if e["op"] == "upsert" or not e["was_ever_live"]] for key, events in lookups.items()
         }
     instants = {event["at"] for events in [timeline, *lookups.values()] for event in events}
     result = []

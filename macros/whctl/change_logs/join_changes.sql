@@ -18,7 +18,7 @@ with joined_0 as (
 {%- set own_key = whctl_pick(input.key, own_columns, 'the key of ' ~ input.model) %}
 {%- set on = whctl_pick(input.on, columns, '`on` for ' ~ input.model) %}
 {%- if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ input.model ~ '.') %}{% endif %}
-{%- set added = whctl_added_columns(input, own_columns | reject('in', own_key), columns) %},
+{%- set added = whctl_added_columns(input, own_columns | reject('in', own_key) | list, columns) %},
 
 lookup_{{ loop.index }} as (
     select
@@ -26,14 +26,14 @@ lookup_{{ loop.index }} as (
         case when row_number() over by_time = 1 then {{ whctl_before_all_time() }} else _changed_at end as _from,
         coalesce(lead(_changed_at) over by_time, {{ whctl_end_of_time() }}) as _until
     from (
-        select *, bool_or(_op = 'upsert') over (partition by {{ whctl_names(own_key) }}) as _was_live
-        from (
-            {{ whctl_changes(relations[loop.index], own_key, own_key + added | list, only=
-                'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(on, so_far, 'source', own_key, '=') ~ ')') }}
-        ) as changes
+        {{ whctl_changes(relations[loop.index], own_key, own_key + added | list, only=
+            'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(on, so_far, 'source', own_key, '=') ~ ')') }}
     ) as changes
     {%- if not input.is_header %}
-    where _op = 'upsert' or not _was_live -- a deleted row keeps its last values for whatever still refers to it
+    -- A deleted row keeps its last values for whatever still refers to it. Only a row never seen live has them in its delete.
+    where _op = 'upsert' or not exists (
+        select 1 from {{ relations[loop.index] }} as live where live._op = 'upsert' and {{ whctl_same(own_key, 'live', 'changes') }}
+    )
     {%- endif %}
     window by_time as (partition by {{ whctl_names(own_key) }} order by _changed_at)
 ),
@@ -69,11 +69,10 @@ select * from joined_{{ inputs | length - 1 }}
     {% set taken = columns | map('lower') | list %}
     {% set dispensable = whctl_stamps(whctl_node(input.model).unique_id) %}
     {% set added = {} %}
-    {% for column in own_columns if column != '_row_id' %}
-        {% if not ((input.prefix ~ column) | lower in taken and column | lower in dispensable) %}
-            {% do added.update({column: input.prefix ~ column}) %}
-        {% endif %}
+    {% for column in (own_columns if input.columns is none else whctl_pick(input.columns, own_columns, '`columns` of ' ~ input.model)) %}
+        {% set name = input.rename.get(column, input.prefix ~ column) %}
+        {% if column != '_row_id' and not (name | lower in taken and column | lower in dispensable) %}{% do added.update({column: name}) %}{% endif %}
     {% endfor %}
-    {% do whctl_require_distinct(columns + added.values() | list, 'Give ' ~ input.model ~ ' a `prefix`, or rename one in staging.') %}
+    {% do whctl_require_distinct(columns + added.values() | list, 'Give ' ~ input.model ~ ' a `prefix`, or `rename` or leave out the column.') %}
     {{ return(added) }}
 {% endmacro %}

@@ -36,7 +36,7 @@
 {% endmacro %}
 
 {#- Notes in the plan what each dimension's members now are. Returns a query for the stored rows with a wrong key, for
-    each dimension that has changed. -#}
+    each dimension that has changed or is reached through another. -#}
 {% macro whctl_moved_under(star, plan, is_wanted) %}
     {% set checksums, miskeyed = {}, [] %}
     {% for name, role in star.dimensions.items() %}
@@ -45,7 +45,7 @@
         {% do checksums.update({name: whctl_run(query)[0][0]}) %}
     {% endfor %}
     {% for role in (whctl_roles(star.dimensions, whctl_columns(this), star.occurred_at) if is_wanted else [])
-        if checksums[role.name] != plan.before.members[role.name] %}
+        if role.via or checksums[role.name] != plan.before.members[role.name] %}
         {% do miskeyed.append(whctl_miskeyed(this, role)) %}
     {% endfor %}
     {% do plan.state.update({'members': checksums}) %}

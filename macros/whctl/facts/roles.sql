@@ -1,8 +1,9 @@
-{#- A role is one key of a table: which dimension it points to, through which columns, and as of when. -#}
+{#- A role is one key of a table: which dimension it points to, through which columns, and as of when.
+    With `via`, those columns are on the version that another of its keys points to. -#}
 
 {% macro whctl_role_refs(dimensions) %}
     {% for name, role in dimensions.items() %}
-        {% do whctl_require_keys(role, name, required=['to'], optional=['on', 'at']) %}
+        {% do whctl_require_keys(role, name, required=['to'], optional=['on', 'at', 'via']) %}
     {% endfor %}
     {{ return(whctl_refs(dimensions.values() | map(attribute='to'))) }}
 {% endmacro %}
@@ -12,12 +13,16 @@
     {% set roles = [] %}
     {% for name, given in dimensions.items() %}
         {% set role = whctl_members(given.to) %}
-        {% set on = whctl_pick(given.get('on', role.natural_key), columns, name) %}
+        {% set via = roles | selectattr('name', '==', given.via) | first if given.via else none %}
+        {% if given.via and not (via and whctl_star(whctl_node(via.to)).kind == 'dimension') %}
+            {% do whctl_fail(name ~ ': `via` must name a key declared before it, into a dimension().') %}
+        {% endif %}
+        {% set on = whctl_pick(given.get('on', role.natural_key), whctl_columns(whctl_relation(whctl_node(via.to))) if via else columns, name) %}
         {% if on | length != role.natural_key | length %}
             {% do whctl_fail(name ~ ' must be `on` one column for each of ' ~ role.natural_key | join(', ') ~ '.') %}
         {% endif %}
         {% set at = given.get('at', occurred_at) %}
-        {% do role.update({'name': name, 'to': given.to, 'on': on, 'alias': 'role_' ~ loop.index, 'instant':
+        {% do role.update({'name': name, 'to': given.to, 'on': on, 'via': via, 'alias': 'role_' ~ loop.index, 'instant':
             'coalesce(' ~ whctl_instant(at, columns, 'facts', 'end') ~ ', ' ~ whctl_before_all_time() ~ ')' if at else instant}) %}
         {% do roles.append(role) %}
     {% endfor %}
@@ -26,8 +31,16 @@
 
 {#- Joins `facts` to the one version that the role points to. A version serves from its start to the next one's, so it
     also covers a gap after it, and the first serves all earlier time. With no instant, the last one serves. -#}
-{% macro whctl_join_member(role) -%}
+{% macro whctl_join_member(role, is_stored=false) -%}
 {%- set alias = role.alias -%}
+{%- if role.via -%}
+{%- set node = whctl_node(role.via.to) -%}
+left join (
+    select {{ whctl_name(whctl_star(node).key) }} as _via_key
+        {%- for column in whctl_each(role.on) %}, {{ column }} as _via_{{ loop.index }}{% endfor %}
+    from {{ whctl_relation(node) }}
+) as {{ alias }}_via on {{ alias }}_via._via_key = {{ 'facts.' ~ whctl_name(role.via.name) if is_stored else role.via.alias ~ '._key' }}
+{% endif -%}
 left join (
     select
         *,
@@ -36,7 +49,8 @@ left join (
     from ({{ role.members }}) as members
     window by_time as (partition by {{ whctl_names(role.slots) }} order by _valid_from)
 ) as {{ alias }}
-    on {{ whctl_same(role.on, 'facts', alias, role.slots, role.operator) }}
+    {%- set on = role.slots | map('replace', '_natural_', '_via_') | list if role.via else role.on %}
+    on {{ whctl_same(on, alias ~ '_via' if role.via else 'facts', alias, role.slots, role.operator) }}
     {%- if role.instant %}
     and ({{ alias }}._from is null or {{ alias }}._from <= {{ role.instant }})
     and ({{ alias }}._until is null or {{ alias }}._until > {{ role.instant }})
@@ -49,6 +63,6 @@ left join (
 {% macro whctl_miskeyed(relation, role) -%}
     select facts.*
     from {{ relation }} as facts
-    {{ whctl_join_member(role) }}
+    {{ whctl_join_member(role, is_stored=true) }}
     where facts.{{ whctl_name(role.name) }} is distinct from coalesce({{ role.alias }}._key, -1)
 {%- endmacro %}

@@ -38,7 +38,7 @@
         {% endfor %}
         {% for input in whctl_star(origin).get('inputs', []) %}
             {% for stamp in whctl_stamps(whctl_node(input.model).unique_id) %}
-                {% do stamps.append(input.get('prefix', '') | lower ~ stamp) %}
+                {% do stamps.append(input.get('rename', {}).get(stamp, input.get('prefix', '') ~ stamp) | lower) %}
             {% endfor %}
         {% endfor %}
     {% endfor %}

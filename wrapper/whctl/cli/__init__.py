@@ -20,6 +20,7 @@ for command in (
     reading.query,
     reading.status,
     reading.rejects,
+    reading.profile,
     projects.upgrade,
 ):
     app.command()(command)

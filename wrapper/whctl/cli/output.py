@@ -43,6 +43,14 @@ def print_rows(result: Rows, output: Format) -> None:
         _print_table(result)
 
 
+def print_sections(sections: dict[str, Rows]) -> None:
+    for title, result in sections.items():
+        if result.rows:
+            print(title, end="\n\n")
+            _print_table(result)
+            print()
+
+
 def _print_table(result: Rows) -> None:
     rows = list(islice(result.rows, _MOST_TABLE_ROWS + 1))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

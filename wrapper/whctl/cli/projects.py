@@ -15,20 +15,47 @@ demo = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run the re
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the project.")],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="URL_OR_FOLDER", help="Model a warehouse from this source.")
+    ] = None,
+    fact: Annotated[list[str] | None, typer.Option(metavar="TABLE", help="Make this table a fact.")] = None,
+    dimension: Annotated[list[str] | None, typer.Option(metavar="TABLE", help="Make this table a dimension.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the proposal, and write nothing.")] = False,
     is_demo: Annotated[bool, typer.Option("--demo", help="Write the reference warehouse, a grocery chain.")] = False,
     scale: Annotated[float | None, typer.Option(min=0.1, max=10_000, help="The demo's size. Default: 1.")] = None,
 ) -> None:
     """Write a new project. No existing file is overwritten.
 
-    Example: whctl init shop --demo
+    Example: whctl init wh --from sqlite:///shop.db
     """
     from whctl.scaffold.new_project import demo_project, empty_project, write_project
 
-    if scale and not is_demo:
-        raise ConfigError("--scale sizes the demo, so it needs --demo.")
-    write_project(folder, demo_project(scale or 1) if is_demo else empty_project())
-    first = "" if is_demo else "declare your sources in models/staging/_sources.yml, then "
-    print(f"Wrote {folder}. Next: cd {shlex.quote(str(folder))}, then {first}whctl refresh")
+    if (scale and not is_demo) or (source and is_demo) or ((fact or dimension or dry_run) and not source):
+        raise ConfigError(
+            "--scale goes with --demo. --fact, --dimension and --dry-run go with --from. Give one or the other."
+        )
+    files = demo_project(scale or 1) if is_demo else empty_project()
+    if source:
+        files |= _propose(source, folder, fact or [], dimension or [])
+    if not dry_run:
+        write_project(folder, files)
+        first = "" if source or is_demo else "declare your sources in models/staging/_sources.yml, then "
+        print(f"Wrote {folder}. Next: cd {shlex.quote(str(folder))}, then {first}whctl refresh")
+
+
+def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str]) -> dict[str, str]:
+    from whctl.cli.output import print_sections, showing_progress
+    from whctl.modelling.dbt_files import DELETES
+    from whctl.modelling.propose import propose
+    from whctl.profiling.run import take_inventory
+    from whctl.reports.proposal import sections
+    from whctl.scaffold.modelled_project import modelled_project
+
+    with showing_progress() as progress:
+        proposal = propose(take_inventory(source, progress), facts, dimensions)
+    print_sections(sections(proposal))
+    print(DELETES)
+    return modelled_project(proposal, folder)
 
 
 def upgrade(context: typer.Context, project_dir: ProjectDir = None) -> None:

@@ -1,4 +1,4 @@
-"""The commands that only read: `query`, `status` and `rejects`."""
+"""The commands that only read: `query`, `status`, `rejects` and `profile`."""
 
 import sys
 from typing import Annotated
@@ -56,3 +56,25 @@ def rejects(
     tables = load_tables(project)
     with list_rejects(project, select_tables(tables, names) if names else tables, include_fixed=include_fixed) as rows:
         print_rows(rows, output)
+
+
+def profile(
+    source: Annotated[str, typer.Argument(metavar="URL_OR_FOLDER", help="sqlite:///shop.db, or a folder of files.")],
+    output: OutputFormat = Format.table,
+) -> None:
+    """Take the inventory of a source: its tables, keys, relationships and columns, and what looks wrong.
+
+    Example: whctl profile exports/ --format csv
+    """
+    from whctl.cli.output import print_rows, print_sections, showing_progress
+    from whctl.profiling.run import take_inventory
+    from whctl.reports import profile as report
+
+    with showing_progress() as progress:
+        inventory = take_inventory(source, progress)
+        for name, reason in inventory.left_out.items() if output != Format.table else ():
+            progress.warn(f"left out {name}: {reason}.")
+    if output == Format.table:
+        print_sections(report.sections(inventory))
+    else:
+        print_rows(report.by_column(inventory), output)

@@ -1,6 +1,7 @@
 """Matches a declared name to a source's own spelling of it."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,6 +10,14 @@ def folded(name: str) -> str:
     """The name without case, accents, blanks or punctuation: `Customer Id` and `customer_id` fold alike."""
     letters = unicodedata.normalize("NFKD", name).casefold()
     return "".join(c for c in letters if c.isalnum() or (c > "\u036f" and unicodedata.category(c)[0] == "M")) or name
+
+
+def snake_case(name: str) -> str:
+    """`InvoiceLine`, `Invoice Line` and `INVOICE-LINE` all give `invoice_line`. It folds as the name does."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", letters).casefold()
+    spaced = "".join(c if c.isalnum() or unicodedata.category(c)[0] == "M" else " " for c in words)
+    return unicodedata.normalize("NFC", "_".join(spaced.split()))
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

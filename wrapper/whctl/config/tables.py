@@ -70,11 +70,15 @@ class Table:
         return digest.hexdigest()
 
     def expand(self, declared: str) -> str:
-        """Fills in `${NAME}` from the environment. The result may be secret, so it never goes in a message."""
+        return expand(declared, self.label)
 
-        def lookup(match: re.Match[str]) -> str:
-            if not os.environ.get(match[1]):
-                raise ConfigError(f"{self.label} needs the environment variable {match[1]}, which is not set.")
-            return os.environ[match[1]]
 
-        return re.sub(r"\$\{(\w+)\}", lookup, declared)
+def expand(declared: str, needed_by: str) -> str:
+    """Fills in `${NAME}` from the environment. The result may be secret, so it never goes in a message."""
+
+    def lookup(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise ConfigError(f"{needed_by} needs the environment variable {match[1]}, which is not set.")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)\}", lookup, declared)

@@ -14,9 +14,9 @@ from whctl.errors import SourceError
 from whctl.readers import limits, text
 from whctl.readers.clean_csv import read_if_clean
 from whctl.readers.dialect import NO_DELIMITER, Dialect, dialects
-from whctl.readers.grid import BLANKS, Grid, GridRow, best_header
+from whctl.readers.grid import BLANKS, Grid, GridRow, best_header, likely_header
 from whctl.readers.header import Header
-from whctl.readers.raw import Raw, raw_from_rows
+from whctl.readers.raw import Found, Raw, raw_from_rows
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
@@ -40,6 +40,30 @@ def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Co
 
     raw_from_rows(con, columns, _DelimitedGrid(table, columns, header, raw, rows).records(rows()))
     return raw
+
+
+def discover(path: Path, table: Table) -> list[Found]:
+    """The delimiter is the one under which the most rows are as wide as the header."""
+    encoding = text.encoding_of(path, None)
+    head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
+    best = (0.0, 0, Found([]))
+    for dialect in dialects(table.settings):
+        parsed = dialect.reader(head, strict=False)
+        try:
+            rows = [
+                GridRow(line, [cell.strip(BLANKS) for cell in cells], "") for line, cells in enumerate(parsed) if cells
+            ]
+        except csv.Error as error:
+            raise _refusal(error, parsed.line_num) from None
+        if header := likely_header(rows):
+            below = [len(row.cells) == len(header.cells) for row in rows if row.line >= header.line]
+            is_split = len(header.cells) > 1 and header.line <= len(rows) / 2 + 5
+            settings = {"delimiter": dialect.delimiter} if is_split and dialect.delimiter != "," else {}
+            candidate = (is_split + sum(below) / len(below), len(header.cells), Found(header.cells, settings))
+            best = max(best, candidate, key=lambda scored: scored[:2])
+    if encoding == "windows-1252":
+        best[2].settings["encoding"] = encoding
+    return [best[2]]
 
 
 def _find_header(head: list[str], table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header | None, int]:

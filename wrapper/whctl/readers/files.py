@@ -20,8 +20,8 @@ from whctl.errors import SourceError
 from whctl.readers.formats import EXTENSIONS
 from whctl.stat import signature
 
-_UNFINISHED = re.compile(r"^(?:\.|~\$)|(?:\.(?:part|partial|filepart|tmp|crdownload|swp)|~)$", re.IGNORECASE)
-_DATE = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)(?:T(\d\d)[-:.]?(\d\d)(?:[-:.]?(\d\d))?)?(?!\d)")
+UNFINISHED = re.compile(r"^(?:\.|~\$)|(?:\.(?:part|partial|filepart|tmp|crdownload|swp)|~)$", re.IGNORECASE)
+DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)(?:T(\d\d)[-:.]?(\d\d)(?:[-:.]?(\d\d))?)?(?!\d)")
 
 
 @dataclass
@@ -68,7 +68,7 @@ def list_files(table: Table) -> list[SourceFile]:
         names, dates_count = [pattern], table.settings.capture == "append"
     elif table.settings.from_:
         found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207  Path.glob refuses `..`
-        names, dates_count = [name for name in found if not _UNFINISHED.search(Path(name).name)], True
+        names, dates_count = [name for name in found if not UNFINISHED.search(Path(name).name)], True
     else:
         names, dates_count = _named_like(folder, table.name), False
     files = [
@@ -87,11 +87,7 @@ def _named_like(folder: Path, name: str) -> list[str]:
     names = []
     for path in folder.iterdir():
         unpacked = Path(path.name.lower().removesuffix(".gz"))
-        if (
-            unpacked.suffix in EXTENSIONS
-            and folded(unpacked.stem) == folded(name)
-            and not _UNFINISHED.search(path.name)
-        ):
+        if unpacked.suffix in EXTENSIONS and folded(unpacked.stem) == folded(name) and not UNFINISHED.search(path.name):
             names.append(path.name)
     if len(names) > 1:
         raise SourceError(f"it could be any of {', '.join(sorted(names))}. Choose one with `from:`.")
@@ -104,7 +100,7 @@ def _numbers_in_order(name: str) -> list[tuple[str, int]]:
 
 
 def _date_in(name: str, table: Table) -> datetime | None:
-    if not (dates := _DATE.findall(name)):
+    if not (dates := DATE_IN_NAME.findall(name)):
         return None
     try:
         local = datetime.fromisoformat("{}-{}-{}T{:0>2}:{:0>2}:{:0>2}".format(*dates[-1]))

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from whctl import sql
 from whctl.config.tables import Column, Table
 from whctl.errors import SourceError
 from whctl.readers import limits
-from whctl.readers.raw import Raw
+from whctl.readers.raw import Found, Raw
 
-# Each module has `read(con, path, table, columns) -> Raw`, and is imported only when a file needs it.
+# Each module has `read` and, if an extension leads to it, `discover`. It is imported only when a file needs it.
 _READERS = {
     "csv": "delimited",
     "parquet": "parquet",
@@ -45,14 +46,25 @@ def format_of(path: Path, table: Table) -> str:
 
 def read_file(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
     """`cleanup` must stay open for as long as the `Raw` is in use."""
-    reader = import_module(f"whctl.readers.{_READERS[format_of(path, table)]}")
-    if path.suffix.lower() == ".gz":
-        path = _unpacked(path, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-"))))
-    raw: Raw = reader.read(con, path, table, columns)
+    raw: Raw = _reader(path, table).read(con, _unpacked(path, cleanup), table, columns)
     return raw
 
 
-def _unpacked(path: Path, folder: Path) -> Path:
+def discover(path: Path, table: Table) -> list[Found]:
+    """The tables in a file of which nothing is declared."""
+    with ExitStack() as cleanup:
+        found: list[Found] = _reader(path, table).discover(_unpacked(path, cleanup), table)
+    return found
+
+
+def _reader(path: Path, table: Table) -> ModuleType:
+    return import_module(f"whctl.readers.{_READERS[format_of(path, table)]}")
+
+
+def _unpacked(path: Path, cleanup: ExitStack) -> Path:
+    if path.suffix.lower() != ".gz":
+        return path
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-")))
     unpacked, packed_size = folder / path.stem, path.stat().st_size
     try:
         with gzip.open(path) as source, unpacked.open("wb") as out:

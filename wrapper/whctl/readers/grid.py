@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from statistics import median_high
 from typing import Any
 
 from whctl.config.names import folded
@@ -43,6 +44,14 @@ def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[Gri
         if score[1] and (nearest is None or score > nearest[0]):
             nearest = (score, row, header)
     return nearest[1:] if nearest else None
+
+
+def likely_header(rows: Iterable[GridRow]) -> GridRow | None:
+    """With no declared columns to look for: the first row about as full as most, since titles are short."""
+    head = list(islice(rows, limits.HEADER_WITHIN_ROWS))
+    fills = [sum(map(bool, row.cells)) for row in head]
+    usual = median_high(filter(None, fills)) if any(fills) else 0
+    return next((row for row, fill in zip(head, fills, strict=True) if fill > 0.7 * usual), None)
 
 
 class Grid:

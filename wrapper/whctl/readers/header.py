@@ -15,6 +15,8 @@ class Header:
         for place, name in enumerate(self.names):
             if name:
                 self._places.setdefault(folded(name), []).append(place)
+            if not any(map(str.isalnum, name)):  # a heading with no letters is also column_1, column_2, …
+                self._places.setdefault(f"column{place + 1}", [place])
         # A repeated name can be told apart as name_1, name_2, …
         for key, places in list(self._places.items()):
             for nth, place in enumerate(places if len(places) > 1 else [], 1):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from whctl.errors import SourceError
 from whctl.readers import limits, text
 from whctl.readers.formats import format_of
 from whctl.readers.header import Header
-from whctl.readers.raw import Raw, raw_from_rows
+from whctl.readers.raw import Found, Raw, raw_from_rows
 from whctl.readers.trailer import without_trailer
 from whctl.spool import Row
 from whctl.values.reading import FAULTY, NATIVE
@@ -48,18 +49,37 @@ _TOO_DEEP = f"is nested more than {limits.NESTING} deep, which is past the limit
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
     raw = Raw(marked=True)
-    if format_of(path, table) == "jsonl":
-        records = _json_lines(text.lines(path, text.encoding_of(path, table.settings.encoding)))
-    elif path.stat().st_size > limits.IN_MEMORY_BYTES:
-        raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
-    else:
-        records = _Document(path, table).records()
-    records = without_trailer(records, lambda last: last.text, table, raw)
-    try:
+    records = without_trailer(_records(path, table), lambda last: last.text, table, raw)
+    with _within_nesting():
         raw_from_rows(con, columns, _rows(records, table, columns))
+    return raw
+
+
+def discover(path: Path, table: Table) -> list[Found]:
+    """Every field of every record, down to those that are not objects."""
+    with _within_nesting():
+        records = (record.value for record in _records(path, table) if isinstance(record.value, dict))
+        is_object: dict[str, bool] = {}
+        for name, value in (member for record in records for member in _flattened(record)):
+            is_object[name] = is_object.get(name, False) or isinstance(value, dict)
+    limits.check_columns(len(is_object), 1)
+    return [Found([name for name, nested in is_object.items() if not nested])]
+
+
+def _records(path: Path, table: Table) -> Iterator[_Record]:
+    if format_of(path, table) == "jsonl":
+        return _json_lines(text.lines(path, text.encoding_of(path, table.settings.encoding)))
+    if path.stat().st_size > limits.IN_MEMORY_BYTES:
+        raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
+    return _Document(path, table).records()
+
+
+@contextmanager
+def _within_nesting() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise SourceError(f"it {_TOO_DEEP}") from None
-    return raw
 
 
 def _json_lines(lines: Iterable[str]) -> Iterator[_Record]:
@@ -106,7 +126,7 @@ class _Document:
             for name, value in members
             if isinstance(value, list)
         }
-        places = [name for name, items in lists.items() if self._has_columns(items)]
+        places = [name for name, items in lists.items() if (self._has_columns(items) if self.columns else items)]
         if len(places) + (is_record := self._has_columns([wrapper])) > 1:
             named = " or ".join([*places, *['the object itself (`records: ""`)'] * is_record])
             raise SourceError(f"its records could be in {named}. Choose with `records:`.")

@@ -1,6 +1,7 @@
 """Reads Parquet files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -9,14 +10,13 @@ from whctl import sql
 from whctl.config.tables import Column, Table
 from whctl.errors import SourceError
 from whctl.readers.header import Header
-from whctl.readers.raw import Raw, raw_from_query
+from whctl.readers.raw import Found, Raw, raw_from_query
 from whctl.values.reading import NATIVE, NOT_TEXT
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
-    scan = f"read_parquet({sql.file(path)}, hive_partitioning = false)"
-    try:
-        stored = con.execute(f"select column_name, lower(column_type) from (describe select * from {scan})").fetchall()
+    with _as_source_errors(path):
+        stored = _stored_columns(con, path)
         cells, typed = [], []
         for column, place in zip(columns, Header([name for name, _ in stored]).places(columns), strict=True):
             cell, kind = ("null", "") if place is None else (sql.name(stored[place][0]), stored[place][1])
@@ -25,11 +25,31 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
             else:
                 cell = _as_text(cell, kind, column)
             cells.append(f"{cell} as {column.slot}")
-        raw_from_query(con, f"select {', '.join(cells)} from {scan}")
+        raw_from_query(con, f"select {', '.join(cells)} from {_scan(path)}")
+    return Raw(stored=True, typed=typed, marked=True, locate=lambda rows: {row: row + 1 for row in rows})
+
+
+def discover(path: Path, table: Table) -> list[Found]:
+    with duckdb.connect() as con, _as_source_errors(path):
+        stored = _stored_columns(con, path)
+    return [Found([name for name, _ in stored], stored_types=[kind for _, kind in stored])]
+
+
+def _scan(path: Path) -> str:
+    return f"read_parquet({sql.file(path)}, hive_partitioning = false)"
+
+
+def _stored_columns(con: sql.Connection, path: Path) -> list[tuple[str, str]]:
+    return con.execute(f"select column_name, lower(column_type) from (describe select * from {_scan(path)})").fetchall()
+
+
+@contextmanager
+def _as_source_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except duckdb.Error as error:
         cause = str(error).splitlines()[0].replace(str(path), path.name)
         raise SourceError(f"it is damaged, cut short or not Parquet ({cause}).") from None
-    return Raw(stored=True, typed=typed, marked=True, locate=lambda rows: {row: row + 1 for row in rows})
 
 
 def _as_text(cell: str, kind: str, column: Column) -> str:

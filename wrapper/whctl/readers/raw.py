@@ -35,6 +35,15 @@ class Raw:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Found:
+    """A table in a file that nothing has been declared of: its column names, and the settings that read it."""
+
+    names: list[str]
+    settings: dict[str, Any] = field(default_factory=dict)
+    stored_types: list[str] = field(default_factory=list)
+
+
 def raw_from_rows(
     con: sql.Connection, columns: Sequence[Column], rows: Iterable[Row], default: Callable[[Any], object] | None = None
 ) -> None:

@@ -58,19 +58,26 @@ class SqliteTable:
     @contextmanager
     def _open(self) -> Iterator[tuple[sqlite3.Connection, str, str]]:
         """The connection, the table's quoted name, and whether it is a `table` or a `view`."""
-        if not self.path.is_file():
-            raise SourceError(f"there is no database at {self.table.url}. A relative path starts at the project.")
-        try:
-            uri = f"{self.path.resolve().as_uri()}?mode=ro"
-            with closing(sqlite3.connect(uri, uri=True, timeout=_LOCK_WAIT_SECONDS)) as source:
-                kinds = dict(source.execute("select name, type from sqlite_master where type in ('table', 'view')"))
-                wanted = self.table.settings.from_ or self.table.name
-                names = [wanted] if wanted in kinds else [name for name in kinds if folded(name) == folded(wanted)]
-                if len(names) != 1:
-                    raise SourceError(f"{self.table.url} has no table {wanted}. {suggestion(wanted, kinds)}")
-                yield source, sql.name(names[0]), kinds[names[0]]
-        except sqlite3.Error as error:
-            raise SourceError(f"cannot read {self.table.url}: {error}.") from None
+        with opened(self.path, self.table.url) as source:
+            kinds = dict(source.execute("select name, type from sqlite_master where type in ('table', 'view')"))
+            wanted = self.table.settings.from_ or self.table.name
+            names = [wanted] if wanted in kinds else [name for name in kinds if folded(name) == folded(wanted)]
+            if len(names) != 1:
+                raise SourceError(f"{self.table.url} has no table {wanted}. {suggestion(wanted, kinds)}")
+            yield source, sql.name(names[0]), kinds[names[0]]
+
+
+@contextmanager
+def opened(path: Path, url: str) -> Iterator[sqlite3.Connection]:
+    if not path.is_file():
+        raise SourceError(f"there is no database at {url}. In a declaration, a relative path starts at the project.")
+    try:
+        with closing(
+            sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=_LOCK_WAIT_SECONDS)
+        ) as source:
+            yield source
+    except sqlite3.Error as error:
+        raise SourceError(f"cannot read {url}: {error}.") from None
 
 
 def _fetch(column: Column, cell: str) -> str:

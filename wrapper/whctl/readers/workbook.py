@@ -8,7 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from itertools import dropwhile
@@ -27,9 +27,9 @@ from whctl.config.names import folded, suggestion
 from whctl.config.tables import Column, Table
 from whctl.errors import SourceError
 from whctl.readers import limits
-from whctl.readers.grid import BLANKS, Grid, GridRow, best_header
+from whctl.readers.grid import BLANKS, Grid, GridRow, best_header, likely_header
 from whctl.readers.header import Header
-from whctl.readers.raw import Raw, raw_from_rows
+from whctl.readers.raw import Found, Raw, raw_from_rows
 from whctl.spool import Row
 from whctl.values.moments import from_serial
 from whctl.values.reading import FAULTY, NATIVE
@@ -43,6 +43,23 @@ _DAMAGE_IN_CELLS = (LookupError, ValueError, TypeError, AttributeError, Overflow
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
     raw = Raw(marked=True, dot_may_group=True)
+    with _opened(path) as book:
+        sheet, header_line, header = _find_sheet(book, table, columns)
+        grid = _SheetGrid(table, columns, header, raw)
+        grid.date_system = "excel1904" if book.epoch == MAC_EPOCH else "excel1900"
+        rows = dropwhile(lambda row: row.line <= header_line, _rows(sheet, _survey(sheet, header_line)))
+        raw_from_rows(con, columns, grid.records(rows))
+    return raw
+
+
+def discover(path: Path, table: Table) -> list[Found]:
+    with _opened(path) as book:
+        headers = {s.title: likely_header(_rows(s, _Survey())) for s in book.worksheets if s.sheet_state == "visible"}
+    return [Found(header.cells, {"sheet": title}) for title, header in headers.items() if header]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_unpacked(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
@@ -51,16 +68,11 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
             path.open("rb") as file,
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
         ):
-            sheet, header_line, header = _find_sheet(book, table, columns)
-            grid = _SheetGrid(table, columns, header, raw)
-            grid.date_system = "excel1904" if book.epoch == MAC_EPOCH else "excel1900"
-            rows = dropwhile(lambda row: row.line <= header_line, _rows(sheet, _survey(sheet, header_line)))
-            raw_from_rows(con, columns, grid.records(rows))
+            yield book
     except (*_DAMAGE, *_DAMAGE_IN_CELLS) as error:
         raise SourceError(
             f"it is damaged, cut short, password-protected or not an xlsx workbook ({error}). Save it again as xlsx."
         ) from None
-    return raw
 
 
 def _find_sheet(book: Any, table: Table, columns: Sequence[Column]) -> tuple[Any, int, Header | None]:

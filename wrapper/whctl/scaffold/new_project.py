@@ -16,12 +16,12 @@ def empty_project() -> dict[str, str]:
     files["dbt_project.yml"] = re.sub(
         r"  (before_extract|standard_facts):.*\n(    .*\n)*", "", files["dbt_project.yml"]
     )
-    files["models/marts/calendar/dim_date.sql"] = _starter("dim_date.sql")
-    return files | {"README.md": _starter("README.md"), "models/staging/_sources.yml": _starter("sources.yml")}
+    files["models/marts/calendar/dim_date.sql"] = starter("dim_date.sql")
+    return files | {"README.md": starter("README.md"), "models/staging/_sources.yml": starter("sources.yml")}
 
 
 def demo_project(scale: float) -> dict[str, str]:
-    files = _common() | _copied(_IN_THE_DEMO) | {"README.md": _starter("README.demo.md")}
+    files = _common() | _copied(_IN_THE_DEMO) | {"README.md": starter("README.demo.md")}
     files["hooks/simulate.py"] = files["hooks/simulate.py"].replace("scale=1", f"scale={scale:g}")
     return files
 
@@ -38,10 +38,10 @@ def write_project(folder: Path, files: dict[str, str]) -> None:
 
 
 def _common() -> dict[str, str]:
-    return _copied(("dbt_project.yml", *_IN_EVERY_PROJECT)) | {".gitignore": _starter("gitignore")}
+    return _copied(("dbt_project.yml", *_IN_EVERY_PROJECT)) | {".gitignore": starter("gitignore")}
 
 
-def _starter(name: str) -> str:
+def starter(name: str) -> str:
     return (_STARTER / name).read_text(encoding="utf-8")
 
 

@@ -1,0 +1,83 @@
+"""`whctl profile`: the inventory of a database or a folder."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from whctl import sql
+from whctl.config.tables import expand
+from whctl.config.types import data_type
+from whctl.errors import ConfigError, SourceError
+from whctl.profiling import findings, keys, loading
+from whctl.profiling.folder import read_folder
+from whctl.profiling.inventory import Inventory
+from whctl.profiling.sqlite_catalog import read_catalog
+from whctl.progress import Progress
+
+
+def take_inventory(url: str, progress: Progress) -> Inventory:
+    inventory = _list_tables(url)
+    with tempfile.TemporaryDirectory(prefix="whctl-") as folder, sql.connect(Path(folder, "profile.duckdb")) as con:
+        loading.choose_types(con, inventory, progress)
+        for table in list(inventory.tables):
+            try:
+                loading.load_typed(con, inventory, table)
+            except SourceError as error:
+                inventory.leave_out(table, str(error).rstrip("."))
+        progress.step("Checking keys and relationships")
+        _drop_broken_links(inventory)
+        for table in inventory.tables:
+            if not table.key:
+                keys.propose_key(con, table, inventory.tables)
+        for table in inventory.tables:
+            keys.propose_references(con, table, inventory.tables)
+            findings.measure(con, table)
+    if not inventory.tables:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
+        raise SourceError(f"{url} has no table that can be read.{reasons}")
+    _align_linked_types(inventory)
+    return inventory
+
+
+def _list_tables(url: str) -> Inventory:
+    place = expand(url, "The source")
+    if place.startswith("sqlite:///"):
+        return read_catalog(Path(place.removeprefix("sqlite:///")).expanduser(), url)
+    if scheme := re.match(r"[\w+]+(?=://)", place):
+        raise ConfigError(
+            f"Cannot read a {scheme[0]}:// URL. Give sqlite:///relative.db, sqlite:////absolute.db, or a folder."
+        )
+    if not Path(place).expanduser().is_dir():
+        raise ConfigError(
+            f"{url} is not a folder. Give the folder that holds your files, or a database as sqlite:///shop.db."
+        )
+    return read_folder(Path(place).expanduser(), url)
+
+
+def _drop_broken_links(inventory: Inventory) -> None:
+    for table in inventory.tables:
+        if any(column.left_out for column in table.key):
+            table.key, table.key_is_declared = [], False
+    for table in inventory.tables:
+        table.references = [
+            reference
+            for reference in table.references
+            if reference.parent in inventory.tables
+            and reference.parent.key
+            and set(reference.columns) <= set(table.kept)
+        ]
+
+
+def _align_linked_types(inventory: Inventory) -> None:
+    """Columns that are joined need one type. Text holds both sides, unless one side is empty."""
+    pairs = [
+        (column, key)
+        for table in inventory.tables
+        for reference in table.references
+        for column, key in zip(reference.columns, reference.parent.key, strict=True)
+    ]
+    while unlike := [(column, key) for column, key in pairs if column.type != key.type]:
+        for column, key in unlike:
+            is_empty = not column.distinct and sum(other is column for other, _ in pairs) == 1
+            column.type = key.type = key.type if is_empty else data_type("varchar")
+            column.spelling = key.spelling = key.spelling if is_empty else {}

@@ -1,0 +1,43 @@
+"""`whctl init --from`: the files that make an empty project a model of a source."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from whctl.errors import ConfigError
+from whctl.modelling.dbt_files import DELETES, dbt_files
+from whctl.modelling.proposal import Proposal
+from whctl.reports import proposal as report
+from whctl.reports.rows import Rows
+from whctl.scaffold.new_project import starter
+
+
+def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
+    sections = "".join(
+        f"## {title}\n\n{_markdown(rows)}\n" for title, rows in report.sections(proposal).items() if rows.rows
+    )
+    readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
+    files = dbt_files(proposal, _url_from(folder, proposal.inventory.url))
+    return files | {"README.md": readme, ".github/workflows/ci.yml": starter("ci.yml")}
+
+
+def _url_from(folder: Path, url: str) -> str:
+    """A relative path was given from the working directory, and is declared from the project."""
+    scheme, path = ("sqlite:///", url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else ("", url)
+    if not path.startswith(("/", "~", "${")):
+        path = os.path.relpath(Path(path).resolve(), folder.resolve())
+    if re.search(r"\{[{%#]", path):
+        raise ConfigError(
+            "dbt would take the source's path for a template. Put it in an environment variable, and give '${NAME}'."
+        )
+    return scheme + path
+
+
+def _markdown(table: Rows) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return (
+            "| " + " | ".join(re.sub(r"[|<\[*`\\]", r"\\\g<0>", " ".join(str(cell).split())) for cell in cells) + " |\n"
+        )
+
+    return line(table.columns) + "|---" * len(table.columns) + "|\n" + "".join(map(line, table.rows))

@@ -1,0 +1,22 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "${WHCTL_REQUIREMENT:?Set this repository variable to the wheel or git URL of whctl}"
+        env:
+          WHCTL_REQUIREMENT: ${{ vars.WHCTL_REQUIREMENT }}
+      - run: dbt build
