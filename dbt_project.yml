@@ -14,6 +14,7 @@ vars:
     revenue: {unit: USD, adds: fully, description: "What customers paid, before returns."}
     cost: {unit: USD, adds: fully, description: What the goods sold had cost.}
     margin: {unit: USD, adds: fully, formula: revenue - cost}
+    margin_rate: {unit: share, adds: never, ratio: [margin, revenue]}
     units_sold: {unit: each, adds: fully}
     units_on_hand: {unit: each, adds: semi, description: Stock at the close of the day.}
 

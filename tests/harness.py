@@ -124,7 +124,7 @@ class Warehouse:
 
     def model(self, name, text):
         self.write(f"models/{'staging' if name.startswith('stg_') else 'marts'}/{name}.sql", text)
-        if name.startswith(("dim_", "fct_", "bridge_")) and name not in self.stars:
+        if name.startswith(("dim_", "fct_", "bridge_", "agg_")) and name not in self.stars:
             self.stars.append(name)
             entries = [{"name": star, "data_tests": ["star"]} for star in self.stars]
             self.write("models/marts/_models.yml", yaml.safe_dump({"models": entries}))

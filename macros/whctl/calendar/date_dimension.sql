@@ -2,7 +2,8 @@
     It is a view over the years that each fact commits with its rows, so it can never lag behind them.
     A fiscal year is named for the year in which it ends. `holidays` is a seed: see whctl_holidays. -#}
 {% macro date_dimension(fiscal_year_starts=1, holidays=none) %}
-{%- do config(materialized='view', meta={'whctl_star': {'kind': 'calendar', 'key': 'date_key'}}) -%}
+{%- set star = {'kind': 'calendar', 'key': 'date_key', 'periods': whctl_periods()} -%}
+{%- do config(materialized='view', meta={'whctl_star': star}, post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if fiscal_year_starts not in range(1, 13) %}{% do whctl_fail('fiscal_year_starts is a month, from 1 to 12.') %}{% endif -%}
 with days as (
     select day, day + interval '{{ (13 - fiscal_year_starts) % 12 }}' month as fiscal_day
@@ -35,6 +36,21 @@ select
     case when day is not null then holiday is not null end as is_holiday
 from days
 left join holidays on holidays.falls_on = days.day
+{% endmacro %}
+
+{#- The calendar's levels, each with its key and the columns that are the same all through it. A week is in no month. -#}
+{% macro whctl_periods() %}
+    {{ return({
+        'year': {'key': 'year', 'columns': ['year']},
+        'fiscal_year': {'key': 'fiscal_year', 'columns': ['fiscal_year']},
+        'quarter': {'key': 'year * 10 + quarter', 'columns': ['quarter', 'year']},
+        'fiscal_quarter': {'key': 'fiscal_year * 10 + fiscal_quarter', 'columns': ['fiscal_quarter', 'fiscal_year']},
+        'month': {
+            'key': 'year * 100 + month',
+            'columns': ['year_month', 'month', 'month_name', 'quarter', 'year', 'fiscal_month', 'fiscal_quarter', 'fiscal_year'],
+        },
+        'week': {'key': 'iso_year * 100 + iso_week', 'columns': ['week_start', 'iso_week', 'iso_year']},
+    }) }}
 {% endmacro %}
 
 {#- Each row of the seed has a `name`, and a `date`, or a `month` with a `day`, or a `month` with a `weekday` (Monday

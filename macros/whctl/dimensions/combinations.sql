@@ -12,26 +12,30 @@
 {% endmacro %}
 
 {% macro whctl_combinations(star) %}
-{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_combinations() }}']) -%}
+{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_combinations() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if not whctl_are_built(whctl_refs(star.models)) %}{{ return('select * from ' ~ ref(star.models[0])) }}{% endif -%}
+{%- set columns = whctl_combined_columns(star) -%}
 select reserved.member_key as {{ whctl_name(star.key) }}, combinations.*
 from ({{ whctl_occurring(star) }}) as combinations
-{{ whctl_join_reserved(model.name, star.columns, 'combinations') }}
+{{ whctl_join_reserved(model.name, columns, 'combinations') }}
 
 union all
 
-select -1{{ ', null' * star.columns | length }}
+select -1{{ ', null' * columns | length }}
 {% endmacro %}
 
 {% macro whctl_occurring(star) %}
     {%- for name in star.models %}
     {%- set node = whctl_node(name) %}
     {%- set relation = whctl_relation(node) %}
-    {%- set all_columns = whctl_columns(relation) if star.kind == 'mini' else whctl_log_columns(relation) %}
+    {%- set all_columns = whctl_log_columns(relation) if star.kind == 'junk' else whctl_columns(relation) %}
     {{ 'union' if not loop.first }}
-    select distinct {{ whctl_names(whctl_pick(star.columns, all_columns, 'columns')) }}
+    select distinct {{ whctl_names(whctl_pick(whctl_combined_columns(star), all_columns, 'columns')) }}
     {%- if star.kind == 'mini' %}
     from {{ relation }}
+    {%- elif star.kind == 'derived' %}
+    from {{ relation }}
+    where {{ whctl_each(whctl_combined_columns(star)) | join(' is not null or ') }} is not null -- all null is the unknown member
     {%- else %}
     {#- A log that the kit made also holds rows that it has since restated, and those never occurred. #}
     {%- set origins = whctl_origins(node.unique_id).values() | list %}
@@ -43,5 +47,7 @@ select -1{{ ', null' * star.columns | length }}
 {% endmacro %}
 
 {% macro whctl_number_combinations() %}
-    {% if whctl_is_building() %}{{ whctl_reserve_keys(model.name, whctl_occurring(whctl_star(model)), whctl_star(model).columns) }}{% endif %}
+    {% if whctl_is_building() %}
+        {{ whctl_reserve_keys(model.name, whctl_occurring(whctl_star(model)), whctl_combined_columns(whctl_star(model))) }}
+    {% endif %}
 {% endmacro %}

@@ -1,11 +1,16 @@
 {#- In: a change_log snapshot. Out: its versions as a dimension, with the unknown member.
     `infer_from` maps staging models to their columns for the natural key; each key unknown there gets a placeholder.
-    `outriggers` are keys into other dimensions, declared as a fact's are. -#}
-{% macro dimension(snapshot, key, infer_from={}, outriggers={}) %}
+    `outriggers` are keys into other dimensions, declared as a fact's are.
+    Each of the `hierarchies` lists its levels from the finest up. A level is a column, or a list of columns. -#}
+{% macro dimension(snapshot, key, infer_from={}, outriggers={}, hierarchies={}) %}
 {%- do config(
     materialized='table',
-    meta={'whctl_star': {'kind': 'dimension', 'snapshot': snapshot, 'key': key, 'infer_from': infer_from, 'dimensions': outriggers}},
+    meta={'whctl_star': {
+        'kind': 'dimension', 'snapshot': snapshot, 'key': key,
+        'infer_from': infer_from, 'dimensions': outriggers, 'hierarchies': hierarchies,
+    }},
     pre_hook=['{{ whctl_number_placeholders() }}'] if infer_from else [],
+    post_hook=['{{ whctl_record_star() }}'],
 ) -%}
 {%- if not whctl_are_built(whctl_refs([snapshot] + infer_from | list) + whctl_role_refs(outriggers)) -%}
     {{ return('select * from ' ~ ref(snapshot)) }}

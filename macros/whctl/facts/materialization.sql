@@ -23,16 +23,27 @@
         {% set changed = whctl_scratch('changed', whctl_changed_periods(star, watched.summaries, miskeyed)) %}
         {% set first = '(select _from from ' ~ changed ~ ' as changed where ' ~ whctl_same(star.by, 'changed', 'source') ~ ')' %}
         {% set query = whctl_narrow(watched.query, star.by, changed) | replace(whctl_all_periods(), first) %}
-        {% do whctl_replace(query, 'source.period_start >= ' ~ first) %}
+        {% do whctl_replace_facts(star, query, 'source.period_start >= ' ~ first) %}
     {% else %}
         {% set changes = [whctl_new_keys(logs[0], star.grain, plan.since[0])] %}
         {% for rows in miskeyed %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from (' ~ rows ~ ') as miskeyed') %}{% endfor %}
         {% for summary in watched.summaries %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from ' ~ summary.changed) %}{% endfor %}
         {% set changed = whctl_scratch('changed', changes | join('\nunion\n')) %}
-        {% do whctl_replace(whctl_narrow(watched.query, star.grain, changed), whctl_is_changed(star.grain, changed, 'source')) %}
+        {% do whctl_replace_facts(star, whctl_narrow(watched.query, star.grain, changed), whctl_is_changed(star.grain, changed, 'source')) %}
     {% endif %}
     {% do whctl_cover_dates(star.dates | list) %}
     {% do whctl_save_progress(plan.state, changed) %}
+    {% set since = whctl_stored_stars().get(model.unique_id, {}).get('stamp') if changed else none %}
+    {% do whctl_run(whctl_record_star({'keys': whctl_fact_keys(star), 'touched_since': since})) %}
+{% endmacro %}
+
+{#- Replaces rows, and keeps the keys of those that went and came, by which aggregates find their groups to recompute. -#}
+{% macro whctl_replace_facts(star, query, where) %}
+    {% set touched = whctl_kept(model.unique_id, 'touched') %}
+    {% set keys = 'select distinct ' ~ (whctl_names(whctl_fact_keys(star)) or '1') ~ ' from ' ~ this ~ ' as source where ' ~ where %}
+    {% do whctl_run('create or replace table ' ~ touched ~ ' as ' ~ keys) %}
+    {% do whctl_replace(query, where) %}
+    {% do whctl_run('insert into ' ~ touched ~ ' ' ~ keys) %}
 {% endmacro %}
 
 {#- Notes in the plan what each dimension's members now are. Returns a query for the stored rows with a wrong key, for

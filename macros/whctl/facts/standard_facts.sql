@@ -1,5 +1,5 @@
 {#- One name has one meaning across the warehouse. The var `standard_facts` defines a measure once: its `unit`, how it
-    `adds` (fully; semi, which is not over time; or never), and perhaps its `formula`. -#}
+    `adds` (fully; semi, which is not over time; or never), and perhaps its `formula`, or the two measures that it is the `ratio` of. -#}
 
 {#- A fact's `measures`, given as names or as {name: {'unit': …, 'adds': …}}. -#}
 {% macro whctl_measures(given) %}
@@ -15,7 +15,7 @@
 {% macro whctl_standard_facts() %}
     {% set standards = var('standard_facts', {}) %}
     {% for name, definition in standards.items() %}
-        {% do whctl_require_keys(definition, 'the standard fact ' ~ name, required=['unit', 'adds'], optional=['formula', 'description']) %}
+        {% do whctl_require_keys(definition, 'the standard fact ' ~ name, required=['unit', 'adds'], optional=['formula', 'ratio', 'description']) %}
     {% endfor %}
     {{ return(standards) }}
 {% endmacro %}
@@ -64,9 +64,8 @@
         {% do meanings.update({'the measure ' ~ name | lower: 'adds ' ~ adds}) %}
         {% if measure.unit %}{% do meanings.update({'the unit of ' ~ name | lower: measure.unit}) %}{% endif %}
     {% endfor %}
-    {% for name, role in star.get('dimensions', {}).items() %}{% do meanings.update({'the key ' ~ name | lower: role.to}) %}{% endfor %}
-    {% for keys, dimension in [(star.get('dates', []), 'dim_date'), (star.get('times', []), 'dim_time')] %}
-        {% for name in keys %}{% do meanings.update({'the key ' ~ name | lower: dimension}) %}{% endfor %}
+    {% for name, dimension in (whctl_fact_keys(star) if star.kind else {}).items() %}
+        {% do meanings.update({'the key ' ~ name | lower: dimension}) %}
     {% endfor %}
     {{ return(meanings) }}
 {% endmacro %}

@@ -14,7 +14,7 @@
     {% set summaries = [] %}
     {% for summary in modules.re.findall('(?s)-- whctl: watch\n.*?-- whctl: watched', query) %}
         {% set now = whctl_scratch('watched_' ~ loop.index, summary) %}
-        {% set copy = api.Relation.create(database=this.database, schema='_whctl', identifier=whctl_copy_name(loop.index)) %}
+        {% set copy = whctl_kept(model.unique_id, loop.index) %}
         {% set is_kept = whctl_run('select count(*) from information_schema.tables where table_schema = \'_whctl\' and table_name = '
             ~ whctl_text(copy.identifier))[0][0] and whctl_columns(copy).items() | list == whctl_columns(now).items() | list %}
         {% set differences %}
@@ -29,6 +29,7 @@
     {{ return({'query': result.query, 'summaries': summaries}) }}
 {% endmacro %}
 
-{% macro whctl_copy_name(number) %}
-    {{ return(model.unique_id ~ '#' ~ number) }}
+{#- A table that a model keeps from one build to the next. Publishing drops it once the model is gone. -#}
+{% macro whctl_kept(node, name) %}
+    {{ return(api.Relation.create(database=this.database, schema='_whctl', identifier=node ~ '#' ~ name)) }}
 {% endmacro %}

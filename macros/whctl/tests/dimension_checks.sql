@@ -29,12 +29,28 @@
         whctl_check('a version has an empty range', natural_key, all_rows ~ ' where not coalesce(valid_from < valid_to, false)'),
         whctl_check('is_current disagrees with valid_to', natural_key,
             all_rows ~ ' where is_current is distinct from (valid_to = ' ~ whctl_end_of_time() ~ ')'),
-    ] + whctl_role_checks(relation, natural_key, whctl_outriggers(star.dimensions, whctl_columns(relation)))) }}
+    ] + whctl_role_checks(relation, natural_key, whctl_outriggers(star.dimensions, whctl_columns(relation)))
+        + whctl_hierarchy_checks(relation, star)) }}
+{% endmacro %}
+
+{#- Among current versions, each value of a level has one parent. In the past it may have had others. -#}
+{% macro whctl_hierarchy_checks(relation, star) %}
+    {% set checks, columns = [], whctl_columns(relation) %}
+    {% for name, levels in star.hierarchies.items() %}
+        {% for level, parent in zip(levels, levels[1:] + [[]]) %}
+            {% set level, parent = whctl_pick(level, columns, name), whctl_pick(parent, columns, name) %}
+            {% set pairs = '(select distinct ' ~ whctl_names(level + parent) ~ ' from ' ~ relation ~ ' where is_current) as pairs' %}
+            {% do checks.append(whctl_check('in the hierarchy ' ~ name ~ ', it has more than one ' ~ parent | join(', '), level,
+                whctl_repeated(pairs, level, whctl_each(level) | join(' is not null or ') ~ ' is not null'))) if parent %}
+        {% endfor %}
+    {% endfor %}
+    {{ return(checks) }}
 {% endmacro %}
 
 {% macro whctl_combination_checks(relation, star) %}
+    {% set columns = whctl_combined_columns(star) %}
     {{ return(whctl_key_checks(relation, star) + [
-        whctl_check('the combination is not unique', star.columns, whctl_repeated(relation, star.columns, whctl_name(star.key) ~ ' <> -1')),
+        whctl_check('the combination is not unique', columns, whctl_repeated(relation, columns, whctl_name(star.key) ~ ' <> -1')),
     ]) }}
 {% endmacro %}
 

@@ -1,1 +1,5 @@
-{{ dimension('product_history', key='product_key') }}
+{{ dimension(
+    'product_history',
+    key='product_key',
+    hierarchies={'merchandise': ['category', 'department'], 'brands': ['brand']},
+) }}

@@ -1,1 +1,1 @@
-{{ dimension('store_history', key='store_key') }}
+{{ dimension('store_history', key='store_key', hierarchies={'geography': ['territory', 'region']}) }}

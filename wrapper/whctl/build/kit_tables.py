@@ -8,6 +8,12 @@ create schema if not exists _whctl;
 -- How far each model has read, and how many keys its last build recomputed (null for all of them).
 create table if not exists _whctl.progress (node varchar, state varchar, keys_recomputed bigint);
 
+-- What each dimension, fact and aggregate is, and which builds of the others it was made from. Both are JSON.
+create table if not exists _whctl.stars (
+    node varchar, name varchar, schema_name varchar, relation varchar,
+    stamp varchar, inputs varchar, star varchar, row_count bigint
+);
+
 create table if not exists _whctl.fact_years (node varchar, year integer);
 
 -- Surrogate keys that no snapshot records: of placeholders, combinations of flags, and bridges' groups.

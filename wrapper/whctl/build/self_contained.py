@@ -53,7 +53,8 @@ def _drop_removed(con: sql.Connection, relations: Sequence[Relation]) -> None:
 def _forget_removed(con: sql.Connection) -> None:
     """A snapshot outlives its declaration, and so must the record of the keys that it has used."""
     is_removed = "node not like 'snapshot.%' and node not in (select node from _whctl.published)"
-    con.execute(f"delete from _whctl.progress where {is_removed}; delete from _whctl.fact_years where {is_removed}")
+    for records in ("progress", "fact_years", "stars"):
+        con.execute(f"delete from _whctl.{records} where {is_removed}")
     summaries = con.execute(f"""
         select table_name from (select *, split_part(table_name, '#', 1) as node from duckdb_tables())
         where schema_name = '_whctl' and contains(table_name, '#') and {is_removed}""").fetchall()

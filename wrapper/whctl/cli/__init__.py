@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli import loading, projects, reading
+from whctl.cli import loading, projects, querying, reading
 from whctl.cli.options import GivenProject, ProjectDir
 from whctl.errors import WhctlError
 
@@ -17,7 +17,9 @@ for command in (
     projects.init,
     loading.refresh,
     loading.extract,
-    reading.query,
+    querying.query,
+    querying.report,
+    querying.advise,
     reading.status,
     reading.rejects,
     reading.profile,

@@ -1,4 +1,4 @@
-"""The commands that only read: `query`, `status`, `rejects` and `profile`."""
+"""The commands that only read: `status`, `rejects` and `profile`."""
 
 import sys
 from typing import Annotated
@@ -6,23 +6,6 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import Format, OutputFormat, ProjectDir, Selection, project_of
-
-
-def query(
-    context: typer.Context,
-    sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's SQL, or - to read it from stdin.")],
-    output: OutputFormat = Format.table,
-    project_dir: ProjectDir = None,
-) -> None:
-    """Query the published warehouse.
-
-    Example: whctl query "select count(*) from fct_sales" --format csv
-    """
-    from whctl.cli.output import print_rows
-    from whctl.reports.query import run_query
-
-    with run_query(project_of(context, project_dir), sys.stdin.read() if sql == "-" else sql) as rows:
-        print_rows(rows, output)
 
 
 def status(context: typer.Context, output: OutputFormat = Format.table, project_dir: ProjectDir = None) -> None:

@@ -25,6 +25,7 @@ class Project:
     timezone: str
     before_extract: Path | None
     code_folders: tuple[Path, ...]
+    standard_facts: dict[str, Any]
     kit: Path
     """The project's copy of the kit: `whctl` in its first macro folder."""
 
@@ -72,6 +73,7 @@ def _load(root: Path) -> Project:
         timezone=zone,
         before_extract=root / str(hook) if hook else None,
         code_folders=tuple(path for paths in folders.values() for path in paths),
+        standard_facts=variables.get("standard_facts") or {},
         kit=folders["macro-paths"][0] / "whctl",
     )
 

@@ -29,7 +29,7 @@ def dbt_files(proposal: Proposal, url: str) -> Files:
         files |= _joining_model(proposal, dimension.log, "dim")
         snapshots.append(_snapshot(table, proposal.model_of(dimension.log, "dim"), _overwritten(dimension)))
         files[f"models/marts/{dimension.name}.sql"] = macro_call(
-            "dimension", f"{table.name}_history", key=dimension.key
+            "dimension", f"{table.name}_history", key=dimension.key, hierarchies=dimension.log.hierarchies
         )
         models[dimension.name] = f"One row per version of a row of {table.name}{_with_lookups(dimension.log)}."
     for bridge in proposal.bridges:

@@ -1,4 +1,4 @@
-"""Writes a macro call as a person would. Every name in it is in snake case, so `repr` is valid Jinja."""
+"""Writes a macro call as a person would. Jinja reads a string as Python writes it."""
 
 from typing import Any
 

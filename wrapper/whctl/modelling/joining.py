@@ -23,9 +23,9 @@ def flattened(proposal: Proposal, table: TableProfile, facts: Collection[TablePr
     A table met again further on is not followed. That ends cycles. A self-reference gives only its row's name.
     """
     log, depths = alone(table), {table: 0}
-    waiting = deque((on, reference, 1) for on, reference in log.links)
+    waiting = deque((on, reference, 1, list[list[str]]()) for on, reference in log.links)
     while waiting:
-        on, reference, depth = waiting.popleft()
+        on, reference, depth, below = waiting.popleft()
         parent = reference.parent
         if parent in facts or (depths.setdefault(parent, depth) < depth and reference not in table.references):
             continue
@@ -34,7 +34,15 @@ def flattened(proposal: Proposal, table: TableProfile, facts: Collection[TablePr
         prefix = (words.without_key_word(on[0]) if is_one_of_several else "") or parent.name
         names = [column.name for column in wanted if column not in parent.key]
         links = _join(log, on, alone(parent), proposal.staging(parent), names, prefix)
-        waiting.extend((names, link, depth + 1) for names, link in links if parent is not table)
+        if names and parent is not table:
+            renamed = log.lookups[-1].get("rename", {})
+            chain = [
+                *below,
+                [*on, *(renamed.get(c.name, c.name) for c in traits.labels(parent)[:1] if c.name in names)],
+            ]
+            log.hierarchies = {name: levels for name, levels in log.hierarchies.items() if levels != below}
+            log.hierarchies[unique_name(parent.name, log.hierarchies)] = chain
+            waiting.extend((columns, link, depth + 1, chain) for columns, link in links)
     return log
 
 

@@ -15,6 +15,8 @@ class Joined:
     links: list[tuple[list[str], Reference]]
     """Each reference among those columns, with their names."""
     lookups: list[dict[str, Any]] = field(default_factory=list)
+    hierarchies: dict[str, list[list[str]]] = field(default_factory=dict)
+    """Each chain of lookups: for each table in it, the columns that point to a row and that name it."""
     is_header: bool = False
     """The one lookup is its header."""
 

@@ -5,20 +5,29 @@ from contextlib import contextmanager
 
 import duckdb
 
-from whctl import sql
+from whctl.advisor.workload import log_plan
 from whctl.config.project import Project
 from whctl.errors import ConfigError, WhctlError
+from whctl.navigator import Navigator, Plan
 from whctl.reports.rows import Rows, rows_of
 
 
 @contextmanager
-def run_query(project: Project, query: str) -> Iterator[Rows]:
-    if not project.warehouse.exists():
-        raise WhctlError("Nothing has been published yet. Run `whctl refresh`.")
-    with sql.connect(project.warehouse, read_only=True) as con:
+def opened(project: Project) -> Iterator[Navigator]:
+    with Navigator(project.warehouse) as navigator:
         try:
-            if not con.extract_statements(query):
-                raise ConfigError("The query is empty.")
-            yield rows_of(con.execute(query))
+            yield navigator
         except duckdb.Error as error:
             raise WhctlError(str(error)) from None
+
+
+def plan_of(navigator: Navigator, query: str, *, aggregates: bool) -> Plan:
+    if not navigator.con.extract_statements(query):
+        raise ConfigError("The query is empty.")
+    return navigator.plan(query) if aggregates else Plan(query, reason="--no-aggregates was given")
+
+
+def run_plan(project: Project, navigator: Navigator, plan: Plan) -> Rows:
+    result = navigator.con.execute(plan.sql)
+    log_plan(project, plan)
+    return rows_of(result)

@@ -1,0 +1,1 @@
+{{ aggregate('fct_transactions', ['dim_month'], after='agg_transactions_region_month') }}

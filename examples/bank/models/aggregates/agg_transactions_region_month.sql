@@ -1,0 +1,1 @@
+{{ aggregate('fct_transactions', ['dim_region', 'dim_month']) }}

@@ -1,0 +1,67 @@
+{#- Builds an aggregate from the smallest table that serves. It recomputes the groups that the fact's last build touched,
+    and those that a member has moved into or out of, as a Type 1 change makes it. -#}
+{% materialization whctl_aggregate, default %}
+    {{ return(whctl_materialize(whctl_build_aggregate)) }}
+{% endmaterialization %}
+
+{% macro whctl_build_aggregate() %}
+    {% if not whctl_is_bare(sql) %}{% do whctl_fail('aggregate() must be the whole model, or it could not stand in for its fact.') %}{% endif %}
+    {% set parts, stored = whctl_aggregate_parts(whctl_star(model)), whctl_stored_stars() %}
+    {% for measure in parts.measures if not whctl_is_settled(measure.expression) %}
+        {% do whctl_fail('the measure ' ~ measure.name ~ ' must depend on its row alone, not on a table or the clock.') %}
+    {% endfor %}
+    {% set fact = whctl_node(parts.fact).unique_id %}
+    {% set plan, watched, parent = whctl_plan([], sql), whctl_watch(sql), whctl_smallest_parent(parts, stored) %}
+    {% set query = whctl_summary(parts, parent) if parent else watched.query %}
+    {% set built_from = stored.get(model.unique_id, {}).get('inputs', {}).get(fact) %}
+    {% set follows_on = built_from and built_from == stored.get(fact, {}).get('star', {}).get('touched_since') %}
+
+    {% if plan.since is not none and follows_on and none not in watched.summaries | map(attribute='changed') %}
+        {% set keys = parts.levels | map(attribute='key') | list %}
+        {% set changed = whctl_scratch('changed', whctl_touched_groups(parts, watched.summaries, fact)) %}
+        {% set conditions = [whctl_is_changed(keys, changed, 'source')] %}
+        {% for summary in watched.summaries %}
+            {% do conditions.append('source.' ~ whctl_name(keys[loop.index0]) ~ ' in (select _key from ' ~ summary.changed
+                ~ ' where _finer in (select _finer from ' ~ summary.changed ~ ' group by _finer having count(*) > 1))') %}
+        {% endfor %}
+        {% do whctl_replace(query | replace(whctl_all_keys(), conditions | join(' or ')), conditions | join(' or ')) %}
+    {% else %}
+        {% set changed = none %}
+        {% do whctl_replace(query) %}
+    {% endif %}
+    {% do whctl_save_progress(plan.state, changed) %}
+    {% do whctl_run(whctl_record_star({'parts': parts, 'built_from': parent.name if parent else parts.fact})) %}
+{% endmacro %}
+
+{#- The groups of the rows that the fact's last build removed or added, by where their members are and were. -#}
+{% macro whctl_touched_groups(parts, summaries, fact) %}
+    select distinct {% for level in parts.levels %}keys_{{ loop.index }}._key as {{ whctl_name(level.key) }}{{ ', ' if not loop.last }}{% endfor %}
+    from {{ whctl_kept(fact, 'touched') }} as touched
+    {%- for level, summary in zip(parts.levels, summaries) %}
+    inner join (select * from {{ summary.now }} union select * from {{ summary.changed }}) as keys_{{ loop.index }}
+        on keys_{{ loop.index }}._finer = touched.{{ whctl_name(level.role) }}
+    {%- endfor %}
+{% endmacro %}
+
+{#- Of the fact's other aggregates that are up to date, the smallest with every level and measure of this one. -#}
+{% macro whctl_smallest_parent(parts, stored) %}
+    {% for node, record in stored.items() | sort(attribute='1.row_count')
+        if node != model.unique_id and node in graph.nodes and record.star.kind == 'aggregate'
+            and record.star.fact == parts.fact and whctl_is_fresh(node, stored) and whctl_serves(record.star.parts, parts) %}
+        {% do record.star.parts.update({'relation': whctl_relation(graph.nodes[node]), 'name': graph.nodes[node].name}) %}
+        {{ return(record.star.parts) }}
+    {% endfor %}
+    {{ return(none) }}
+{% endmacro %}
+
+{% macro whctl_serves(parent, parts) %}
+    {% for level in parts.levels %}
+        {% set finer = parent.levels | selectattr('role', '==', level.role) | first %}
+        {% if not finer or (finer.columns and (not level.columns or level.columns | reject('in', finer.columns) | list)) %}{{ return(false) }}{% endif %}
+    {% endfor %}
+    {% for measure in parts.measures %}
+        {% set same = parent.measures | selectattr('expression', '==', measure.expression) | first %}
+        {% if not same or measure.stored | reject('in', same.stored) | list %}{{ return(false) }}{% endif %}
+    {% endfor %}
+    {{ return(true) }}
+{% endmacro %}

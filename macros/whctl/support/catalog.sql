@@ -1,0 +1,31 @@
+{#- Each dimension, fact and aggregate commits a record of itself with its rows, in _whctl.stars: its declaration, a stamp
+    for this build, and the stamps of the stars it was built from. The navigator reads these, so the warehouse file says by
+    itself what is in it, and whether an aggregate has been left behind by its fact. -#}
+
+{% macro whctl_record_star(more={}) %}
+    {% if not whctl_is_building() %}{{ return('') }}{% endif %}
+    {% set star, stored, inputs = whctl_star(model).copy(), whctl_stored_stars(), {} %}
+    {% do star.update(more) %}
+    {% for node in model.depends_on.nodes if node in stored %}{% do inputs.update({node: stored[node].stamp}) %}{% endfor %}
+    delete from _whctl.stars where node = {{ whctl_text(model.unique_id) }};
+    insert into _whctl.stars
+    select
+        {{ whctl_text(model.unique_id) }}, {{ whctl_text(model.name) }}, {{ whctl_text(this.schema) }}, {{ whctl_text(this.identifier) }},
+        {{ whctl_text(invocation_id) }}, {{ whctl_text(tojson(inputs)) }}, {{ whctl_text(tojson(star)) }}, count(*)
+    from {{ this }}
+{% endmacro %}
+
+{% macro whctl_stored_stars() %}
+    {% set stored = {} %}
+    {% for node, stamp, inputs, star, row_count in whctl_run('select node, stamp, inputs, star, row_count from _whctl.stars') %}
+        {% do stored.update({node: {'stamp': stamp, 'inputs': fromjson(inputs), 'star': fromjson(star), 'row_count': row_count}}) %}
+    {% endfor %}
+    {{ return(stored) }}
+{% endmacro %}
+
+{% macro whctl_is_fresh(node, stored) %}
+    {% for input, stamp in stored[node].inputs.items() if input not in stored or stored[input].stamp != stamp or not whctl_is_fresh(input, stored) %}
+        {{ return(false) }}
+    {% endfor %}
+    {{ return(true) }}
+{% endmacro %}

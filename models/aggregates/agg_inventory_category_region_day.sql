@@ -1,0 +1,1 @@
+{{ aggregate('fct_inventory', ['dim_category', 'dim_region', 'dim_date']) }}

@@ -1,0 +1,1 @@
+{{ aggregate('fct_sales', ['dim_category', 'dim_date']) }}

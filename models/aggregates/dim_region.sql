@@ -1,0 +1,1 @@
+{{ derived_dimension('dim_store', level='region') }}

@@ -1,0 +1,1 @@
+"""Proposes the aggregates that save most for their size."""

@@ -1,0 +1,144 @@
+"""Chooses aggregates greedily, by rows saved for each byte (Harinarayan, Rajaraman and Ullman, 1996)."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import duckdb
+
+from whctl.advisor.levels import Shape, Sizes, covers, level_with
+from whctl.advisor.workload import Workload
+from whctl.navigator import Navigator
+from whctl.navigator.catalog import Star
+from whctl.navigator.needs import Aggregate, Need
+from whctl.progress import Progress
+
+FEWEST_ROWS_PER_ROW = 10
+
+_MOST_SHAPES = 60
+_BYTES_PER_KEY, _BYTES_PER_FIGURE = 2, 4
+_LEAST_SAVING = 0.005
+"""Of the rows that the whole workload would read from the facts. Each aggregate is also a model to build and test."""
+
+
+@dataclass(eq=False)
+class Candidate:
+    fact: Star
+    shape: Shape
+    rows: int
+    possible_rows: int
+    needs: list[int]
+    """The places in the workload of those that it could serve."""
+    measures: frozenset[tuple[str, str]]
+    served: int = 0
+
+    @property
+    def bytes(self) -> int:
+        figures = 1 + len(
+            {(function, expression) for _, expression in self.measures for function in ("sum", "count")} | self.measures
+        )
+        return self.rows * (_BYTES_PER_KEY * len(self.shape) + _BYTES_PER_FIGURE * figures)
+
+
+@dataclass
+class Advice:
+    chosen: list[Candidate] = field(default_factory=list)
+    existing: dict[Aggregate, int] = field(default_factory=dict)
+    """Each with the queries that it would serve."""
+
+
+def advise(navigator: Navigator, workload: Workload, budget: float, progress: Progress) -> Advice:
+    stars, advice = navigator.catalog.stars, Advice()
+    workload = [(need, times) for need, times in workload if _is_possible(navigator, need)]
+    advice.existing = {aggregate: 0 for aggregates in navigator.aggregates.values() for aggregate in aggregates}
+    best: list[Aggregate | Candidate | None] = [
+        next((aggregate for aggregate in navigator.aggregates.get(need.fact, []) if not aggregate.lack(need)), None)
+        for need, _ in workload
+    ]
+    costs = [
+        found.star.rows if isinstance(found, Aggregate) else stars[need.fact].rows
+        for found, (need, _) in zip(best, workload, strict=True)
+    ]
+    candidates = [
+        found
+        for fact in navigator.catalog.of_kind("fact")
+        for found in _candidates(navigator, fact, workload, progress)
+    ]
+
+    least_saving = _LEAST_SAVING * sum(stars[need.fact].rows * times for need, times in workload)
+
+    def saving(candidate: Candidate) -> int:
+        return sum(max(0, costs[place] - candidate.rows) * workload[place][1] for place in candidate.needs)
+
+    while affordable := [c for c in candidates if c.bytes <= budget and saving(c) > least_saving]:
+        # With a tenth of the budget as the price of any table, one that serves many queries beats several tiny ones.
+        choice = max(affordable, key=lambda candidate: saving(candidate) / (candidate.bytes + budget / 10))
+        budget -= choice.bytes
+        advice.chosen.append(choice)
+        for place in choice.needs:
+            if choice.rows < costs[place]:
+                costs[place], best[place] = choice.rows, choice
+    for found, (_, times) in zip(best, workload, strict=True):
+        if isinstance(found, Candidate):
+            found.served += times
+        elif found:
+            advice.existing[found] += times
+    advice.chosen = [candidate for candidate in advice.chosen if candidate.served]
+    return advice
+
+
+def _is_possible(navigator: Navigator, need: Need) -> bool:
+    """A logged query may use what has since been removed, or sum floats, which are never routed."""
+    stars = navigator.catalog.stars
+    if not (fact := stars.get(need.fact)):
+        return False
+    dimensions = {role: stars.get(fact.keys.get(role, "")) for role in need.columns}
+    if not all(dimension and need.columns[role] <= dimension.columns.keys() for role, dimension in dimensions.items()):
+        return False
+    try:
+        sums = [f"{function}({expression}), sum({expression})" for function, expression in need.measures]
+        types = navigator.con.sql(f"select count(*), {', '.join(sums)} from {fact.sql}").types
+    except duckdb.Error:
+        return False
+    return "DOUBLE" not in map(str, types)
+
+
+def _candidates(navigator: Navigator, fact: Star, workload: Workload, progress: Progress) -> Iterator[Candidate]:
+    own = [place for place, (need, _) in enumerate(workload) if need.fact == fact.name]
+
+    def shape_for(*needs: dict[str, frozenset[str]]) -> Shape:
+        used = {
+            role: frozenset[str]().union(*(need.get(role, ()) for need in needs)) for need in needs for role in need
+        }
+        return frozenset(
+            (role, level_with(navigator.catalog.stars[fact.keys[role]], columns)) for role, columns in used.items()
+        )
+
+    asked = Counter[Shape]()
+    for place in own:
+        asked[shape_for(dict(workload[place][0].columns))] += workload[place][1]
+    wanted = [shape for shape, _ in asked.most_common(_MOST_SHAPES) if shape]
+    as_needs = [
+        {
+            role: frozenset(level.name) if "periods" not in level.dimension.declared and level.name else level.columns
+            for role, level in shape
+        }
+        for shape in wanted
+    ]
+    merged = Counter(shape_for(*pair) for pair in combinations(as_needs, 2))
+    sizes = Sizes(navigator.con, fact)
+
+    def possible_rows(shape: Shape) -> int:
+        return math.prod(sizes.members(level)[1] for _, level in shape)
+
+    # Two levels that are each small can be counted cheaply, so merges that could be small come first.
+    shapes = wanted + sorted((shape for shape in merged if shape not in asked), key=possible_rows)[:_MOST_SHAPES]
+    for number, shape in enumerate(sorted(shapes, key=possible_rows, reverse=True), 1):
+        progress.step(f"Reading {fact.name}: sizing {number} of {len(shapes)}")
+        rows = sizes.rows(shape)
+        if 0 < rows * FEWEST_ROWS_PER_ROW <= fact.rows:
+            needs = [place for place in own if covers(shape, workload[place][0].columns)]
+            measures = frozenset[tuple[str, str]]().union(*(workload[place][0].measures for place in needs))
+            yield Candidate(fact, shape, rows, possible_rows(shape), needs, measures)

@@ -1,0 +1,195 @@
+"""Works out what one SELECT over a star needs, or why no summary could be proved to give the same result.
+
+The rule: outside its aggregate calls, a SELECT may use only its dimensions' columns. Rows that agree in those are
+then alike to every filter and grouping, so a summary of them can stand in.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from whctl.navigator.catalog import Catalog
+from whctl.navigator.joins import StarJoin, conjuncts, star_join, star_of, tables_of
+from whctl.navigator.marking import Marked, NotProvable
+from whctl.navigator.needs import Need, canonical
+
+_CLAUSES = {
+    "expressions",
+    "from_",
+    "joins",
+    "where",
+    "group",
+    "having",
+    "qualify",
+    "order",
+    "limit",
+    "offset",
+    "distinct",
+    "with_",
+    "windows",
+}
+_STORED = {
+    "sum": ["sum"],
+    "count": ["count"],
+    "min": ["min"],
+    "max": ["max"],
+    "avg": ["sum", "count"],
+    "mean": ["sum", "count"],
+}
+_IGNORES_REPEATS = ("min", "max", "bool_and", "bool_or")
+
+
+@dataclass
+class Call:
+    """An aggregate call that a summary answers from its own columns."""
+
+    node: exp.Expr
+    function: str
+    expression: str | None
+    """None for a count of rows."""
+
+
+@dataclass
+class Analysis:
+    join: StarJoin
+    columns: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    calls: list[Call] = field(default_factory=list)
+    is_grouped: bool = False
+
+    @property
+    def need(self) -> Need:
+        measures = {
+            (stored, call.expression) for call in self.calls if call.expression for stored in _STORED[call.function]
+        }
+        return Need(
+            self.join.fact.star.name,
+            {role: frozenset(used) for role, used in self.columns.items()},
+            frozenset(measures),
+        )
+
+
+def analyse(select: exp.Select, marked: Marked, catalog: Catalog) -> Analysis:
+    if extra := {name for name, value in select.args.items() if value} - _CLAUSES:
+        raise NotProvable(f"it has a {extra.pop()} clause")
+    return _Analyser(select, marked, catalog).run()
+
+
+class _Analyser:
+    def __init__(self, select: exp.Select, marked: Marked, catalog: Catalog) -> None:
+        self.select, self.marked, self.catalog = select, marked, catalog
+        self.join = star_join(select, catalog)
+        self.result = Analysis(self.join, is_grouped=bool(select.args.get("group")))
+        self.aliases = {item.alias.lower() for item in select.expressions if isinstance(item, exp.Alias)}
+        self.skipped: list[exp.Expr] = [*self.join.joining, *(source.node for source in self.join.sources)]
+
+    def run(self) -> Analysis:
+        if self.join.fact.star.declared.get("keep_superseded"):
+            self._require_active_rows()
+        for clause, content in self.select.args.items():
+            for node in content if isinstance(content, list) else [content]:
+                if isinstance(node, exp.Expr) and clause != "with_":
+                    self._visit(node, aliases_win=clause in ("having", "order", "qualify"))
+        group = self.select.args.get("group")
+        if not self.result.is_grouped and not (self.select.args.get("distinct") and not self.select.find(exp.Window)):
+            raise NotProvable("it lists rows, and does not summarise them")
+        if group and group.args.get("all") and not self.result.calls and self.select.find(exp.Window):
+            raise NotProvable("it has a window and nothing to group")
+        return self.result
+
+    def _require_active_rows(self) -> None:
+        where = self.select.args.get("where")
+        for condition in conjuncts(where.this if where else None):
+            if isinstance(condition, exp.Column) and self.join.owner(condition) == (self.join.fact, "is_active"):
+                self.skipped.append(condition)
+                return
+        raise NotProvable("it counts superseded rows too: it has no `where is_active`")
+
+    def _visit(self, node: exp.Expr, *, aliases_win: bool) -> None:
+        if any(node is skipped for skipped in self.skipped):
+            return
+        if isinstance(node, exp.Star | exp.Columns | exp.PositionalColumn | exp.Placeholder | exp.Parameter):
+            if not (node.parent and self.marked.is_aggregate(node.parent) and self._is_window(node.parent)):
+                raise NotProvable("it uses * or COLUMNS")
+        elif isinstance(node, exp.Select | exp.SetOperation):
+            self._require_uncorrelated(node)
+        elif isinstance(node, exp.Column) and not isinstance(node.this, exp.Star):
+            # After grouping, a name that is both an alias and an ungrouped column can only mean the alias.
+            if not (
+                aliases_win and not node.table and node.name.lower() in self.aliases and self.select.args.get("group")
+            ):
+                self._use(node)
+        elif self.marked.is_aggregate(node) and not self._is_window(node):
+            self._read_call(node)
+        elif isinstance(node, exp.Filter) and self.marked.is_aggregate(node.this) and not self._is_window(node.this):
+            self._read_call(node.this)
+            self._visit(node.expression, aliases_win=False)
+            if node.expression.find(exp.Query) or any(map(self.marked.is_aggregate, node.expression.walk())):
+                raise NotProvable("a FILTER holds a subquery")
+        else:
+            for child in node.iter_expressions():
+                self._visit(child, aliases_win=aliases_win)
+
+    @staticmethod
+    def _is_window(call: exp.Expr) -> bool:
+        while isinstance(call.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls) and call.arg_key == "this":
+            call = call.parent
+        return isinstance(call.parent, exp.Window) and call.arg_key == "this"
+
+    def _use(self, column: exp.Column) -> None:
+        if not (owner := self.join.owner(column)):
+            return
+        source, name = owner
+        if source.role:
+            self.result.columns[source.role].add(name)
+        elif (dimension := self.catalog.stars.get(source.star.keys.get(name, ""))) is not None:
+            self.result.columns[name].add(dimension.key)
+        else:
+            raise NotProvable(f"it filters or groups by {name}, a column of the fact itself")
+
+    def _read_call(self, call: exp.Expr) -> None:
+        self.result.is_grouped = True
+        function, arguments = self.marked.function(call), call.expressions
+        if (
+            isinstance(call.parent, exp.Dot | exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls)
+            or len(arguments) > 1
+        ):
+            raise NotProvable(f"{function}() cannot be worked out from a summary")
+        argument = arguments[0] if arguments else exp.Star()
+        if function in ("count", "count_star") and isinstance(argument, exp.Star | exp.Literal):
+            self.result.calls.append(Call(call, "count", None))
+            return
+        if argument.find(exp.Query, exp.Star, exp.Columns, exp.Order, exp.Lambda, exp.PositionalColumn):
+            raise NotProvable(f"the argument of {function}() is not a plain expression")
+        columns = list(argument.find_all(exp.Column))
+        owners = [self.join.owner(column) for column in columns]
+        if not columns or None in owners:
+            raise NotProvable(f"the argument of {function}() is not made of this star's columns")
+        of_fact = [
+            source is self.join.fact and name not in source.star.keys and name == column.name.lower()
+            for column, (source, name) in zip(columns, filter(None, owners), strict=True)
+        ]
+        is_distinct = isinstance(argument, exp.Distinct)
+        if all(of_fact) and function in _STORED and not is_distinct:
+            self.result.calls.append(Call(call, function, canonical(argument)))
+        elif not any(of_fact) and (function in _IGNORES_REPEATS or (is_distinct and function == "count")):
+            for column in columns:
+                self._use(column)
+        else:
+            raise NotProvable(f"{function}({argument.sql('duckdb')}) cannot be worked out from a summary")
+
+    def _require_uncorrelated(self, subquery: exp.Expr) -> None:
+        for column in subquery.find_all(exp.Column):
+            if self.join.owner(column) and not self._is_its_own(column):
+                raise NotProvable("a subquery may refer to its rows")
+
+    def _is_its_own(self, column: exp.Column) -> bool:
+        """Whether the subquery's nearest FROM is known to have the column."""
+        select = column.find_ancestor(exp.Select)
+        if select is None or select is self.select:
+            return False
+        return any(
+            star and column.name.lower() in star.columns and column.table.lower() in ("", table.alias_or_name.lower())
+            for table in tables_of(select)
+            for star in [star_of(table, self.catalog)]
+        )

@@ -1,0 +1,222 @@
+"""Drills across: summarises each fact on its own, and lines the results up on conformed attributes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from whctl import sql
+from whctl.config.names import suggestion
+from whctl.errors import ConfigError
+from whctl.navigator.catalog import Catalog, Star
+from whctl.navigator.joins import conjuncts
+
+# On its own, `month` is a period and not a number from 1 to 12.
+_PERIODS = {"day": ["date"], "week": ["week_start"], "month": ["year_month"], "quarter": ["year", "quarter"]}
+_PERIODS |= {"fiscal_quarter": ["fiscal_year", "fiscal_quarter"]}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    dimension: Star
+    column: str
+    role: str | None
+
+
+@dataclass(frozen=True)
+class _Measure:
+    fact: Star
+    column: str
+    is_balance: bool
+
+
+def report_sql(
+    catalog: Catalog, standards: Mapping[str, Any], measures: Sequence[str], by: Sequence[str], filters: Sequence[str]
+) -> str:
+    terms = {name: _terms(name, standards) for name in measures}
+    found = {term: _measure(catalog, standards, term) for parts in terms.values() for term in parts}
+    report = _Report(catalog, list(dict.fromkeys(measure.fact for measure in found.values())), by, filters)
+    groups = list(dict.fromkeys((measure.fact, measure.is_balance) for measure in found.values()))
+    parts = [
+        report.summary(
+            fact, is_balance, {t: m.column for t, m in found.items() if (m.fact, m.is_balance) == (fact, is_balance)}
+        )
+        for fact, is_balance in groups
+    ]
+    # Each part has one row per group, so max() picks its figure, and keeps a group that only one part has.
+    figures = {name: [f"max({sql.name(term)})" for term in its_terms] for name, its_terms in terms.items()}
+    columns = [*map(sql.name, report.by)]
+    columns += [
+        f"{it[0] if len(it) == 1 else f'{it[0]} / nullif({it[1]}, 0)'} as {sql.name(name)}"
+        for name, it in figures.items()
+    ]
+    grouping = (
+        f"\ngroup by {sql.listed(map(sql.name, report.by))}\norder by {sql.listed(map(sql.name, report.by))}"
+        if report.by
+        else ""
+    )
+    return f"select {', '.join(columns)}\nfrom (\n" + "\n\n    union all by name\n\n".join(parts) + f"\n){grouping}"
+
+
+def _terms(name: str, standards: Mapping[str, Any]) -> list[str]:
+    """The measure itself, or the two that it is the ratio of."""
+    terms = [str(term).strip().lower() for term in (standards.get(name) or {}).get("ratio") or name.split("/")]
+    if len(terms) > 2:
+        raise ConfigError(f"{name} is not a measure, or one measure over another.")
+    return terms
+
+
+def _measure(catalog: Catalog, standards: Mapping[str, Any], term: str) -> _Measure:
+    fact_name, _, column = term.rpartition(".")
+    declared = {
+        fact: {name.lower(): given for name, given in fact.declared["measures"].items()}
+        for fact in catalog.of_kind("fact")
+    }
+    facts = [fact for fact, measures in declared.items() if column in measures and fact_name in ("", fact.name.lower())]
+    # A snapshot or a custom fact repeats measures that are first recorded elsewhere.
+    facts = [fact for fact in facts if not declared[fact][column].get("is_summary")] or facts
+    facts = [fact for fact in facts if not fact.declared.get("core")] or facts
+    if not facts:
+        raise ConfigError(
+            f"No fact has the measure {term}. {suggestion(column, sorted({n for m in declared.values() for n in m}))}"
+        )
+    if len(facts) > 1:
+        raise ConfigError(
+            f"Several facts have {column}. Name one: {' or '.join(f'{fact.name}.{column}' for fact in facts)}."
+        )
+    adds = declared[facts[0]][column].get("adds") or (standards.get(column) or {}).get("adds")
+    if adds == "never":
+        raise ConfigError(f"{column} does not add up. Report a ratio of two measures that do, such as --measure a/b.")
+    if adds == "semi" and facts[0].declared["type"] != "periodic":
+        raise ConfigError(
+            f"{column} is a balance, and {facts[0].name} has no periods to take it at. Make a periodic_snapshot() of it."
+        )
+    return _Measure(facts[0], column, adds == "semi")
+
+
+class _Report:
+    def __init__(self, catalog: Catalog, facts: list[Star], by: Sequence[str], filters: Sequence[str]) -> None:
+        self.catalog, self.facts = catalog, facts
+        self.by: dict[str, _Attribute] = {}
+        for given in by:
+            qualifier, _, name = given.lower().rpartition(".")
+            period = (
+                _PERIODS.get(name)
+                if not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in facts))
+                else None
+            )
+            for column in period or [name]:
+                label = name if len(period or [name]) == 1 else column
+                attribute = self._attribute(qualifier or ("dim_date" if period else ""), column)
+                self.by[label if self.by.get(label, attribute) == attribute else f"{qualifier}.{label}"] = attribute
+        self.filters = [part for text in filters for part in conjuncts(_condition(text))]
+
+    def _attribute(self, qualifier: str, column: str) -> _Attribute:
+        stars = self.catalog.stars
+        options = {
+            (stars[to], key if key == qualifier else None)
+            for fact in self.facts
+            for key, to in fact.keys.items()
+            if to in stars and qualifier in ("", key, to.lower())
+        }
+        found = sorted(
+            ((star, role) for star, role in options if column in star.columns), key=lambda option: option[0].name
+        )
+        found = [
+            option for option in found if all(option[0].name in fact.keys.values() for fact in self.facts)
+        ] or found
+        if not found:
+            known = sorted({name for star, _ in options for name in star.columns})
+            raise ConfigError(
+                f"No dimension of {' or '.join(fact.name for fact in self.facts)} has {column}. {suggestion(column, known)}"
+            )
+        if len(found) > 1:
+            raise ConfigError(
+                f"Several dimensions have {column}. Name one: {' or '.join(f'{star.name}.{column}' for star, _ in found)}."
+            )
+        return _Attribute(found[0][0], column, found[0][1])
+
+    def _role(self, fact: Star, attribute: _Attribute) -> str:
+        dimension = attribute.dimension
+        roles = [key for key, to in fact.keys.items() if to == dimension.name and attribute.role in (None, key)]
+        if not roles:
+            raise ConfigError(
+                f"{fact.name} has no {attribute.role or dimension.name}, so it cannot be reported by {attribute.column}."
+            )
+        dated = [
+            key.lower() for key, column in fact.declared["dates"].items() if column == fact.declared["occurred_at"]
+        ]
+        usual = [role for role in roles if role in (dimension.key, *dated)] or roles
+        if len(usual) > 1:
+            raise ConfigError(
+                f"{fact.name} has {dimension.name} in several roles. Name one: {' or '.join(f'{r}.{attribute.column}' for r in roles)}."
+            )
+        return usual[0]
+
+    def summary(self, fact: Star, is_balance: bool, measures: dict[str, str]) -> str:
+        joined: dict[str, Star] = {}
+
+        def column(attribute: _Attribute) -> str:
+            role = self._role(fact, attribute)
+            joined[role] = attribute.dimension
+            return sql.name(f"by_{role}", attribute.column)
+
+        def condition(parsed: exp.Expr) -> str:
+            def qualified(node: exp.Expr) -> exp.Expr:
+                is_column = isinstance(node, exp.Column)
+                return (
+                    exp.var(column(self._attribute(node.text("table").lower(), node.name.lower())))
+                    if is_column
+                    else node
+                )
+
+            return f"({parsed.transform(qualified).sql('duckdb', comments=False)})"
+
+        def tables(roles: Sequence[str]) -> list[str]:
+            joins = (
+                f"join {joined[r].sql} as {sql.name(f'by_{r}')} on {sql.name(f'by_{r}', joined[r].key)} = facts.{sql.name(r)}"
+                for r in roles
+            )
+            return [f"from {fact.sql} as facts", *joins]
+
+        columns = [f"{column(attribute)} as {sql.name(label)}" for label, attribute in self.by.items()]
+        conditions = [
+            *map(condition, self.filters),
+            *(["facts.is_active"] if fact.declared.get("keep_superseded") else []),
+        ]
+        if is_balance:
+            periods = [column(attribute) for attribute in self.by.values() if attribute.dimension.name == "dim_date"]
+            when = " and ".join(condition(parsed) for parsed in self.filters if self._is_on_dates(parsed))
+            last_days = ["select max(facts.date_key)", *tables([role for role in joined if role == "date_key"])]
+            last_days += [f"where {when}"] * bool(when) + [f"group by {sql.listed(periods)}"] * bool(periods)
+            conditions.append(f"facts.date_key in ({' '.join(last_days)})")
+        columns += [f"sum(facts.{sql.name(name)}) as {sql.name(term)}" for term, name in measures.items()]
+        clauses = [
+            f"select {', '.join(columns)}",
+            *tables(list(joined)),
+            *([f"where {' and '.join(conditions)}"] if conditions else []),
+        ]
+        return "    " + "\n    ".join([*clauses, *(["group by all"] if self.by else [])])
+
+    def _is_on_dates(self, parsed: exp.Expr) -> bool:
+        on_dates = {
+            self._attribute(c.table.lower(), c.name.lower()).dimension.name == "dim_date"
+            for c in parsed.find_all(exp.Column)
+        }
+        if len(on_dates) > 1:
+            raise ConfigError(
+                "For a balance, a filter cannot mix dates with other attributes. Give each its own --where."
+            )
+        return on_dates == {True}
+
+
+def _condition(text: str) -> exp.Expr:
+    try:
+        parsed = sqlglot.condition(text, dialect="duckdb")
+    except sqlglot.errors.SqlglotError:
+        raise ConfigError(f"--where {text} is not a SQL condition. Write it like: \"region = 'West'\".") from None
+    if parsed.find(exp.Query):
+        raise ConfigError("--where takes a condition on attributes, with no subquery.")
+    return parsed

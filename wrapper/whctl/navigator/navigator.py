@@ -1,0 +1,147 @@
+"""Plans and runs queries on one open warehouse."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+import duckdb
+from sqlglot import exp
+
+from whctl import sql
+from whctl.errors import WhctlError
+from whctl.navigator.analysis import analyse
+from whctl.navigator.catalog import Catalog, Star, read_catalog
+from whctl.navigator.joins import star_of, tables_of
+from whctl.navigator.marking import Edit, Functions, Marked, NotProvable, read_functions
+from whctl.navigator.needs import Aggregate, Need, aggregates_by_fact
+from whctl.navigator.rewriting import edits_for
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+@dataclass
+class Route:
+    """How one SELECT over a fact is answered."""
+
+    fact: Star
+    table: Star
+    need: Need | None = None
+    """None when its shape is not one that any aggregate could serve."""
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    sql: str
+    routes: list[Route] = field(default_factory=list)
+    reason: str | None = None
+    """Why the whole query runs as it was written."""
+
+    @property
+    def aggregates(self) -> list[str]:
+        return [route.table.name for route in self.routes if route.table is not route.fact]
+
+    def explain(self) -> str:
+        lines = [f"Runs as written: {self.reason}."] if self.reason else []
+        for route in self.routes:
+            instead = "" if route.table is route.fact else f", in place of {route.fact.name} ({route.fact.rows:,} rows)"
+            lines += [
+                f"Reads {route.table.name} ({route.table.rows:,} rows){instead}.",
+                *(f"  {reason}" for reason in route.reasons),
+            ]
+        return "".join(f"-- {' '.join(line.splitlines())}\n" for line in lines or ["Reads no fact."]) + self.sql
+
+
+class Navigator:
+    """A read-only connection that keeps the load it opened. Open a new one to see a later refresh."""
+
+    def __init__(self, warehouse: str | PathLike[str] = "warehouse.duckdb") -> None:
+        if not Path(warehouse).exists():
+            raise WhctlError(f"There is no {Path(warehouse).name} yet. Run `whctl refresh`.")
+        self.con = sql.connect(Path(warehouse), read_only=True)
+        # With this optimizer, the last digit of an avg() depends on what else the query selects.
+        self.con.execute("set disabled_optimizers = 'aggregate_function_rewriter'")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.con.close()
+
+    def query(self, query: str, *, aggregates: bool = True) -> "pyarrow.Table":
+        """Needs pyarrow, which the `arrow` extra installs."""
+        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
+
+    def plan(self, query: str) -> Plan:
+        try:
+            marked = Marked(query, self._functions)
+        except NotProvable as reason:
+            return Plan(query, reason=str(reason))
+        plan, edits = Plan(query), list[Edit]()
+        for select in marked.tree.find_all(exp.Select):
+            stars = [star_of(table, self.catalog) for table in tables_of(select)]
+            if fact := next((star for star in stars if star and star.kind == "fact"), None):
+                plan.routes.append(self._route(select, fact, marked, edits))
+        if edits:
+            try:
+                plan.sql = self._with_same_columns(query, marked, edits)
+            except NotProvable as reason:
+                plan.reason = str(reason)
+                for route in plan.routes:
+                    route.table = route.fact
+        return plan
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return read_catalog(self.con)
+
+    @cached_property
+    def aggregates(self) -> dict[str, list[Aggregate]]:
+        return aggregates_by_fact(self.catalog)
+
+    @cached_property
+    def _functions(self) -> Functions:
+        return read_functions(self.con)
+
+    def _route(self, select: exp.Select, fact: Star, marked: Marked, edits: list[Edit]) -> Route:
+        try:
+            analysis = analyse(select, marked, self.catalog)
+        except NotProvable as reason:
+            return Route(fact, fact, reasons=[f"No aggregate can serve, since {reason}."])
+        route = Route(fact, fact, analysis.need)
+        for aggregate in self.aggregates.get(fact.name, []):
+            if not (lack := aggregate.lack(analysis.need)):
+                edits += edits_for(analysis, aggregate, marked)
+                route.table = aggregate.star
+                break
+            route.reasons.append(f"{aggregate.star.name} cannot serve, since {lack}.")
+        return route
+
+    def _with_same_columns(self, query: str, marked: Marked, edits: list[Edit]) -> str:
+        """DuckDB names a column for its expression, so one that was rewritten is given its old name."""
+        wanted, ends = self._columns(query), marked.projection_ends()
+        items = marked.tree.expressions if isinstance(marked.tree, exp.Select) else []
+        if len(items) == len(wanted) == len(ends):
+            unnamed = [not isinstance(item, exp.Alias | exp.Column | exp.Star) for item in items]
+            edits = edits + [
+                (end, end, f" as {sql.name(name)}")
+                for end, (name, _), is_unnamed in zip(ends, wanted, unnamed, strict=True)
+                if is_unnamed
+            ]
+        rewritten = marked.edited(edits)
+        if self._columns(rewritten) != wanted:
+            raise NotProvable("a rewrite would change the name or type of a column. Give each aggregate an alias")
+        return rewritten
+
+    def _columns(self, query: str) -> list[tuple[str, str]]:
+        try:
+            relation = self.con.sql(query)
+        except duckdb.Error:
+            raise NotProvable("it, or its rewrite, does not bind") from None
+        return list(zip(relation.columns, map(str, relation.types), strict=True))
