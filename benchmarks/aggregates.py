@@ -29,8 +29,8 @@ TABLES = {
     "customers": """select range as customer_id, 'Card ' || range as card_name, 'Segment ' || range % 5 as segment,
         'State ' || range % 48 as state from range(200000)""",
     "sales": """select range as sale_id, date '2022-01-01' + cast(range * 1095 // $rows as integer) as sold_on,
-        cast(hash(range, 1) % 20000 as bigint) as product_id, cast(hash(range, 2) % 300 as bigint) as store_id,
-        cast(hash(range, 3) % 200000 as bigint) as customer_id, cast(1 + hash(range, 4) % 5 as bigint) as units,
+        cast(hash(4 * range) % 20000 as bigint) as product_id, cast(hash(4 * range + 1) % 300 as bigint) as store_id,
+        cast(hash(4 * range + 2) % 200000 as bigint) as customer_id, cast(1 + hash(4 * range + 3) % 5 as bigint) as units,
         cast(units * (99 + product_id % 900) / 100 as decimal(18, 2)) as amount,
         cast(amount * 0.7 as decimal(18, 2)) as cost from range($rows)""",
 }
@@ -119,7 +119,9 @@ def main() -> None:
                 base, routed = (seconds(navigator, query, aggregates=aggregates) for aggregates in (False, True))
                 if used := navigator.plan(query).aggregates:
                     gains[number] = base / routed
-                print(f"{number + 1:2} {base * 1000:7.0f} ms {routed * 1000:7.1f} ms {base / routed:6.1f}x  {', '.join(used)}")
+                print(
+                    f"{number + 1:2} {base * 1000:7.0f} ms {routed * 1000:7.1f} ms {base / routed:6.1f}x  {', '.join(used)}"
+                )
     whole = [gain for number, gain in gains.items() if not REPORTS[number][2]]
     print(f"Routed: {len(gains)} of {len(queries)}. Median gain of those: {statistics.median(gains.values()):.1f}x.")
     print(f"Over all history: median {statistics.median(whole):.1f}x, least {min(whole):.1f}x.")

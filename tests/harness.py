@@ -170,7 +170,14 @@ class Warehouse:
         names = self.query(
             f"select table_schema || '.' || table_name from information_schema.tables where table_schema in {schemas}"
         )
-        return {name: self.query(f"select * from {name} order by all") for (name,) in names}
+        # A sum of floats depends on the order of its terms.
+        return {
+            name: [
+                tuple(round(v, 9) if isinstance(v, float) else v for v in row)
+                for row in self.query(f"from {name} order by all")
+            ]
+            for (name,) in names
+        }
 
     def read(self, name, content, columns, status=0, **settings):
         """Lands one file as a table of its own. Returns its rows, or what was printed if a failure is expected."""

@@ -141,6 +141,40 @@ def test_a_folder_of_mixed_files_gets_a_technique_for_each(here):
     )
 
 
+def test_an_applications_tables_are_told_apart_by_their_data(here):
+    def day(number):
+        return f"2025-01-{number:02} 10:00"
+
+    here.csv(
+        "app_person.csv", ",id,born_on,joined_on,height", *(f"{n},{n},1990-01-01,2024-01-01,170" for n in (1, 2, 2))
+    )
+    here.csv("app_tag.csv", "id,name", "1,a", "2,b")
+    here.csv("app_good.csv", "id,name", "1,a", "2,b")
+    here.csv("app_good_tags.csv", "id,good_id,tag_id", "1,1,1", "2,1,2")
+    here.csv(
+        "app_sale.csv", "id,person_id,email,total,created_at", *(f"{n},1,{n}@example.com,5.00,{day(n)}" for n in (1, 2))
+    )
+    here.csv("app_item.csv", "sale_id,good_id,units,created_at", *(f"{n},1,1,{day(n)}" for n in (1, 2)))
+    here.csv("app_refund.csv", "id,sale_id,amount,created_at", f"1,1,1.00,{day(20)}")
+    here.csv("app_click.csv", "id,person_id,happened_at,token_count", "1,1,1735725600,3")
+    for date in ("2025-01-01", "2025-01-02"):
+        here.csv(f"till_{date}.csv", "receipt_no,sold_on,amount", *(f"{n},{date},1.00" for n in range(1, 20)))
+    here.csv("Budget 2025.csv", "month_on,amount", "2025-01-01,1.00")
+    wh = build(here, "data")
+    here.csv("Budget 2026.csv", "month_on,amount", "2026-01-01,2.00")
+    here.csv("app_item.csv", "sale_id,good_id,units,created_at", *(f"{n},1,1,{day(n)}" for n in (1, 2, 2)))
+    wh.run("refresh")
+
+    facts = ["app_click", "app_item", "app_refund", "app_sale", "budget", "till"]
+    assert [name for (name,) in wh.query("show tables") if name.startswith("fct_")] == [f"fct_{name}" for name in facts]
+    assert "occurred_at='created_at'" in (wh.root / "models/marts/fct_app_refund.sql").read_text()
+    assert wh.query(
+        "select sum(units * weight), min(app_person_key) from fct_app_item join bridge_app_good_tags using (app_good_tags_key)"
+    ) == [(3, 1)]
+    assert wh.query("select happened_at_key, token_count from fct_app_click") == [(20250101, 3)]
+    assert wh.query("select (select sum(amount) from fct_till), (select sum(amount) from fct_budget)") == [(38, 3)]
+
+
 def test_a_dry_run_writes_nothing_and_the_proposal_can_be_overruled(here):
     here.sqlite(TANGLED)
 

@@ -13,7 +13,8 @@ import stars
 from harness import Warehouse
 from whctl.navigator import Navigator
 
-JOINED = "fct_sales as f join dim_product as p using (product_key) join dim_store as s using (store_key) join dim_date as d using (date_key)"
+JOINED = """fct_sales as f join dim_product as p using (product_key) join dim_store as s using (store_key)
+    join dim_date as d using (date_key)"""
 
 
 @pytest.fixture(scope="module")
@@ -151,7 +152,8 @@ def test_random_star_queries_are_the_same_and_routed_when_they_can_be(navigator,
         ),
         ("select category from {} group by 1 having count(*) > 300 order by sum(amount)", "fine"),
         (
-            "select category, sum(units) / sum(sum(units)) over (), rank() over (order by sum(amount)), count(*) over () from {} group by 1",
+            "select category, sum(units) / sum(sum(units)) over (), rank() over (order by sum(amount)), count(*) over ()"
+            " from {} group by 1",
             "fine",
         ),
         ("select distinct category, sum(units) over (partition by category) from {}", None),
@@ -160,7 +162,8 @@ def test_random_star_queries_are_the_same_and_routed_when_they_can_be(navigator,
         ("select category, count(*) from dim_product left join fct_sales using (product_key) group by 1", None),
         ("select year, count(*) from fct_sales right join dim_date using (date_key) group by 1", None),
         (
-            "select category, count(*) from fct_sales f left join dim_product p on p.product_key = f.product_key and category = 'c1' group by 1",
+            "select category, count(*) from fct_sales f left join dim_product p"
+            " on p.product_key = f.product_key and category = 'c1' group by 1",
             None,
         ),
         (

@@ -8,13 +8,11 @@ import duckdb
 
 from whctl import sql
 from whctl.build.dbt_run import Relation
-from whctl.build.kit_tables import create_kit_tables
 
 
 def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Relation]) -> None:
-    dependent = _views_over_other_files(warehouse)
+    views = _views_to_take_out(warehouse)
     with chdir(landing.parent), sql.connect(warehouse) as con:
-        create_kit_tables(con)
         _drop_removed(con, relations)
         con.execute("delete from _whctl.published")
         for relation in relations:
@@ -23,19 +21,20 @@ def make_self_contained(warehouse: Path, landing: Path, relations: Sequence[Rela
             )
         _forget_removed(con)
         con.execute(f"attach {sql.text(str(landing))} as landing (read_only)")
-        _take_out(con, dependent)
+        _take_out(con, views)
         con.execute("checkpoint")
 
 
 def restore_views(con: sql.Connection) -> None:
     """Puts back the views that publishing took out, so that dbt can run one model or test without its parents."""
-    waiting = con.execute("select node, shelved_view from _whctl.published where shelved_view is not null").fetchall()
-    if not waiting:
-        return
-    con.execute("update _whctl.published set shelved_view = null")
+    shelved = con.execute("select schema_name, name, shelved_view from _whctl.published where shelved_view is not null")
+    waiting = [
+        f"drop table if exists {_qualified(con, schema, name)}; {text}" for schema, name, text in shelved.fetchall()
+    ]
     # A view can be created only after those it reads. One that never can is stale, and dbt will build it anew.
-    while (left := [view for view in waiting if not _runs(con, view[1])]) != waiting:
+    while (left := [statements for statements in waiting if not _runs(con, statements)]) != waiting:
         waiting = left
+    con.execute("update _whctl.published set shelved_view = null where shelved_view is not null")
 
 
 def _drop_removed(con: sql.Connection, relations: Sequence[Relation]) -> None:
@@ -62,26 +61,34 @@ def _forget_removed(con: sql.Connection) -> None:
         con.execute(f"drop table {_qualified(con, '_whctl', name)}")
 
 
-def _views_over_other_files(warehouse: Path) -> list[tuple[str, str, str]]:
-    """Each one's schema, name and SQL."""
+def _views_to_take_out(warehouse: Path) -> list[tuple[str, str, str]]:
+    """Each one's schema, name and SQL: those that read another file, and the calendar's, which are quicker as tables."""
     with sql.connect(warehouse, read_only=True) as con:
         con.execute("set enable_external_access = false")
+        calendar = con.execute("select schema_name, relation from _whctl.stars where schema_name = 'main'").fetchall()
         views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
-        return [view for view in views if not _runs(con, f"describe from {_qualified(con, view[0], view[1])}")]
+        return [
+            view
+            for view in views
+            if view[:2] in calendar or not _runs(con, f"describe from {_qualified(con, *view[:2])}")
+        ]
 
 
-def _take_out(con: sql.Connection, dependent: list[tuple[str, str, str]]) -> None:
-    """One in `main` becomes a table. The others are shelved."""
-    for schema, name, _ in dependent:
+def _take_out(con: sql.Connection, views: list[tuple[str, str, str]]) -> None:
+    """One in `main` leaves a table in its place."""
+    for schema, name, _ in views:
         view = _qualified(con, schema, name)
-        if schema == "main" and _runs(con, f"create temp table snapshot_of_view as from {view}"):
-            con.execute(f"drop view {view}; create table {view} as from snapshot_of_view; drop table snapshot_of_view")
-    for schema, name, text in dependent:
+        if schema == "main":
+            _runs(
+                con,
+                f"create temp table frozen as from {view}; drop view {view}; create table {view} as from frozen; drop table frozen",
+            )
+    for schema, name, text in views:
         if sql.value(con, "select count(*) from duckdb_views() where schema_name = ? and view_name = ?", schema, name):
             con.execute(f"drop view {_qualified(con, schema, name)}")
-            con.execute(
-                "update _whctl.published set shelved_view = ? where schema_name = ? and name = ?", [text, schema, name]
-            )
+        con.execute(
+            "update _whctl.published set shelved_view = ? where schema_name = ? and name = ?", [text, schema, name]
+        )
 
 
 def _qualified(con: sql.Connection, schema: str, name: str) -> str:
@@ -90,7 +97,8 @@ def _qualified(con: sql.Connection, schema: str, name: str) -> str:
 
 def _runs(con: sql.Connection, statement: str) -> bool:
     try:
-        con.execute(statement).fetchall()
+        with sql.transaction(con):
+            con.execute(statement).fetchall()
     except (duckdb.CatalogException, duckdb.BinderException, duckdb.PermissionException, duckdb.IOException):
         return False
     return True

@@ -45,53 +45,59 @@ def _named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TablePr
 
 
 def _is_pairing(table: TableProfile) -> bool:
-    return len(table.references) == 2 and not traits.attributes(table) and len(table.key) > 1
+    return len(table.references) == 2 and not traits.attributes(table) and table.links_are_unique
 
 
 def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
-    date, measures, parents = traits.event_date(table), traits.measures(table), traits.outward(table)
     if not table.key:
         return True
-    has_own_date = date and not words.is_audit(date.name)
-    if traits.labels(table):  # unless it is the free text of an event
-        return not children and bool(measures) and (bool(has_own_date) or any(is_header(table, r) for r in parents))
+    date, measures, parents = traits.event_date(table), traits.measures(table), traits.outward(table)
+    is_line = bool(measures) and any(is_header(table, reference) for reference in parents)
+    if traits.is_thing(table):  # unless what seems its name is the free text of an event
+        return not children and (is_line or bool(measures and date and not words.is_audit(date.name)))
     if not children:
-        is_extension = any(reference.columns == table.key for reference in parents)
+        if not date and any(reference.columns == table.key for reference in parents):
+            return False  # more columns for the rows of another table
         is_factless = len(parents) > 1 and not traits.attributes(table)
-        return (
-            bool(measures or date or is_factless)
-            and bool(parents or (measures and date))
-            and not (is_extension and not date)
-        )
+        return bool(measures and date) or bool(parents and (measures or date or is_factless))
     has_lines = any(
-        traits.measures(child) and not traits.event_date(child) and not traits.labels(child) for child in children
+        traits.measures(child) and is_header(child, reference)
+        for child in children
+        for reference in child.references
+        if reference.parent is table and not traits.is_thing(child)
     )
-    return (bool(date) and (len(parents) > 1 or bool(measures and parents) or has_lines)) or (
-        bool(measures) and any(is_header(table, r) for r in parents)
-    )
+    return is_line or bool(date and (len(parents) > 1 or (measures and parents) or has_lines))
 
 
 def is_header(table: TableProfile, reference: Reference) -> bool:
-    """Whether the parent is an event of which the table's rows are parts."""
-    parent, date = reference.parent, traits.event_date(table)
-    is_part = set(reference.columns) <= set(table.key) or not date or words.is_audit(date.name)
-    is_required = not any(column.nulls for column in reference.columns)
-    return is_part and is_required and bool(traits.event_date(parent)) and not traits.labels(parent)
+    """Whether the parent is an event of which the table's rows are parts. A part has no date, or its header's."""
+    date, parent_date = traits.event_date(table), traits.event_date(reference.parent)
+    if not parent_date or traits.is_thing(reference.parent) or any(column.nulls for column in reference.columns):
+        return False
+    is_same_span = date and all(
+        (a or "")[:10] == (b or "")[:10]
+        for a, b in [(date.least, parent_date.least), (date.greatest, parent_date.greatest)]
+    )
+    return not date or bool(is_same_span) or set(reference.columns) <= set(table.key)
 
 
-def capture_of(table: TableProfile, *, is_fact: bool) -> tuple[dict[str, object], str]:
+def capture_of(table: TableProfile) -> tuple[dict[str, object], str]:
     """The table's capture settings, and the reason for them."""
     stamp = traits.stamp(table)
     settings: dict[str, object] = {"key": [column.name for column in table.key]} if table.key else {}
     if stamp and table.key:
         settings["changed_at"] = stamp.name
-    is_series = table.repeats_rows or (table.is_dated and table.key and not is_fact)
-    if is_series and (table.repeats_rows or len(table.files) == 1):
+    if table.repeats_rows:
         capture, reason = "compare", "each dated file is the whole table again"
+    elif table.is_dated and table.key and len(table.files) == 1:
+        capture, reason = (
+            "compare",
+            "its one dated file is taken for the whole table (if each brings new rows, use append)",
+        )
     elif table.is_dated or len(table.files) > 1:
         capture, reason = "append", "each file brings new rows"
     elif not table.key:
-        capture, reason = "static", "it has no key, so its rows are replaced when they change"
+        capture, reason = "static", "it has no sure key, so its rows are replaced when they change"
     elif stamp and any(stamp.source_name.lower() in trigger for trigger in table.update_triggers):
         capture, reason = "timestamp", f"a trigger keeps {stamp.name} up to date"
     elif stamp and not table.files and table.rows > _LARGE:

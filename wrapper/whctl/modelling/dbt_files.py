@@ -58,7 +58,7 @@ def dbt_files(proposal: Proposal, url: str) -> Files:
 
 
 def _declaration(proposal: Proposal, table: TableProfile) -> dict[str, Any]:
-    capture, reason = capture_of(table, is_fact=table in proposal.facts)
+    capture, reason = capture_of(table)
     columns = []
     for column in table.kept:
         settings = ({} if column.found_by == column.name else {"from": column.found_by}) | column.spelling

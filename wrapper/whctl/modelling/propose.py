@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from whctl.modelling import traits
-from whctl.modelling.classify import classify
+from whctl.modelling.classify import Kinds, classify
 from whctl.modelling.joining import RESERVED, alone, flattened, with_parent_event
 from whctl.modelling.proposal import Bridge, Dimension, Fact, Proposal
 from whctl.profiling import words
@@ -17,6 +17,7 @@ def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_name
         for column in table.kept:
             if column.name in (*RESERVED, f"{table.name}_key"):
                 column.name = unique_name(f"{table.name}_{column.name}", (other.name for other in table.columns))
+    _settle_keys(kinds)
     builder = _Builder(Proposal(inventory), kinds.facts)
     for table in kinds.facts:
         builder.add_fact(table)
@@ -30,6 +31,25 @@ def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_name
         if not builder.uses(table):
             builder.dimension(table)
     return builder.proposal
+
+
+def _settle_keys(kinds: Kinds) -> None:
+    for table in kinds.pairings:
+        pair = [column for column in table.kept if any(column in reference.columns for reference in table.references)]
+        for column in set(table.key) - set(pair):
+            column.left_out = "the pair that the row links identifies it"
+        table.key = table.key if set(table.key) == set(pair) else pair
+    for table in kinds.facts:
+        # An order may yet have the same product twice. With no key both rows load, where a key would reject them.
+        links = {column for reference in table.references for column in reference.columns}
+        is_referred_to = any(reference.parent is table for fact in kinds.facts for reference in fact.references)
+        if (
+            table.key
+            and not table.key_is_declared
+            and set(table.key) <= links
+            and not (table.is_dated or is_referred_to)
+        ):
+            table.key = []
 
 
 class _Builder:
@@ -112,7 +132,7 @@ class _Builder:
         }
         group = max(table.references, key=lambda side: (len(ways[side]), side.parent.rows))
         [member] = [side for side in table.references if side is not group]
-        if not ways[group] or member.parent in self.facts or set(table.key) != set(group.columns + member.columns):
+        if not ways[group] or member.parent in self.facts:
             self.add_fact(table)
             return
         self.dimension(member.parent)

@@ -28,7 +28,12 @@ def dates(table: TableProfile) -> list[ColumnProfile]:
 def event_date(table: TableProfile) -> ColumnProfile | None:
     """When the row's event happened: the earliest of the dates that every row has. Later steps are sometimes missing."""
     candidates = [
-        c for c in dates(table) if not words.is_personal_date(c.name) and not words.is_stamp(c.name) and c.middle
+        c
+        for c in dates(table)
+        if not words.is_personal_date(c.name)
+        and not words.is_deadline(c.name)
+        and not words.is_stamp(c.name)
+        and c.middle
     ]
     return min(
         candidates,
@@ -55,8 +60,17 @@ def additivity(name: str) -> str | None:
 
 
 def labels(table: TableProfile) -> list[ColumnProfile]:
-    """The columns that name a row. Things have them, and events do not."""
+    """The columns that name or describe a row."""
     return [c for c in table.kept if c.type.kind == "text" and words.is_label(c.name) and 2 * c.distinct > table.rows]
+
+
+def is_thing(table: TableProfile) -> bool:
+    """Whether its rows are people or things. An event too can have an email or a description, but no name or birthday."""
+    if any(column.type.is_moment and words.is_personal_date(column.name) for column in table.kept):
+        return True
+    amounts = [column for column in measures(table) if not {column.least, column.greatest} <= {"0", "1"}]
+    is_own_email = not amounts and any("email" in c.name and c.distinct + c.nulls == table.rows for c in labels(table))
+    return is_own_email or any(words.is_name(column.name) or not event_date(table) for column in labels(table))
 
 
 def attributes(table: TableProfile) -> list[ColumnProfile]:

@@ -32,6 +32,11 @@ def measure(con: sql.Connection, table: TableProfile) -> None:
         _find_dummies(con, table, column)
         if column.type.is_number and column not in linked and not words.is_key_like(column.name):
             _find_outliers(con, table, column)
+    if links := [table.slot(column) for reference in table.references for column in reference.columns]:
+        pairs = (
+            f"select count(distinct row({sql.listed(links)})) filter ({' is not null and '.join(links)} is not null)"
+        )
+        table.links_are_unique = sql.value(con, f"{pairs} from {relation(table)}") == table.rows
     for reference in table.references:
         _, reference.orphans = count_orphans(con, table, reference)
         if reference.orphans:

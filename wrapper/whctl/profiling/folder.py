@@ -31,7 +31,7 @@ def read_folder(folder: Path, url: str) -> Inventory:
             inventory.left_out[path.name] = str(error).rstrip(".")
             continue
         for found in tables:
-            if sum(map(_is_a_value, found.names)) * 2 >= sum(map(bool, found.names)):
+            if 2 * sum(map(_is_a_value, found.names)) >= sum(map(bool, found.names)):
                 inventory.left_out[path.name] = "it has no header row"
             else:
                 groups[
@@ -41,14 +41,16 @@ def read_folder(folder: Path, url: str) -> Inventory:
         is_one_table = len({frozenset(map(folded, found.names)) for _, found in members}) == 1
         is_dated = all(DATE_IN_NAME.search(path.name) for path, _ in members)
         for files in [members] if is_one_table or is_dated else [[member] for member in members]:
-            inventory.tables.append(_table(inventory, files, sheet, is_dated))
+            inventory.tables.append(_table(inventory, files, sheet, is_dated=is_dated, is_whole_group=files is members))
     return inventory
 
 
-def _table(inventory: Inventory, files: list[tuple[Path, Found]], sheet: str, is_dated: bool) -> TableProfile:
+def _table(
+    inventory: Inventory, files: list[tuple[Path, Found]], sheet: str, *, is_dated: bool, is_whole_group: bool
+) -> TableProfile:
     path, found = files[-1]
     stem, pattern = _unpacked(path).stem, re.sub(r"\{", "?", glob.escape(path.name))
-    if len(files) > 1 or is_dated:
+    if len(files) > 1 or (is_whole_group and re.search("(?<![0-9])(?:19|20)[0-9]{2}", stem)):  # next year's will come
         stem, pattern = re.sub(r"[0-9]+(?:T(?=[0-9]))?", " ", stem), re.sub("[0-9]+", "[0-9]*", pattern)
     name = unique_name(
         snake_case(sheet) or snake_case(stem) or inventory.name, (table.name for table in inventory.tables)

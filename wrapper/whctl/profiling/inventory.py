@@ -59,6 +59,8 @@ class TableProfile:
     key: list[ColumnProfile] = field(default_factory=list)
     key_is_declared: bool = False
     references: list[Reference] = field(default_factory=list)
+    links_are_unique: bool = False
+    """No two rows refer to the same things."""
     remarks: list[str] = field(default_factory=list)
 
     @property
@@ -67,6 +69,15 @@ class TableProfile:
 
     def column(self, source_name: str) -> ColumnProfile | None:
         return next((column for column in self.columns if column.source_name.lower() == source_name.lower()), None)
+
+    def bare(self, column: ColumnProfile) -> str:
+        """Its name, without the initials that some schemas put before all of a table's columns."""
+        prefix = column.name.partition("_")[0] + "_"
+        return (
+            column.name.removeprefix(prefix)
+            if len(prefix) <= 3 and all(c.name.startswith(prefix) for c in self.columns)
+            else column.name
+        )
 
     def slot(self, column: ColumnProfile) -> str:
         return f"c{self.columns.index(column)}"

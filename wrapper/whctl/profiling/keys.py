@@ -6,24 +6,43 @@ from whctl import sql
 from whctl.profiling import words
 from whctl.profiling.inventory import ColumnProfile, Reference, TableProfile
 from whctl.profiling.loading import relation
+from whctl.progress import counted
 
 _MOST_ORPHANS = 0.2
 
 
 def propose_key(con: sql.Connection, table: TableProfile, tables: Sequence[TableProfile]) -> None:
     """Where each file repeats the keys of the one before, the files are a series, and the last one stands for it."""
+    everything = [table.slot(column) for column in table.kept]
+    dates = [
+        table.slot(c)
+        for c in table.kept
+        if c.type.is_moment and not words.is_stamp(c.name) and not c.name.startswith("last")
+    ]
     for columns in _key_candidates(table, tables):
         slots = [table.slot(column) for column in columns]
-        [(rows, in_files, overall, whole)] = con.execute(f"""
+        # A row that is repeated exactly under its own id is one row. Under a pair of references, it may be two.
+        rows = (
+            f"(select {'distinct' if len(columns) == 1 else ''} {sql.listed(everything)}, _file from {relation(table)})"
+        )
+        [(count, in_files, overall, with_dates, whole)] = con.execute(f"""
             select count(*), count(distinct ({sql.listed(slots)}, _file)), count(distinct row({sql.listed(slots)})),
+                count(distinct row({sql.listed([*slots, *dates[:1]])})),
                 count(*) filter ({" is not null and ".join(slots)} is not null)
-            from {relation(table)}""").fetchall()
-        repeats_rows = table.is_dated and overall < 0.9 * rows
-        if rows == whole == (in_files if table.is_dated else overall):
+            from {rows}""").fetchall()
+        # Numbers that start again in each file come with other dates, so they are not the same rows.
+        repeats_rows = table.is_dated and with_dates < 0.9 * count
+        if count == whole and (
+            overall == count or (table.is_dated and in_files == count and (repeats_rows or with_dates == overall))
+        ):
             table.key, table.repeats_rows = columns, repeats_rows
             if repeats_rows:
                 con.execute(f"delete from {relation(table)} where _file < {len(table.files) - 1}")
             return
+        if len(columns) == 1 and min(in_files, whole) > 0.95 * count > 0 and in_files + whole < 2 * count:
+            columns[0].remarks.append(
+                f"would be the key but for {counted(2 * count - in_files - whole, 'repeated or missing value')}"
+            )
 
 
 def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iterator[list[ColumnProfile]]:
@@ -31,10 +50,11 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
     own, others = words.stem(table.name), {words.stem(other.name) for other in tables if other is not table}
 
     def subject(column: ColumnProfile) -> str:
-        return words.stem(words.without_key_word(column.name))
+        return words.stem(words.without_key_word(table.bare(column)))
 
     def is_foreign(column: ColumnProfile) -> bool:
-        return any(subject(column).endswith(other) for other in others) and subject(column) != own
+        is_declared = any(column in reference.columns for reference in table.references)
+        return is_declared or (any(subject(column).endswith(other) for other in others) and subject(column) != own)
 
     keyish = [column for column in table.kept if words.is_key_like(column.name) and column.type.kind != "float"]
     yield from ([column] for column in keyish if column.name == "id" or subject(column) == own)
@@ -59,7 +79,7 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
         first in keyish
         and is_foreign(first)
         and len(keyish) == 1
-        and not any(column.type.is_moment for column in table.kept)
+        and not any(column.type.is_moment or column.type.is_number for column in table.kept[1:])
     ):
         yield [first]  # more columns for the rows of another table
 
@@ -82,7 +102,7 @@ def propose_references(con: sql.Connection, table: TableProfile, tables: Sequenc
         ranked = [
             (rank, parent) for parent in tables if len(parent.key) == 1 and (rank := _likeness(table, column, parent))
         ]
-        for rank, parent in sorted(ranked, key=lambda pair: -pair[0]):
+        for rank, parent in sorted(ranked, key=lambda pair: (-pair[0], len(pair[1].name))):
             if _add_if_true(
                 con, table, Reference([column], parent, is_declared=False), _MOST_ORPHANS if rank > 1 else 0
             ):
@@ -93,13 +113,13 @@ def propose_references(con: sql.Connection, table: TableProfile, tables: Sequenc
 def _likeness(table: TableProfile, column: ColumnProfile, parent: TableProfile) -> int:
     """How strongly the column's name points to the parent. At 1 it is a mere hint, and no orphan is tolerated."""
     [key], target = parent.key, words.stem(parent.name)
-    subject = words.without_key_word(column.name)
+    subject = words.without_key_word(table.bare(column))
     if table.key == [column] and (parent is table or words.stem(subject) != target):
         return 0
     if words.stem(subject) == target:
         return 4
     is_own_name = bool(words.without_key_word(key.name))
-    if is_own_name and column.name == key.name:
+    if is_own_name and table.bare(column) == parent.bare(key):
         return 3
     parts = subject.split("_")
     if any(words.stem("_".join(parts[start:])) == target for start in range(len(parts))) or (
@@ -108,6 +128,8 @@ def _likeness(table: TableProfile, column: ColumnProfile, parent: TableProfile) 
         return 2 if words.is_key_like(column.name) else 1
     if parent is table:
         return int(words.points_upward(column.name) and not words.is_audit(column.name))
+    if words.is_key_like(column.name) and words.stem(subject) == words.stem(parent.name.rpartition("_")[2]):
+        return 2  # the table has its application's name in front
     is_link = words.is_key_like(column.name) or parts[-1] in ("by", "to", "via", "from", "with")
     return int(
         is_link

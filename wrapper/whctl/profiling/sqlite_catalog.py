@@ -71,4 +71,6 @@ def _references(source: sqlite3.Connection, table: TableProfile, by_name: dict[s
         columns = [column for key in parent.key if (column := own.get(key))]
         if len(columns) == len(parent.key):
             references.append(Reference(columns, parent, is_declared=True))
+        elif column := table.column(parts[0][2]):
+            column.remarks.append(f"refers to {parent.name}, but not by its primary key, so it is not followed")
     return sorted(references, key=lambda reference: table.columns.index(reference.columns[0]))

@@ -63,6 +63,8 @@ class TypeChooser:
             and ("bool" in stored or not self._exists("cell[1] <= '9'"))
         ):
             column.type = data_type("boolean")
+        elif words.is_moment(column.name) and (form := self._numbered_moments()):
+            column.type, column.spelling = data_type("date" if form == "%Y%m%d" else "timestamp"), {"date_format": form}
         elif not holds_text and not self._is_code() and (numbers := self._try(f"decimal(38,{_MOST_PLACES})")).fits:
             return self._number(numbers, dots_may_group)
         elif self._exists("regexp_matches(cell, '[^0-9]')") and (moments := self._try("timestamp")).fits:
@@ -78,6 +80,18 @@ class TypeChooser:
         length = 200 if words.is_picture(self.column.name) else 20_000
         return self._exists(
             rf"length(cell) > {length} and regexp_matches(cell, '^(b[''\"]|\\x|[A-Za-z0-9+/]{{{length // 2 if length < 2000 else 1000}}})')"
+        )
+
+    def _numbered_moments(self) -> str | None:
+        """The `date_format` under which every cell, though a number, is a moment of recent decades."""
+        forms = {
+            "%Y%m%d": r"(19|20)\d\d(0\d|1[012])[0-3]\d",
+            "unix": r"(9|[12]\d)\d{8}(\.\d+)?",
+            "unix_ms": r"(9|[12]\d)\d{11}",
+        }
+        return next(
+            (form for form, pattern in forms.items() if not self._exists(f"not regexp_full_match(cell, '{pattern}')")),
+            None,
         )
 
     def _is_code(self) -> bool:
@@ -96,6 +110,8 @@ class TypeChooser:
             reading = read_cell(cell, probe, stored=self.is_stored)
             if reading.reason:
                 trial.misfits.append(cell)
+                if len(trial.misfits) == 1 and re.search("century|percentage", reading.reason):
+                    self.column.remarks.append(f"kept as text: {excerpt(cell)}: {reading.reason}")
                 if len(trial.misfits) > _FEW_MISFITS:
                     return trial
             elif reading != MISSING:
@@ -133,7 +149,12 @@ class TypeChooser:
             from distinct_cells""").fetchall()
         places = max(places, *(len(number.partition(".")[2]) for number in numbers), 0)
         has_point = self._exists("contains(cell, '.')") and convention == 0 and not words.is_key_like(column.name)
-        is_money = words.is_money(column.name) and not words.is_key_like(column.name)
+        is_money = (
+            words.is_money(column.name) and not words.is_key_like(column.name) and "int" not in column.stored_type
+        )
+        is_fractional = (
+            words.is_fractional(column.name) and "int" not in column.stored_type and not words.is_key_like(column.name)
+        )
         declared = re.fullmatch(r"(?:decimal|numeric) ?\( ?(\d+), ?(\d+) ?\)", column.stored_type)
         if places > _MOST_PLACES or digits > 30:
             column.type = data_type("double")
@@ -142,10 +163,14 @@ class TypeChooser:
                 f"decimal({min(38, max(int(declared[1]), digits + int(declared[2])))},{declared[2]})"
             )
         elif (
-            places or is_money or (has_point and not self.is_stored) or re.search("real|floa|doub", column.stored_type)
+            places
+            or is_money
+            or is_fractional
+            or (has_point and not self.is_stored)
+            or re.search("real|floa|doub", column.stored_type)
         ):
-            # Room for finer values than have been seen, except in money.
-            scale = max(places, 2) if is_money else places + 2 + places % 2 if places else 4
+            # Room for finer values than have been seen, except in money as people write it.
+            scale = max(places, 2) if is_money and not self.is_stored else places + 2 + places % 2 if places else 4
             column.type = data_type(f"decimal({18 if digits + scale < 16 else 38},{scale})")
         else:
             column.type = data_type("bigint" if digits < 20 else "hugeint")

@@ -16,27 +16,34 @@ def _ends(words: str) -> Callable[[str], bool]:
 
 _KEY_WORDS = "id|key|code|no|nr|num|number|ref|sku|uuid|guid"
 
-is_secret = _has(
+_is_secret = _has(
     r"\w*passw(?:or)?d|pwd|pass_?(?:hash|phrase|code)|secret|token|salt|(?:api|private|access)_?key|cvv|otp|credentials?"
 )
+_is_about_secrets = _ends("count|limit|used|type|at|on|date")
+is_fractional = _has("hours?|weight|duration|distance|km|kg|miles|rate|height|temperature")
 is_picture = _has("photo|picture|image|img|logo|thumbnail|avatar|blob|attachment")
-is_key_like = _ends(_KEY_WORDS + r"|[a-z]{3,}(?<!pa)(?<!val)(?<!vo)id")
-is_position = _ends("line|position|pos|seq|sequence|item|row|index")
+is_key_like = _ends(_KEY_WORDS + r"|[a-z]{3,}(?<!pa)(?<!val)(?<!vo)id|[a-z]{4,}key")
+is_position = _ends("line|linenumber|position|pos|seq|sequence|item|row|index")
 is_digits_as_text = _has(
     r"zip|\w*code|\w*phone|fax|mobile|tel|extension|iban|isbn|ean|upc|ssn|(?:account|card)_(?:number|no)"
 )
 is_money = _has("price|amount|cost|total|subtotal|fee|tax|revenue|salary|balance|payment|charge|refund|sales|paid")
+is_name = _ends(r"\w*name|title|label")
 is_label = _ends(r"\w*name|title|label|description|email|subject")
 is_stamp = _has(r"(?:last_?)?(?:updated?|modified|changed|edited)(?:at|on|date)?")
 is_audit = _has(
     r"(?:last_?)?(?:updated?|modified|changed|edited|created?|inserted|loaded|synced)|last_(?:log|seen|visit|activ|purchas|order|sign)\w*|row_?version"
 )
-is_personal_date = _has(r"birth\w*|born|dob|hired?|founded|expir\w+")
+is_personal_date = _has(r"birth\w*|born|dob|hired?|founded")
+is_deadline = _has(r"expir\w+|due")
+is_moment = _ends("at|on|ts|time|timestamp|date|day|dt")
 is_contact = _has(r"\w*phone|tel|mobile|fax|e_?mail|extension|url|website|home_?page|contact|notes?|comments?")
 is_counter = _has(
     r"count|stock|on_hand|on_order|balance|points|visits|views|logins|lifetime|total|score|\w+_to_date|ytd"
 )
-is_ratio = _has(r"price|discount$|rate|ratio|percent\w*|pct|avg|average|score|rating|unit_cost|per")
+is_ratio = _has(
+    r"price|discount$|rate|ratio|percent\w*|pct|avg|average|score|rating|unit_cost|per|temperature|pulse|pressure|height"
+)
 is_level = _has("balance|stock|on_hand|level")
 is_not_a_quantity = _has(
     "year|month|week|day|hour|status|state|type|kind|flag|is|has|rank|priority|version|lat|lon|lng|latitude|longitude|age"
@@ -44,10 +51,16 @@ is_not_a_quantity = _has(
 points_upward = _has("parent|manager|supervisor|boss|head|to|by")
 
 
+def is_secret(name: str) -> bool:
+    return _is_secret(name) and not _is_about_secrets(name)
+
+
 def stem(name: str) -> str:
     """Enough of the singular to compare two names by."""
-    return re.sub("(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "")).removesuffix("e")
+    return re.sub(
+        "(?:ies|y|is|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "").replace("people", "person")
+    ).removesuffix("e")
 
 
 def without_key_word(name: str) -> str:
-    return re.sub(rf"(?:^|_)(?:{_KEY_WORDS})$|(?<=[a-z]{{3}})id$", "", name)
+    return re.sub(rf"(?:^|_)(?:{_KEY_WORDS})$|(?<=[a-z]{{3}})id$|(?<=[a-z]{{4}})key$", "", name)

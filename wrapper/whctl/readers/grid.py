@@ -49,7 +49,8 @@ def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[Gri
 def likely_header(rows: Iterable[GridRow]) -> GridRow | None:
     """With no declared columns to look for: the first row about as full as most, since titles are short."""
     head = list(islice(rows, limits.HEADER_WITHIN_ROWS))
-    fills = [sum(map(bool, row.cells)) for row in head]
+    # pandas leaves the heading of its index blank.
+    fills = [len(row.cells) if len(row.cells) > 2 and all(row.cells[1:]) else sum(map(bool, row.cells)) for row in head]
     usual = median_high(filter(None, fills)) if any(fills) else 0
     return next((row for row, fill in zip(head, fills, strict=True) if fill > 0.7 * usual), None)
 

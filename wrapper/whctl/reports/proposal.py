@@ -9,20 +9,20 @@ def sections(proposal: Proposal) -> dict[str, Rows]:
     captures = [
         [table.name, table.rows, settings["capture"], reason]
         for table in proposal.inventory.tables
-        for settings, reason in [capture_of(table, is_fact=table in proposal.facts)]
+        for settings, reason in [capture_of(table)]
     ]
-    as_text = [
+    doubts = [
         [f"{table.name}.{column.name}", remark]
         for table in proposal.inventory.tables
         for column in table.kept
         for remark in column.remarks
-        if remark.startswith(("kept as text", "would be"))
+        if remark.startswith(("kept as text", "would be", "refers to"))
     ]
     return {
         "Bus matrix": _bus_matrix(proposal),
         "Capture": Rows(["table", "rows", "technique", "because"], captures),
         "Left out": Rows(["what", "why"], [list(item) for item in proposal.left_out().items()]),
-        "Loaded as text": Rows(["column", "why"], as_text),
+        "Worth a look": Rows(["column", "what"], doubts),
     }
 
 
