@@ -33,6 +33,7 @@ def advice(wh, *options):
 
 def test_what_it_applies_serves_the_logged_queries_with_the_rows_it_said(wh):
     before = [wh.run("query", f"{query} order by all").out for query in QUERIES]
+    wh.run("query", "select max(units + year(current_date)) from fct_sales")
     assert "private" not in (wh.root / ".whctl/queries.jsonl").read_text()
     proposed, [existing] = advice(wh, "--apply")
     wh.run("refresh")

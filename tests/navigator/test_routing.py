@@ -189,6 +189,12 @@ def test_random_star_queries_are_the_same_and_routed_when_they_can_be(navigator,
         ("select round(sum(mass), 6) from {}", None),
         ("select geomean(units + 3)::int, string_agg(distinct category, ',' order by category) from {}", None),
         ("select units.sum() from {}", None),
+        ("select count(*) from (select 'x' as a from fct_sales group by all)", None),
+        ("select to_json(t) as j from (select sum(units) from fct_sales) as t", None),
+        ("with t as (select count(*), sum(units) from fct_sales) select greatest(*columns('sum.*')) as g from t", None),
+        ("select alias(sum(units)) as name from fct_sales", None),
+        ("with t (n) as (select sum(units) from fct_sales) select n from t", "coarse"),
+        ("select (select sum(units) from fct_sales) as n", "coarse"),
         ("select category as brand, count(*) from {} where brand = 'b1' group by 1", None),
         ("select department as units, count(*) from {} group by units, department", None),
         ("select count(*) from {} where exists (select 1 from dim_store as o where o.store_id = f.store_id)", None),
@@ -283,6 +289,7 @@ def test_a_balance_is_taken_at_the_end_of_each_period(wh):
     assert report(wh, *north, "--by", "year") == [(2024, stock("2024-12-29")), (2025, stock("9"))]
     assert report(wh, *north) == [(stock("9"),)]
     assert report(wh, *north, "--where", "year_month = '2024-11'") == [(stock("2024-11-24"),)]
+    assert report(wh, *north, "--where", "month = '2024-11'") == [(stock("2024-11-24"),)]
 
 
 @pytest.mark.parametrize(
@@ -292,6 +299,7 @@ def test_a_balance_is_taken_at_the_end_of_each_period(wh):
             "--measure units --measure goal --by region",
             "fct_targets has no dim_store, so it cannot be reported by region",
         ),
+        ("--measure units --by du_key.month", "Did you mean `due_key`?"),
         ("--measure unit", "Did you mean `units`?"),
         ("--measure units --by categry", "Did you mean `category`?"),
         ("--measure units --by valid_from", "dim_product.valid_from or dim_store.valid_from"),

@@ -19,5 +19,13 @@ class MissingColumnsError(SourceError):
     """A file or table lacks a declared column."""
 
 
+class DroppedError(SourceError):
+    """A connection was lost, and another attempt may succeed."""
+
+
+class LostChangesError(SourceError):
+    """A log or a change table no longer has every change since the cursor."""
+
+
 class BusyError(WhctlError):
     """Another process holds something that this command needs."""

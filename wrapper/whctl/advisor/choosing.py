@@ -1,6 +1,7 @@
 """Chooses aggregates greedily, by rows saved for each byte (Harinarayan, Rajaraman and Ullman, 1996)."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ from whctl.progress import Progress
 
 FEWEST_ROWS_PER_ROW = 10
 
+_UNSETTLED = re.compile(
+    r"(?i)\bselect\b|\(\s*from\b|\b(now|today|age)\s*\(|(current|transaction)_(date|time)|localtime|\{[{%]"
+)
+"""At least what the kit's `whctl_is_settled` refuses in a measure."""
 _MOST_SHAPES = 60
 _BYTES_PER_KEY, _BYTES_PER_FIGURE = 2, 4
 _LEAST_SAVING = 0.005
@@ -90,9 +95,9 @@ def advise(navigator: Navigator, workload: Workload, budget: float, progress: Pr
 
 
 def _is_possible(navigator: Navigator, need: Need) -> bool:
-    """A logged query may use what has since been removed, or sum floats, which are never routed."""
+    """A logged query may use what has since been removed, read the clock, or sum floats, which are never routed."""
     stars = navigator.catalog.stars
-    if not (fact := stars.get(need.fact)):
+    if not (fact := stars.get(need.fact)) or any(_UNSETTLED.search(expression) for _, expression in need.measures):
         return False
     dimensions = {role: stars.get(fact.keys.get(role, "")) for role in need.columns}
     if not all(dimension and need.columns[role] <= dimension.columns.keys() for role, dimension in dimensions.items()):

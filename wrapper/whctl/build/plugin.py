@@ -15,7 +15,8 @@ from whctl import sql
 from whctl.build.dbt_run import PRIVATE_COPY
 from whctl.build.kit_tables import create_kit_tables
 from whctl.build.self_contained import restore_views
-from whctl.capture.run import ExtractOptions, extract, raise_failures
+from whctl.capture.one_table import ExtractOptions
+from whctl.capture.run import extract, raise_failures
 from whctl.config.project import Project, find_project
 from whctl.config.sources import load_tables
 from whctl.errors import WhctlError
@@ -64,7 +65,10 @@ def _land_what_is_missing(project: Project) -> None:
     missing = [table for table in tables if landed.get(table.id) != table.fingerprint()]
     if missing or not project.landing.exists():
         with project_lock(project, "dbt"):
-            raise_failures(extract(project, tables, missing, ExtractOptions(), _Warnings()))
+            results = extract(project, tables, missing, ExtractOptions(), _Warnings())
+        raise_failures(results)
+        if skipped := [f"{result.label} ({result.skipped})" for result in results if result.skipped]:
+            raise WhctlError(f"Not extracted yet: {', '.join(skipped)}. Run `whctl extract --ignore-schedule`.")
 
 
 class _Warnings:

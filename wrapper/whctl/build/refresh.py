@@ -7,7 +7,8 @@ from whctl.build import dbt_run
 from whctl.build.code import code_fingerprint
 from whctl.build.publish import Publication, warehouse_signature
 from whctl.build.self_contained import make_self_contained
-from whctl.capture.run import Extracted, ExtractOptions, extract, raise_failures
+from whctl.capture.one_table import Extracted, ExtractOptions
+from whctl.capture.run import extract, raise_failures
 from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.errors import WhctlError
@@ -65,7 +66,7 @@ def _landed_version(project: Project, tables: Sequence[Table]) -> str:
     with open_landing(project, read_only=True) as con:
         landed = extracted_with(con)
         if missing := [table.label for table in tables if table.id not in landed]:
-            raise WhctlError(f"Never extracted: {', '.join(missing)}. Run a plain `whctl refresh`.")
+            raise WhctlError(f"Never extracted: {', '.join(missing)}. Run `whctl refresh --ignore-schedule`.")
         return content_version(con)
 
 

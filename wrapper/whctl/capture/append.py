@@ -1,24 +1,29 @@
 """`capture: append`: each file lands once. A known file with new content replaces what it gave."""
 
 from whctl import sql
-from whctl.capture.arrivals import land_each_arrival
+from whctl.capture.arrivals import land_each_arrival, next_call
 from whctl.capture.deletes import guard, spare_rejected
 from whctl.capture.extraction import Extraction
 from whctl.capture.fill import fill, filled_slots
-from whctl.capture.incoming import read_delivery
+from whctl.capture.incoming import Part, read_delivery
 from whctl.capture.rejects import record_rejects
 from whctl.capture.row_ids import assign_row_ids
 from whctl.capture.withdrawing import make_up_for_withdrawn, standing, withdraw
 from whctl.errors import ConfigError
 from whctl.landing.batches import Batch, last_batch
 from whctl.readers.files import SourceFile
-from whctl.readers.sources import database_table
+from whctl.readers.function import Function
 
 
 def capture(job: Extraction) -> None:
-    if database_table(job.table):
-        raise ConfigError(f"{job.table.label}: `capture: append` is for files. Use `timestamp`, `compare` or `static`.")
-    land_each_arrival(job, _land)
+    if isinstance(job.source, Function):
+        _land(job, *next_call(job, job.source))
+    elif job.source:
+        raise ConfigError(
+            f"{job.table.label}: `capture: append` is for files and functions. Use `timestamp`, `compare` or `static`."
+        )
+    else:
+        land_each_arrival(job, _land)
 
 
 def count_changes(job: Extraction, batch: Batch) -> None:
@@ -35,9 +40,9 @@ def count_changes(job: Extraction, batch: Batch) -> None:
     batch.counts.changed = upserts - batch.counts.new
 
 
-def _land(job: Extraction, file: SourceFile, batch: Batch) -> None:
+def _land(job: Extraction, part: Part, batch: Batch) -> None:
     con, log = job.con, job.log
-    batch.counts.read = read_delivery(job, [file])
+    batch.counts.read = read_delivery(job, [part])
     delivery = f"select batch_id from _whctl.batches where delivery_id = {batch.delivery_id}"
     gave = f"(from {standing(job)} where _batch_id in ({delivery}))"
     first = last_batch(con, job.table, "batch_id = ?", batch.delivery_id)
@@ -60,7 +65,8 @@ def _land(job: Extraction, file: SourceFile, batch: Batch) -> None:
         log.append(f"select *, {dated}, {log.next_seq()} + _row as _seq from incoming", batch.id)
         make_up_for_withdrawn(job, batch)
         count_changes(job, batch)
-        job.ledger.note(file, batch.delivery_id)
+        if isinstance(part, SourceFile):
+            job.ledger.note(part, batch.delivery_id)
 
 
 def _withdraw_what_differs(job: Extraction, batch: Batch, gave: str) -> None:

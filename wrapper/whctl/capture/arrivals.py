@@ -1,12 +1,15 @@
 """For tables whose files keep arriving: finds the files that are new or changed, whatever they were renamed to."""
 
+import uuid
 from collections.abc import Callable
 
 from whctl import sql
 from whctl.capture.extraction import Extraction
 from whctl.errors import MissingColumnsError
-from whctl.landing.batches import Batch, last_batch, new_batch
+from whctl.landing.batches import Batch, last_batch, last_cursor, new_batch
 from whctl.readers.files import SourceFile, list_files, nothing_found
+from whctl.readers.function import Function
+from whctl.readers.raw import Raw
 
 Land = Callable[[Extraction, SourceFile, Batch], None]
 
@@ -48,6 +51,17 @@ def land_each_arrival(job: Extraction, land: Land) -> None:
         except MissingColumnsError:
             if not is_same:  # a file that was landed before a column was declared need not have it
                 raise
+
+
+def next_call(job: Extraction, function: Function) -> tuple[Callable[[], Raw], Batch]:
+    """A function's next delivery. The cursor that it returns commits with the batch."""
+    batch = new_batch(job.con, None, uuid.uuid4().hex, job.as_of, is_full=False)
+
+    def call() -> Raw:
+        raw, batch.cursor = function.resume(job.con, job.table.source_columns, last_cursor(job.con, job.table))
+        return raw
+
+    return call, batch
 
 
 def _original_of(job: Extraction, file: SourceFile) -> Batch | None:

@@ -5,6 +5,7 @@ from whctl.capture.deletes import guard, spare_rejected
 from whctl.capture.extraction import Extraction
 from whctl.capture.fill import fill, filled_slots
 from whctl.capture.incoming import mark_bad
+from whctl.capture.periods import leave_out_earlier
 from whctl.capture.rejects import record_rejects
 from whctl.capture.row_ids import assign_row_ids
 from whctl.capture.withdrawing import make_up_for_withdrawn, standing, withdraw
@@ -36,6 +37,8 @@ def load_previous(job: Extraction, batch: Batch) -> None:
         from {standing(job)}
         where _changed_at <= {batch.as_of_sql} and _batch_id not in ({_batches_after(job, batch)}))"""
     job.con.execute(f"create or replace temp table previous as from {job.log.latest(shown)}")
+    if job.since:
+        leave_out_earlier(job)
 
 
 def land_full_extract(job: Extraction, batch: Batch, scope: str, present: str = "incoming") -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from whctl import sql
 from whctl.config.tables import Table
+from whctl.databases.table import DatabaseTable
 from whctl.errors import SourceError
 from whctl.landing import batches
 from whctl.landing.batches import Batch, Counts
@@ -14,6 +15,7 @@ from whctl.landing.layout import Layout
 from whctl.landing.ledger import Ledger
 from whctl.landing.log import Log
 from whctl.progress import Progress
+from whctl.readers.function import Function
 
 
 @dataclass
@@ -27,8 +29,14 @@ class Extraction:
     as_of: datetime
     read_again: bool
     """Trust nothing about what is unchanged: `--full` was given, or the declaration is new."""
+    is_full: bool
+    """`--full` was given."""
     accept_deletes: bool
     accept_rejects: bool
+    source: DatabaseTable | Function | None
+    """None for files."""
+    since: datetime | None = None
+    """Where the period that a `window` replaces begins, in the terms of its `period` column."""
     counts: Counts = field(default_factory=Counts)
 
     @contextmanager

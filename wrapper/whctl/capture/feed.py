@@ -2,23 +2,27 @@
 
 from whctl import sql
 from whctl.capture.append import count_changes
-from whctl.capture.arrivals import land_each_arrival
+from whctl.capture.arrivals import land_each_arrival, next_call
 from whctl.capture.extraction import Extraction
 from whctl.capture.fill import fill, filled_slots
 from whctl.capture.incoming import Part, mark_bad, read_delivery
 from whctl.capture.rejects import record_rejects
+from whctl.config.debezium import SEQUENCE, UNAVAILABLE
 from whctl.landing.batches import Batch, new_batch
 from whctl.landing.layout import cannot_continue
 from whctl.readers.files import SourceFile
-from whctl.readers.sources import database_table
+from whctl.readers.function import Function
 
 _UPSERTS = "'insert', 'update', 'upsert', 'i', 'u'"
 _DELETES = "'delete', 'd'"
 
 
 def capture(job: Extraction) -> None:
-    if database := database_table(job.table):
-        _land(job, database, new_batch(job.con, None, None, job.as_of, is_full=False))
+    if isinstance(source := job.source, Function):
+        _land(job, *next_call(job, source))
+    elif source:
+        batch = new_batch(job.con, None, None, job.as_of, is_full=False)
+        _land(job, lambda: source.read(job.con, job.table.source_columns), batch)
     else:
         land_each_arrival(job, _land)
 
@@ -30,7 +34,7 @@ def _land(job: Extraction, part: Part, batch: Batch) -> None:
         job.con, "select count(*) from _whctl.rejects where table_id = ? and is_open", job.table.id
     )
     with job.landing(batch):
-        record_rejects(job, batch, scope=str(batch.delivery_id) if batch.files else "")
+        record_rejects(job, batch, scope=str(batch.delivery_id) if batch.digest else "")
         fill(job, filled_slots(job))
         is_known = isinstance(part, SourceFile) and job.ledger.has_same_content(part)
         if log.append(_new_events(job), batch.id) > were_rejected and is_known:
@@ -49,6 +53,8 @@ def _check_events(job: Extraction) -> None:
     )
     mark_bad(con, "_stamp is null", "an event needs its time", table.changed_at)
     con.execute(f"update incoming set _op = 'delete' where {op} in ({_DELETES})")
+    if UNAVAILABLE in table.extras:
+        _carry_unavailable(job)
     if table.sequence:
         mark_bad(con, f"{table.sequence.slot} is null", "an event needs its sequence number", table.sequence)
         place, content = [*job.log.key, "_changed_at", "_seq"], _content(job)
@@ -64,6 +70,27 @@ def _check_events(job: Extraction) -> None:
         mark_bad(
             con, f"_row in ({conflicting})", "another event has the same key, time and sequence, with other values"
         )
+
+
+def _carry_unavailable(job: Extraction) -> None:
+    """A value that the source left out, as unchanged, is that of the key's event before."""
+    con, key = job.con, sql.listed(job.log.key)
+    for column in job.table.columns:
+        slot, is_left_out = column.slot, f"contains({UNAVAILABLE.slot}, '{column.slot},')"
+        if not sql.value(con, f"select exists (from incoming where {is_left_out})"):
+            continue
+        con.execute(f"""
+            create or replace temp table carried as
+            select _row, last(_known ignore nulls) over (partition by {key} order by _changed_at, _seq, _row) as _known
+            from (
+                select {key}, _changed_at, _seq, _row, if({is_left_out}, null, [{slot}]) as _known
+                from ({_events(job, SEQUENCE.slot)}) where _op = 'upsert' and _reason is null
+                union all
+                select {key}, _changed_at, _seq, -1, [{slot}] from {job.log.rows} semi join incoming using ({key})
+            );
+            update incoming set {slot} = _known[1] from carried where carried._row = incoming._row and {is_left_out}""")
+        unknown = f"_op = 'upsert' and {is_left_out} and _row in (select _row from carried where _known is null)"
+        mark_bad(con, unknown, "the event leaves this value out, and no earlier one gave it", column)
 
 
 def _events(job: Extraction, seq: str) -> str:

@@ -9,17 +9,17 @@ from zoneinfo import ZoneInfo
 from whctl.capture.compare import land_full_extract, load_previous, one_row_per_key
 from whctl.capture.extraction import Extraction
 from whctl.capture.incoming import Part, read_delivery
+from whctl.capture.periods import start_of_delivered
 from whctl.errors import MissingColumnsError, SourceError
 from whctl.landing.batches import Batch, last_batch, new_batch
 from whctl.readers.files import SourceFile, is_glob, list_files, nothing_found
-from whctl.readers.sources import database_table
 
 
 def capture(job: Extraction) -> None:
-    if database := database_table(job.table):
-        batch = new_batch(job.con, None, database.signature(), job.as_of, is_full=True)
+    if source := job.source:
+        batch = new_batch(job.con, None, source.signature(), job.as_of, is_full=True)
         if not record_if_unchanged(job, batch):
-            _compare(job, batch, [database], scope="")
+            compare(job, batch, [lambda: source.read(job.con, job.table.columns)], scope="")
         return
     files = list_files(job.table)
     if not files:
@@ -54,20 +54,26 @@ def _capture_current(job: Extraction, files: list[SourceFile]) -> None:
         raise SourceError(f"{unfinished} is still being written. Run this again once it is complete.")
     batch = _batch(job, files, None)
     if not record_if_unchanged(job, batch, files):
-        _compare(job, batch, files, scope="")
+        compare(job, batch, files, scope="")
 
 
 def _capture_dated(job: Extraction, date: datetime, files: list[SourceFile]) -> None:
     if unfinished := _unfinished(job, files):
         return job.warn("still being written, so left for the next run.", unfinished)
     is_known = all(map(job.ledger.has_same_content, files))
-    if is_known and not job.read_again:
+    is_overtaken = job.table.period and last_batch(job.con, job.table, "as_of > ?", date)
+    if is_known and (is_overtaken or not job.read_again):
         return _note(job, files)
+    if is_overtaken:
+        raise SourceError(
+            f"{files[0].name} is older than a window that has landed, so it cannot replace its period. "
+            f"Move it away, or load the whole series again with --restart {job.table.label}."
+        )
     batch, landed = _batch(job, files, date), last_batch(job.con, job.table, "as_of = ?", date)
     if is_known and landed and landed.digest != batch.digest:
         return  # some of its parts were moved away
     try:
-        _compare(
+        compare(
             job,
             batch,
             files,
@@ -91,8 +97,10 @@ def _batch(job: Extraction, files: list[SourceFile], date: datetime | None) -> B
     return new_batch(job.con, names, digest, date or job.as_of, is_full=True, is_dated=bool(date))
 
 
-def _compare(job: Extraction, batch: Batch, parts: Sequence[Part], scope: str) -> None:
+def compare(job: Extraction, batch: Batch, parts: Sequence[Part], scope: str) -> None:
     batch.counts.read = read_delivery(job, parts, one_row_per_key)
+    if job.table.period and batch.files:
+        job.since = start_of_delivered(job, batch)
     load_previous(job, batch)
     with job.landing(batch):
         land_full_extract(job, batch, scope)

@@ -3,7 +3,9 @@
 import runpy
 import sys
 import traceback
-from contextlib import chdir, redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stdout
+from pathlib import Path
 
 from whctl.config.project import Project
 from whctl.errors import ConfigError, WhctlError
@@ -16,10 +18,9 @@ def run_hook(project: Project, progress: Progress) -> None:
     if not script.is_file():
         raise ConfigError(f"dbt_project.yml: var `before_extract`: there is no file {script}.")
     progress.step(f"Running {script.name}")
-    search_path, sys.path = sys.path, [str(script.parent), *sys.path]
     arguments, sys.argv = sys.argv, [str(script)]
     try:
-        with chdir(project.root), redirect_stdout(sys.stderr):
+        with chdir(project.root), redirect_stdout(sys.stderr), importing_beside([script]):
             runpy.run_path(str(script), run_name="__main__")
     except SystemExit as stop:
         if stop.code:
@@ -31,4 +32,13 @@ def run_hook(project: Project, progress: Progress) -> None:
         where = f" on line {lines[-1]}" if lines else ""
         raise WhctlError(f"{script.name} failed{where}: {type(error).__name__}: {error}") from None
     finally:
-        sys.path, sys.argv = search_path, arguments
+        sys.argv = arguments
+
+
+@contextmanager
+def importing_beside(scripts: Sequence[Path]) -> Iterator[None]:
+    search_path, sys.path = sys.path, [*(str(script.parent) for script in scripts), *sys.path]
+    try:
+        yield
+    finally:
+        sys.path = search_path

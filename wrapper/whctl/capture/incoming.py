@@ -8,7 +8,7 @@
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import duckdb
@@ -22,21 +22,19 @@ from whctl.landing.log import stamp_instant
 from whctl.readers.files import SourceFile
 from whctl.readers.formats import read_file
 from whctl.readers.raw import Raw
-from whctl.readers.sqlite import SqliteTable
 from whctl.spool import spool
 from whctl.values.convert import convert
 from whctl.values.reading import FAULTY, NATIVE
 
 _ENDS_IN_A_ZONE = re.compile(r"(?i)(z|utc|gmt|:[\d.]+ ?[+-]\d\d(:?\d\d)?)$")
 
-Part = SourceFile | SqliteTable
+Part = SourceFile | Callable[[], Raw]
+"""A file, or what makes `raw` in some other way."""
 Check = Callable[[Extraction], None]
 """Gives a `_reason` to rows of `incoming` that a technique cannot take."""
 
 
-def read_delivery(
-    job: Extraction, parts: Sequence[Part], check: Check | None = None, stamps: Collection[str] | None = None
-) -> int:
+def read_delivery(job: Extraction, parts: Sequence[Part], check: Check | None = None) -> int:
     """Returns the number of rows read, good and bad."""
     con, table = job.con, job.table
     raws: list[tuple[int, Raw]] = []
@@ -45,7 +43,7 @@ def read_delivery(
         for part in parts:
             file = part.name if isinstance(part, SourceFile) else None
             with naming(file):
-                raws.append((offset, _read_part(job, part, stamps, cleanup)))
+                raws.append((offset, _read_part(job, part, cleanup)))
             rows = f"""
                 select typed.* replace (_row + {offset} as _row), cast(? as varchar) as _file,
                     cast(null as varchar) as _record, {stamp_of(table)} as _stamp, {_operation(con, table)} as _op
@@ -78,10 +76,10 @@ def stamp_of(table: Table) -> str:
     return stamp_instant(stamp, stamp.slot, table.project_timezone) if stamp else "cast(null as timestamp)"
 
 
-def _read_part(job: Extraction, part: Part, stamps: Collection[str] | None, cleanup: ExitStack) -> Raw:
+def _read_part(job: Extraction, part: Part, cleanup: ExitStack) -> Raw:
     con, table, columns = job.con, job.table, job.table.read_columns
-    if isinstance(part, SqliteTable):
-        raw = part.read(con, columns, stamps)
+    if not isinstance(part, SourceFile):
+        raw = part()
     else:
         job.progress.step(f"Reading {table.label}: {part.name}")
         raw = read_file(con, part.path, table, columns, cleanup)

@@ -23,7 +23,8 @@ def record_rejects(job: Extraction, batch: Batch, scope: str) -> None:
     # Each full extract repeats the last one's bad rows, which were accepted then.
     seen = mine if batch.is_full else in_scope
     new = sql.value(con, f"select count(*) from bad anti join _whctl.rejects as known on {seen} and {_SAME_ROW}")
-    too_many = new > max(_TOLERATED_ROWS, _TOLERATED_SHARE * batch.counts.read) or new == batch.counts.read
+    is_all = new == batch.counts.read and (batch.is_full or bool(batch.files))  # a stream's batch may be one event
+    too_many = new > max(_TOLERATED_ROWS, _TOLERATED_SHARE * batch.counts.read) or is_all
     if too_many and not job.accept_rejects:
         raise SourceError(
             f"refused, because {new:,} of its {counted(batch.counts.read, 'row')} cannot be loaded:\n{_examples(con, 5)}\n"

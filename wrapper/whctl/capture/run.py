@@ -1,64 +1,51 @@
-"""Extracts a project's tables. One table's failure does not keep the others from landing."""
+"""Extracts a project's tables, with its sources side by side. One table's failure does not keep the others from landing."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import ExitStack, chdir, redirect_stdout, suppress
+from dataclasses import replace
 from datetime import datetime
 
 import duckdb
 
 from whctl import sql
-from whctl.capture import append, feed, full_extracts, timestamp
-from whctl.capture.extraction import Extraction, naming
-from whctl.capture.hook import run_hook
+from whctl.capture import schedule
+from whctl.capture.hook import importing_beside, run_hook
+from whctl.capture.one_table import Extracted, ExtractOptions, extract_table
 from whctl.config.project import Project
 from whctl.config.tables import Table
-from whctl.errors import ConfigError, SourceError, WhctlError
+from whctl.databases.connections import is_database, open_database
+from whctl.databases.database import Database
+from whctl.errors import ConfigError, DroppedError, SourceError, WhctlError
 from whctl.landing import layout
-from whctl.landing.batches import Counts, utc_now
-from whctl.landing.conform import conform
-from whctl.landing.ledger import Ledger
-from whctl.landing.log import Log
+from whctl.landing.batches import last_cursor, utc_now
 from whctl.landing.store import open_landing
 from whctl.landing.summary import save_summary
 from whctl.progress import Progress
+from whctl.readers.function import is_script
 
-_TECHNIQUES: dict[str, Callable[[Extraction], None]] = {
-    "compare": full_extracts.capture,
-    "static": full_extracts.capture,
-    "timestamp": timestamp.capture,
-    "append": append.capture,
-    "feed": feed.capture,
-}
-
-
-@dataclass(frozen=True)
-class ExtractOptions:
-    as_of: datetime | None = None
-    full: bool = False
-    accept_deletes: Collection[str] = ()
-    accept_rejects: Collection[str] = ()
-    restart: Collection[str] = ()
-
-
-@dataclass
-class Extracted:
-    label: str
-    counts: Counts
-    error: WhctlError | None = None
+_RETRY_AFTER_SECONDS = (1, 3, 9)
+_TABLES_AT_ONCE = 4
 
 
 def extract(
     project: Project, tables: Sequence[Table], chosen: Sequence[Table], options: ExtractOptions, progress: Progress
 ) -> list[Extracted]:
     """Extracts the `chosen` among the project's `tables`. The caller holds the project's lock."""
+    needs = schedule.prerequisites(tables)
     run_hook(project, progress)
-    with open_landing(project, read_only=False) as con:
-        # The machine's clock may have been set back since the last extraction.
-        last = sql.value(con, "select max(checked_at) from _whctl.tables")
-        now = max(utc_now(), last or datetime.min)
-        declared_ids = {table.id for table in tables}
+    scripts = [table.root / table.url for table in chosen if is_script(table)]
+    with (
+        open_landing(project, read_only=False) as con,
+        chdir(project.root),
+        redirect_stdout(sys.stderr),
+        importing_beside(scripts),
+    ):
         try:
-            return [_extract_table(con, table, declared_ids, options, now, progress) for table in chosen]
+            return _Run(con, tables, chosen, needs, options, progress).all_sources()
         finally:
             save_summary(con, project)
 
@@ -67,40 +54,148 @@ def raise_failures(results: Sequence[Extracted]) -> None:
     errors = [result.error for result in results if result.error]
     if errors:
         kind = ConfigError if any(isinstance(error, ConfigError) for error in errors) else SourceError
-        raise kind("\n".join(map(str, errors)))
+        raise kind("\n".join(dict.fromkeys(map(str, errors))))
 
 
-def _extract_table(
-    con: sql.Connection,
-    table: Table,
-    declared_ids: Collection[str],
-    options: ExtractOptions,
-    now: datetime,
-    progress: Progress,
-) -> Extracted:
-    progress.step(f"Extracting {table.label}")
-    job: Extraction | None = None
-    error: WhctlError | None = None
-    try:
-        job = Extraction(
-            con=con,
-            table=table,
-            log=Log(con, table),
-            layout=conform(con, table, declared_ids, restart=table.label in options.restart),
-            ledger=Ledger(con, table),
-            progress=progress,
-            as_of=options.as_of or now,
-            read_again=options.full or layout.extracted_with(con).get(table.id) != table.fingerprint(),
-            accept_deletes=table.label in options.accept_deletes,
-            accept_rejects=table.label in options.accept_rejects,
+class _Run:
+    """A thread for each source goes through its tables in an order that all threads share, so no two wait for each other."""
+
+    def __init__(
+        self,
+        con: sql.Connection,
+        tables: Sequence[Table],
+        chosen: Sequence[Table],
+        needs: dict[str, list[str]],
+        options: ExtractOptions,
+        progress: Progress,
+    ) -> None:
+        self.con, self.tables, self.chosen, self.needs, self.options, self.progress = (
+            con,
+            tables,
+            chosen,
+            needs,
+            options,
+            progress,
         )
-        with naming(None):
-            _TECHNIQUES[table.settings.capture](job)
-        layout.mark_extracted(con, table, job.layout, now)
-    except ConfigError as mistake:
-        error = mistake
-    except (SourceError, duckdb.OperationalError, duckdb.DataError) as failure:
-        error = SourceError(f"{table.label}: {failure}")
-    for (scratch,) in con.execute("select table_name from duckdb_tables() where temporary").fetchall():
-        con.execute(f"drop table {sql.name('temp', scratch)}")
-    return Extracted(table.label, job.counts if job else Counts(), error)
+        checked = dict(
+            con.execute("select table_id, checked_at from _whctl.tables where checked_at is not null").fetchall()
+        )
+        # The machine's clock may have been set back since the last extraction.
+        self.earliest: datetime = max([utc_now(), *checked.values()])
+        read_with = layout.extracted_with(con)
+        self.last = {t.label: checked.get(t.id) for t in tables if read_with.get(t.id) == t.fingerprint()}
+        self.results = {table.label: Extracted(table.label) for table in chosen}
+        self.tried = {table.label: threading.Event() for table in chosen}
+        self.room, self.stopping = threading.Semaphore(_TABLES_AT_ONCE), threading.Event()
+
+    def all_sources(self) -> list[Extracted]:
+        order, sources = list(self.needs), dict[str, list[Table]]()
+        for table in sorted(self.chosen, key=lambda table: order.index(table.label)):
+            sources.setdefault(table.source.lower(), []).append(table)
+        workers = {Future[None](): (self.con.cursor(), own) for own in sources.values()}
+        try:
+            for done, work in workers.items():
+                threading.Thread(target=self._work, args=(done, *work), daemon=True).start()
+            for done in as_completed(workers):
+                done.result()
+        except BaseException:
+            self.stopping.set()
+            for con, _ in workers.values():
+                with suppress(duckdb.Error):
+                    con.interrupt()
+            raise
+        return list(self.results.values())
+
+    def _work(self, done: Future[None], con: sql.Connection, own: list[Table]) -> None:
+        try:
+            with con:
+                con.execute("set enable_progress_bar = false")
+                self._source(con, own)
+        except BaseException as error:
+            self.stopping.set()
+            done.set_exception(error)
+        else:
+            done.set_result(None)
+        for table in own:
+            self.tried[table.label].set()
+
+    def _source(self, con: sql.Connection, own: list[Table]) -> None:
+        """After a dropped connection, all its tables are read again, so that they come from one snapshot."""
+        options = self.options
+        for seconds in (*_RETRY_AFTER_SECONDS, None):
+            dropped = self._attempt(con, own, options, is_retry=options is not self.options, is_last=seconds is None)
+            if not dropped or seconds is None:
+                return
+            self.progress.warn(f"{dropped} Trying again in {seconds} s.")
+            time.sleep(seconds)
+            options = replace(
+                options,
+                restart=[t.label for t in own if t.label in options.restart and not self.tried[t.label].is_set()],
+            )
+
+    def _attempt(
+        self, con: sql.Connection, own: list[Table], options: ExtractOptions, *, is_retry: bool, is_last: bool
+    ) -> WhctlError | None:
+        database: Database | None = None
+        unreachable: WhctlError | None = None
+        now: datetime | None = None
+        with ExitStack() as cleanup:
+            for table in own:
+                result = self.results[table.label]
+                if self._may_run(table):
+                    if not now:
+                        now = max(self.earliest, utc_now())
+                        try:
+                            if is_database(table.url, table.source):
+                                database = cleanup.enter_context(open_database(table.url, table.root, table.source))
+                        except (ConfigError, SourceError) as error:
+                            if isinstance(error, DroppedError) and is_retry and not is_last:
+                                return error
+                            unreachable = (
+                                error if isinstance(error, ConfigError) else SourceError(f"{table.source}: {error}")
+                            )
+                    result.error = unreachable
+                    if not unreachable:
+                        with self.room:
+                            found = extract_table(
+                                con, table, database, {t.id for t in self.tables}, options, now, self.progress
+                            )
+                        result.counts, result.error = result.counts + found.counts, found.error
+                        if isinstance(found.error, DroppedError) and not is_last:
+                            return found.error
+                self.tried[table.label].set()
+            if database:
+                self._release(con, database, own[0].source)
+        return None
+
+    def _may_run(self, table: Table) -> bool:
+        result, now, options = self.results[table.label], max(self.earliest, utc_now()), self.options
+        is_asked_for = options.full or table.label in (
+            *options.restart,
+            *options.accept_deletes,
+            *options.accept_rejects,
+        )
+        if not (options.ignore_schedule or is_asked_for or schedule.is_due(table, self.last.get(table.label), now)):
+            result.skipped = "not due"
+            return False
+        for label in self.needs[table.label]:
+            if label in self.tried:
+                self.tried[label].wait()
+            other = self.results.get(label)
+            if other and other.error:
+                result.error = SourceError(f"{table.label}: not read, since it comes after {label}, which failed.")
+            elif other.skipped not in (None, "not due") if other else label not in self.last:
+                result.skipped = f"waits for {label}"
+        if not (options.ignore_schedule or schedule.is_open(table, utc_now())):
+            result.skipped = "out of hours"
+        is_blocked = any(self.results[label].error for label in self.needs[table.label] if label in self.results)
+        return not (is_blocked or result.skipped or self.stopping.is_set())
+
+    def _release(self, con: sql.Connection, database: Database, source: str) -> None:
+        """Only now, with every cursor committed, may the source discard its log."""
+        logged = [table for table in self.tables if table.source == source and table.settings.capture == "log"]
+        if cursors := [cursor for table in logged if (cursor := last_cursor(con, table))]:
+            try:
+                database.stream(logged[0]).release(cursors)
+            except WhctlError as error:
+                self.progress.warn(f"{source}: the log that was read is still held, until the next extraction: {error}")

@@ -8,30 +8,30 @@ from whctl.capture import full_extracts
 from whctl.capture.compare import land_full_extract, load_previous, one_row_per_key
 from whctl.capture.extraction import Extraction
 from whctl.capture.incoming import read_delivery, stamp_of
+from whctl.databases.table import DatabaseTable
 from whctl.landing.batches import new_batch
-from whctl.readers.sources import database_table
-from whctl.readers.sqlite import SqliteTable
 from whctl.values.convert import convert
 
-_MOST_STAMPS = 500_000
+_MOST_STAMPS = 200_000
 
 
 def capture(job: Extraction) -> None:
-    database = database_table(job.table)
-    if job.read_again or not database:  # a file has to be read whole in any case
+    database = job.source
+    if job.read_again or not isinstance(database, DatabaseTable):  # any other source has to be read whole in any case
         return full_extracts.capture(job)
     batch = new_batch(job.con, None, database.signature(), job.as_of, is_full=True)
     if full_extracts.record_if_unchanged(job, batch):
         return
     load_previous(job, batch)
     stamps = _stamps_to_read(job, database)
-    read_delivery(job, [database], one_row_per_key, stamps)
+    which = "" if stamps is None else database.stamped(stamps)
+    read_delivery(job, [lambda: database.read(job.con, job.table.columns, which)], one_row_per_key)
     batch.counts.read = sql.value(job.con, "select count(*) from listing")
     with job.landing(batch):
         land_full_extract(job, batch, scope="", present=_present(job))
 
 
-def _stamps_to_read(job: Extraction, database: SqliteTable) -> list[str] | None:
+def _stamps_to_read(job: Extraction, database: DatabaseTable) -> list[str] | None:
     """The stamps, as the source writes them, of rows that may differ from what is landed. None for too many to list."""
     con, table = job.con, job.table
     assert table.changed_at

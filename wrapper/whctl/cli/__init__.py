@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli import loading, projects, querying, reading
+from whctl.cli import capturing, loading, projects, querying, reading
 from whctl.cli.options import GivenProject, ProjectDir
 from whctl.errors import WhctlError
 
@@ -26,6 +26,7 @@ for command in (
     projects.upgrade,
 ):
     app.command()(command)
+app.add_typer(capturing.capture, name="capture")
 app.add_typer(projects.demo, name="demo")
 
 

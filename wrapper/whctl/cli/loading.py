@@ -12,7 +12,7 @@ from whctl.errors import ConfigError
 from whctl.progress import counted
 
 if TYPE_CHECKING:
-    from whctl.capture.run import Extracted, ExtractOptions
+    from whctl.capture.one_table import Extracted, ExtractOptions
     from whctl.config.project import Project
     from whctl.config.tables import Table
 
@@ -30,6 +30,9 @@ AcceptRejects = Annotated[
 Restart = Annotated[
     list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Give up this table's history, and load it anew.")
 ]
+IgnoreSchedule = Annotated[
+    bool, typer.Option("--ignore-schedule", help="Read tables that are not due, or out of hours.")
+]
 
 
 def refresh(
@@ -40,8 +43,12 @@ def refresh(
     accept_deletes: AcceptDeletes = None,
     accept_rejects: AcceptRejects = None,
     restart: Restart = None,
+    ignore_schedule: IgnoreSchedule = False,
     no_extract: Annotated[bool, typer.Option("--no-extract", help="Build from what is already landed.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Recompute every model. Keys are kept.")] = False,
+    every: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Refresh this often, such as 5m, until a signal.")
+    ] = None,
     project_dir: ProjectDir = None,
 ) -> None:
     """Extract, build, test and publish.
@@ -54,9 +61,18 @@ def refresh(
 
     started, project = time.monotonic(), project_of(context, project_dir)
     tables = load_tables(project)
+    if every:
+        if any([as_of, full, accept_deletes, accept_rejects, restart, ignore_schedule, no_extract, full_refresh]):
+            raise ConfigError("--every takes names of sources, and no other option.")
+        select_tables(tables, names or [])
+        return _repeat(every, ["--project-dir", str(project.root), "--", *(names or [])])
     if no_extract and (names or as_of or full or accept_deletes or accept_rejects or restart):
         raise ConfigError("--no-extract cannot be combined with a source's name or an option of extraction.")
-    options = None if no_extract else _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart)
+    options = (
+        None
+        if no_extract
+        else _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart, ignore_schedule)
+    )
     result = job.Refreshed()
     try:
         with showing_progress() as progress:
@@ -80,6 +96,7 @@ def extract(
     accept_deletes: AcceptDeletes = None,
     accept_rejects: AcceptRejects = None,
     restart: Restart = None,
+    ignore_schedule: IgnoreSchedule = False,
     project_dir: ProjectDir = None,
 ) -> None:
     """Land the sources' changes, and build nothing.
@@ -93,11 +110,22 @@ def extract(
 
     project = project_of(context, project_dir)
     tables = load_tables(project)
-    options = _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart)
+    options = _options(project, tables, as_of, full, accept_deletes, accept_rejects, restart, ignore_schedule)
     with project_lock(project, "whctl extract"), showing_progress() as progress:
         results = run.extract(project, tables, select_tables(tables, names) if names else tables, options, progress)
     _print_counts(results)
     run.raise_failures(results)
+
+
+def _repeat(every: str, arguments: list[str]) -> None:
+    from whctl.build.repeat import refresh_every
+    from whctl.config.settings import duration
+
+    try:
+        interval = duration(every)
+    except ValueError as error:
+        raise ConfigError(f"--every: {error}.") from None
+    refresh_every(interval, arguments)
 
 
 def _options(
@@ -108,8 +136,9 @@ def _options(
     accept_deletes: list[str] | None,
     accept_rejects: list[str] | None,
     restart: list[str] | None,
+    ignore_schedule: bool,
 ) -> "ExtractOptions":
-    from whctl.capture.run import ExtractOptions
+    from whctl.capture.one_table import ExtractOptions
     from whctl.config.sources import select_tables
 
     def labels(names: list[str] | None) -> list[str]:
@@ -121,6 +150,7 @@ def _options(
         labels(accept_deletes),
         labels(accept_rejects),
         labels(restart),
+        ignore_schedule,
     )
 
 
@@ -142,7 +172,13 @@ def _print_counts(results: "Sequence[Extracted]") -> None:
     from whctl.reports.rows import Rows
 
     rows = [
-        [result.label + (" (failed)" if result.error else ""), c.new, c.changed, c.deleted, c.rejected]
+        [
+            result.label + (" (failed)" if result.error else f" ({result.skipped})" if result.skipped else ""),
+            c.new,
+            c.changed,
+            c.deleted,
+            c.rejected,
+        ]
         for result in results
         for c in [result.counts]
     ]

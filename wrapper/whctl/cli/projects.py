@@ -49,12 +49,16 @@ def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str])
     from whctl.modelling.propose import propose
     from whctl.profiling.run import take_inventory
     from whctl.reports.proposal import sections
-    from whctl.scaffold.modelled_project import modelled_project
+    from whctl.scaffold.modelled_project import declared_url, modelled_project, password_variable
 
     with showing_progress() as progress:
         proposal = propose(take_inventory(source, progress), facts, dimensions)
     print_sections(sections(proposal))
     print(DELETES)
+    if declared_url(proposal) != source:
+        print(
+            f"The password is not written to the project. Set {password_variable(proposal)} to it before you refresh."
+        )
     return modelled_project(proposal, folder)
 
 

@@ -34,6 +34,12 @@ def query(
 
     project, text = project_of(context, project_dir), sys.stdin.read() if sql == "-" else sql
     with opened(project) as navigator:
+        if "live" in text.lower():
+            from whctl.cli.output import showing_progress
+            from whctl.reports.live import attach_live
+
+            with showing_progress() as progress:
+                attach_live(navigator.con, project, text, progress)
         _answer(project, navigator, text, output, explain, no_aggregates)
 
 

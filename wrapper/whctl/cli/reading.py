@@ -42,7 +42,7 @@ def rejects(
 
 
 def profile(
-    source: Annotated[str, typer.Argument(metavar="URL_OR_FOLDER", help="sqlite:///shop.db, or a folder of files.")],
+    source: Annotated[str, typer.Argument(metavar="URL_OR_FOLDER", help="A database's URL, or a folder of files.")],
     output: OutputFormat = Format.table,
 ) -> None:
     """Take the inventory of a source: its tables, keys, relationships and columns, and what looks wrong.

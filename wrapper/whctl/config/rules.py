@@ -5,16 +5,27 @@ from collections.abc import Iterator
 
 from whctl.config.tables import Table
 
-_NEEDS = {"compare": ("key",), "timestamp": ("key", "changed_at"), "feed": ("key", "changed_at", "op")}
-_ONLY_WITH = {"op": "feed", "sequence": "feed", "overwritten": "append"}
+_NEEDS = {
+    **dict.fromkeys(("compare", "trigger", "log"), ("key",)),
+    "timestamp": ("key", "changed_at"),
+    "window": ("period",),
+    "feed": ("key", "changed_at", "op"),
+}
+_ONLY_WITH = {"op": "feed", "sequence": "feed", "overwritten": "append", "period": "window", "window": "window"}
 
 
 def contradictions(table: Table) -> Iterator[str]:
     settings = table.settings
     for setting in _NEEDS.get(settings.capture, ()):
-        if not getattr(settings, setting):
+        if not getattr(settings, setting) and (setting == "key" or settings.format != "debezium"):
             keyless = " A table with no key can use `static` or `append`." if setting == "key" else ""
             yield f"`capture: {settings.capture}` needs `{setting}:`.{keyless}"
+    if settings.format == "debezium" and (
+        settings.capture != "feed" or settings.op or settings.sequence or settings.changed_at
+    ):
+        yield "`format: debezium` goes with `capture: feed`. Its events give their own `op`, `sequence` and `changed_at`."
+    if table.period and not table.period.type.is_moment:
+        yield f"`period: {table.period.name}` must be declared a timestamp or a date."
     for setting, capture in _ONLY_WITH.items():
         if getattr(settings, setting) and settings.capture != capture:
             yield f"`{setting}:` applies only to `capture: {capture}`."

@@ -1,13 +1,13 @@
 """The keys that `meta.whctl` takes on a source, a table and a column."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms")
+SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms", "unix_us")
 
 
 def time_zone(name: str) -> str:
@@ -51,6 +51,28 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def duration(text: str) -> timedelta:
+    given = re.fullmatch(r"([1-9][0-9]{0,4}) ?([smhd])", text)
+    if not given:
+        raise ValueError(f"{text!r} is not a length of time. Write one such as 30s, 5m, 2h or 7d")
+    return timedelta(seconds=int(given[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[given[2]])
+
+
+def _duration(text: str) -> str:
+    duration(text)
+    return text
+
+
+def _hours(text: str) -> str:
+    if (
+        not re.fullmatch(r"([01][0-9]|2[0-3]):[0-5][0-9]-(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)", text)
+        or text[:5] == text[6:]
+    ):
+        raise ValueError('write a span such as "22:00-06:00"')
+    return text
+
+
+Duration = Annotated[str, AfterValidator(_duration)]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
 TimeZone = Annotated[str, AfterValidator(time_zone)]
 Character = Annotated[str, Field(pattern=r"^[^\r\n]$")]
@@ -72,7 +94,7 @@ class FileSettings(Spelling):
     """How files are written. A table inherits these from its source."""
 
     timezone: TimeZone | None = None
-    format: Literal["csv", "parquet", "xlsx", "json", "jsonl", "fixed"] | None = None
+    format: Literal["csv", "parquet", "xlsx", "json", "jsonl", "fixed", "debezium"] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     delimiter: Character | None = None
     quote: Character | Literal["none"] = '"'
@@ -82,8 +104,17 @@ class FileSettings(Spelling):
     settle_seconds: float = Field(1, ge=0, le=3600)
 
 
-class SourceSettings(FileSettings):
+class Schedule(Settings):
+    """When a table is read. It inherits these from its source."""
+
+    every: Duration | None = None
+    hours: Annotated[str, AfterValidator(_hours)] | None = None
+    after: Names = ()
+
+
+class SourceSettings(FileSettings, Schedule):
     url: str = Field(min_length=1)
+    slot: str | None = None
 
 
 class LayoutField(Settings):
@@ -96,14 +127,16 @@ class LayoutField(Settings):
     usage: str | None = None
 
 
-class TableSettings(FileSettings):
+class TableSettings(FileSettings, Schedule):
     from_: str | None = Field(None, alias="from", min_length=1)
-    capture: Literal["compare", "timestamp", "append", "static", "feed"]
+    capture: Literal["compare", "timestamp", "append", "static", "window", "feed", "trigger", "log"]
     key: Names = ()
     changed_at: str | None = None
     deleted_when: str | None = None
     op: str | None = None
     sequence: str | None = None
+    period: str | None = None
+    window: Duration | None = None
     overwritten: bool = False
     trailer: Annotated[str, AfterValidator(_pattern)] | None = None
     sheet: str | None = None

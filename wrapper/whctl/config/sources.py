@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from whctl.config import debezium
+from whctl.config.address import without_passwords
 from whctl.config.names import folded, suggestion
 from whctl.config.project import Project
 from whctl.config.rules import contradictions
@@ -105,6 +108,10 @@ class _Declarations:
         if source.get("schema", source["name"]) != source["name"] or source["name"].lower() == "_whctl":
             self.problem(where, "lands in a schema of its own name. Remove `schema:`, and do not name it `_whctl`.")
         if settings := self.settings(SourceSettings, given, None, where):
+            if without_passwords(settings.url) != settings.url:
+                self.problem(
+                    where, "`url:` holds a password, which dbt would copy. Write ${NAME} for it, and set that variable."
+                )
             for table in tables:
                 self.add_table(source["name"], settings, table, f"{where}.{table['name']}")
 
@@ -138,7 +145,17 @@ class _Declarations:
             changed_at=find("changed_at", settings.changed_at) if settings.changed_at else None,
             op=find("op", settings.op, "varchar") if settings.op else None,
             sequence=find("sequence", settings.sequence, "bigint") if settings.sequence else None,
+            period=find("period", settings.period) if settings.period else None,
+            slot=inherited.slot,
         )
+        if settings.format == "debezium":
+            table = replace(
+                table,
+                changed_at=debezium.TIME,
+                op=debezium.OP,
+                sequence=debezium.SEQUENCE,
+                extras=(debezium.UNAVAILABLE,),
+            )
         for text in contradictions(table):
             self.problem(where, text)
         if self.tables.setdefault(table.id, table) is not table:

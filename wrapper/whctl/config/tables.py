@@ -39,6 +39,11 @@ class Table:
     changed_at: Column | None
     op: Column | None
     sequence: Column | None
+    period: Column | None = None
+    slot: str | None = None
+    """As declared: the name of its source's replication slot."""
+    extras: tuple[Column, ...] = ()
+    """What a stream of events says of each, beside its row."""
 
     @property
     def label(self) -> str:
@@ -54,13 +59,30 @@ class Table:
         return self.settings.timezone or self.project_timezone
 
     @property
+    def source_columns(self) -> tuple[Column, ...]:
+        """A feed's operation, sequence and time are needed even when they are not landed."""
+        return self.columns + tuple(c for c in (self.op, self.sequence, self.changed_at) if c and c not in self.columns)
+
+    @property
     def read_columns(self) -> tuple[Column, ...]:
-        """What is read: a feed's operation and sequence are needed even when they are not landed."""
-        return self.columns + tuple(c for c in (self.op, self.sequence) if c and c not in self.columns)
+        return self.source_columns + self.extras
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.settings.capture in ("log", "trigger")
+
+    @property
+    def slot_name(self) -> str:
+        name = self.expand(self.slot) if self.slot else re.sub("[^a-z0-9]", "_", f"whctl_{self.source.lower()}")[:63]
+        if not re.fullmatch("[a-z_][a-z0-9_]{0,62}", name):
+            raise ConfigError(f"{self.source}: `slot:` takes up to 63 lower-case letters, digits and underscores.")
+        return name
 
     def fingerprint(self) -> str:
         """Changes when the same source might give other rows, so that what was read before must be read again."""
-        settings = self.settings.model_dump_json(exclude_defaults=True, exclude={"settle_seconds"})
+        settings = self.settings.model_dump_json(
+            exclude_defaults=True, exclude={"settle_seconds", "every", "hours", "after"}
+        )
         columns = [
             (c.name, c.type.sql, c.source_names, c.optional, c.date_format, c.decimal, c.missing) for c in self.columns
         ]

@@ -1,7 +1,9 @@
 """The record of each extraction."""
 
+import json
 from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from whctl import sql
 from whctl.config.tables import Table
@@ -30,6 +32,7 @@ class Batch:
     is_dated: bool
     read_in: int
     counts: Counts = field(default_factory=Counts)
+    cursor: Any = None
 
     @property
     def as_of_sql(self) -> str:
@@ -49,14 +52,28 @@ def new_batch(
     is_full: bool,
     is_dated: bool = False,
 ) -> Batch:
-    number = sql.value(con, "select coalesce(max(batch_id), 0) + 1 from _whctl.batches")
+    number = sql.value(con, "select nextval('_whctl.batch_ids')")
     return Batch(number, number, files, digest, as_of, is_full, is_dated, read_in=number)
 
 
 def record(con: sql.Connection, table: Table, batch: Batch) -> None:
     described = [batch.id, table.id, batch.delivery_id, batch.files, batch.digest, batch.as_of, utc_now()]
-    row = [*described, batch.is_full, batch.is_dated, batch.read_in, *astuple(batch.counts)]
+    row = [
+        *described,
+        batch.is_full,
+        batch.is_dated,
+        batch.read_in,
+        *astuple(batch.counts),
+        json.dumps([table.settings.capture, batch.cursor]),
+    ]
     con.execute(f"insert into _whctl.batches values ({', '.join('?' * len(row))})", row)
+
+
+def last_cursor(con: sql.Connection, table: Table) -> Any:
+    """None if the table was last read by another technique."""
+    stored = sql.value(con, "select arg_max(cursor, batch_id) from _whctl.batches where table_id = ?", table.id)
+    technique, cursor = json.loads(stored) if stored else (None, None)
+    return cursor if technique == table.settings.capture else None
 
 
 def last_batch(con: sql.Connection, table: Table, condition: str, *parameters: object) -> Batch | None:

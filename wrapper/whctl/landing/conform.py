@@ -78,7 +78,7 @@ def _move_to_new_zones(con: sql.Connection, table: Table, landed: Layout, declar
 
     zoneless = [c for c in table.columns if c.type.kind == "timestamp" and c.name not in declared.with_offsets]
     was = now = "cast(null as timestamp)"
-    if stamp := table.changed_at:
+    if (stamp := table.changed_at) and stamp in table.columns:
         value = f"log.{sql.name(stamp.name)}"
         was = stamp_instant(stamp, value, landed.project_timezone)
         now = stamp_instant(stamp, local(value) if stamp in zoneless else value, declared.project_timezone)

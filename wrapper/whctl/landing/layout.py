@@ -34,12 +34,14 @@ class Layout:
     """Newly declared columns, each with the batch after which its values are missing."""
     with_offsets: list[str] = field(default_factory=list)
     """Timestamp columns that come with their own zone."""
+    source_types: dict[str, str] = field(default_factory=dict)
+    """A database table's columns, declared or not, as they were last seen."""
 
 
 def declared_layout(table: Table, landed: Layout | None = None) -> Layout:
     """The layout that the declaration asks for, with what `landed` has learnt on the way."""
     settings = table.settings
-    technique = settings.capture if settings.capture in ("append", "feed") else "compare, timestamp or static"
+    technique = settings.capture if settings.capture in ("append", "feed") else "other than append or feed"
     origin = (
         table.url,
         folded(Path(settings.from_ or table.name).stem),

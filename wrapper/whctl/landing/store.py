@@ -40,8 +40,11 @@ create table _whctl.batches (
     rows_new bigint not null,
     rows_changed bigint not null,
     rows_deleted bigint not null,
-    rows_rejected bigint not null
+    rows_rejected bigint not null,
+    cursor varchar              -- JSON: how far a log, a change table or a function has been read
 );
+
+create sequence _whctl.batch_ids;
 
 create table _whctl.files (
     table_id varchar not null,

@@ -79,7 +79,7 @@ class _Analyser:
     def __init__(self, select: exp.Select, marked: Marked, catalog: Catalog) -> None:
         self.select, self.marked, self.catalog = select, marked, catalog
         self.join = star_join(select, catalog)
-        self.result = Analysis(self.join, is_grouped=bool(select.args.get("group")))
+        self.result = Analysis(self.join, is_grouped=self._has_groups())
         self.aliases = {item.alias.lower() for item in select.expressions if isinstance(item, exp.Alias)}
         self.skipped: list[exp.Expr] = [*self.join.joining, *(source.node for source in self.join.sources)]
 
@@ -90,12 +90,45 @@ class _Analyser:
             for node in content if isinstance(content, list) else [content]:
                 if isinstance(node, exp.Expr) and clause != "with_":
                     self._visit(node, aliases_win=clause in ("having", "order", "qualify"))
-        group = self.select.args.get("group")
         if not self.result.is_grouped and not (self.select.args.get("distinct") and not self.select.find(exp.Window)):
             raise NotProvable("it lists rows, and does not summarise them")
-        if group and group.args.get("all") and not self.result.calls and self.select.find(exp.Window):
-            raise NotProvable("it has a window and nothing to group")
+        self._require_stable_names()
         return self.result
+
+    def _has_groups(self) -> bool:
+        """GROUP BY ALL groups nothing unless a selected item uses one of the star's columns, outside a window."""
+        group = self.select.args.get("group")
+        if not group or not group.args.get("all"):
+            return bool(group)
+        columns = (
+            column
+            for item in self.select.expressions
+            if not item.find(exp.Window, exp.Query)
+            for column in item.find_all(exp.Column)
+        )
+        return any(map(self.join.owner, columns))
+
+    def _require_stable_names(self) -> None:
+        """DuckDB names a column for its expression. The outermost query's are given back, but an inner one's can be read."""
+        if any(call.name.lower() == "alias" for call in self.select.find_all(exp.Anonymous)):
+            raise NotProvable("it asks for a column's name")
+        table: exp.Expr = self.select
+        while isinstance(table.parent, exp.Subquery | exp.SetOperation | exp.CTE):
+            if (
+                isinstance(table.parent, exp.SetOperation)
+                and table.arg_key != "this"
+                and not table.parent.args.get("by_name")
+            ):
+                return
+            table = table.parent
+        is_value = isinstance(table, exp.Subquery) and not isinstance(
+            table.parent, exp.From | exp.Join | exp.Lateral | exp.Pivot | exp.Describe | exp.Summarize | exp.Table
+        )
+        if table.parent is None or is_value or isinstance(table.parent, exp.Exists):
+            return
+        unnamed = self.select.expressions[len(table.alias_column_names) :]
+        if any(not isinstance(item, exp.Alias) and any(map(self.marked.is_aggregate, item.walk())) for item in unnamed):
+            raise NotProvable("an aggregate in a subquery has no alias, and would get another name")
 
     def _require_active_rows(self) -> None:
         where = self.select.args.get("where")

@@ -99,7 +99,7 @@ def _measure(catalog: Catalog, standards: Mapping[str, Any], term: str) -> _Meas
 class _Report:
     def __init__(self, catalog: Catalog, facts: list[Star], by: Sequence[str], filters: Sequence[str]) -> None:
         self.catalog, self.facts = catalog, facts
-        self.by: dict[str, _Attribute] = {}
+        asked: list[tuple[str, str, _Attribute]] = []
         for given in by:
             qualifier, _, name = given.lower().rpartition(".")
             period = (
@@ -110,8 +110,24 @@ class _Report:
             for column in period or [name]:
                 label = name if len(period or [name]) == 1 else column
                 attribute = self._attribute(qualifier or ("dim_date" if period else ""), column)
-                self.by[label if self.by.get(label, attribute) == attribute else f"{qualifier}.{label}"] = attribute
-        self.filters = [part for text in filters for part in conjuncts(_condition(text))]
+                asked.append((qualifier, label, attribute))
+        self.by = {
+            f"{qualifier}.{label}"
+            if qualifier and any(label == same and attribute != other for _, same, other in asked)
+            else label: attribute
+            for qualifier, label, attribute in asked
+        }
+        self.filters = [part for text in filters for part in conjuncts(_condition(text).transform(self._as_period))]
+
+    def _as_period(self, node: exp.Expr) -> exp.Expr:
+        """A filter takes a period as `--by` prints it. `month` is still 1 to 12 when it is compared with numbers."""
+        if not isinstance(node, exp.Column) or len(period := _PERIODS.get(node.name.lower(), [])) != 1:
+            return node
+        qualifier = node.table.lower()
+        is_date = not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in self.facts))
+        with_text = node.parent and any(literal.is_string for literal in node.parent.find_all(exp.Literal))
+        is_period = is_date and (with_text or node.name.lower() != "month")
+        return exp.column(period[0], table=qualifier or "dim_date") if is_period else node
 
     def _attribute(self, qualifier: str, column: str) -> _Attribute:
         stars = self.catalog.stars
@@ -121,6 +137,11 @@ class _Report:
             for key, to in fact.keys.items()
             if to in stars and qualifier in ("", key, to.lower())
         }
+        if qualifier and not options:
+            keys = dict.fromkeys(name for fact in self.facts for pair in fact.keys.items() for name in pair)
+            raise ConfigError(
+                f"{qualifier} is not a key or a dimension of this report's facts. {suggestion(qualifier, keys)}"
+            )
         found = sorted(
             ((star, role) for star, role in options if column in star.columns), key=lambda option: option[0].name
         )

@@ -11,7 +11,7 @@ import duckdb
 from sqlglot import exp
 
 from whctl import sql
-from whctl.errors import WhctlError
+from whctl.errors import ConfigError, WhctlError
 from whctl.navigator.analysis import analyse
 from whctl.navigator.catalog import Catalog, Star, read_catalog
 from whctl.navigator.joins import star_of, tables_of
@@ -76,7 +76,9 @@ class Navigator:
 
     def query(self, query: str, *, aggregates: bool = True) -> "pyarrow.Table":
         """Needs pyarrow, which the `arrow` extra installs."""
-        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
+        if not self.con.extract_statements(query):
+            raise ConfigError("The query is empty.")
+        return self.con.execute(self.plan(query).sql if aggregates else query).to_arrow_table()
 
     def plan(self, query: str) -> Plan:
         try:

@@ -10,6 +10,7 @@ from whctl.config.names import folded, snake_case
 from whctl.config.settings import TableSettings
 from whctl.config.tables import Column, Table
 from whctl.config.types import DataType, data_type
+from whctl.databases.database import Database
 
 
 @dataclass(eq=False)
@@ -91,6 +92,8 @@ class Inventory:
     tables: list[TableProfile] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Tables and files that were not read, and why."""
+    database: Database | None = None
+    """Open while the inventory is being taken."""
 
     def leave_out(self, table: TableProfile, reason: str) -> None:
         self.tables.remove(table)

@@ -54,7 +54,12 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
 
     def is_foreign(column: ColumnProfile) -> bool:
         is_declared = any(column in reference.columns for reference in table.references)
-        return is_declared or (any(subject(column).endswith(other) for other in others) and subject(column) != own)
+        is_of_prefixed = any(subject(column) == words.stem(t.name.rpartition("_")[2]) for t in tables if t is not table)
+        return (
+            is_declared
+            or (is_of_prefixed and subject(column) != own)
+            or (any(subject(column).endswith(other) for other in others) and subject(column) != own)
+        )
 
     keyish = [column for column in table.kept if words.is_key_like(column.name) and column.type.kind != "float"]
     yield from ([column] for column in keyish if column.name == "id" or subject(column) == own)

@@ -8,6 +8,7 @@ from whctl import sql
 from whctl.capture.totals import drop_totals
 from whctl.config.tables import Table
 from whctl.config.types import data_type
+from whctl.databases.table import DatabaseTable
 from whctl.errors import SourceError
 from whctl.profiling import words
 from whctl.profiling.inventory import Inventory, TableProfile
@@ -16,7 +17,6 @@ from whctl.progress import Progress, counted
 from whctl.readers import footers
 from whctl.readers.formats import read_file
 from whctl.readers.raw import Raw
-from whctl.readers.sqlite import SqliteTable
 from whctl.values.convert import convert
 from whctl.values.reading import NOT_TEXT
 
@@ -33,7 +33,7 @@ def choose_types(con: sql.Connection, inventory: Inventory, progress: Progress) 
         _leave_out_unread(table)
         texts = sql.name(f"texts {table.name}")
         try:
-            _read_texts(con, inventory.declared(table, as_text=True), table, texts)
+            _read_texts(con, inventory, table, texts)
         except SourceError as error:
             inventory.leave_out(table, str(error).rstrip("."))
             continue
@@ -57,7 +57,7 @@ def choose_types(con: sql.Connection, inventory: Inventory, progress: Progress) 
 def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -> None:
     declared, rejected = inventory.declared(table), 0
     slots = sql.listed(column.slot for column in declared.columns)
-    for number, raw in enumerate(_read(con, declared, table)):
+    for number, raw in enumerate(_read(con, inventory, declared, table)):
         convert(con, declared, declared.columns, raw)
         drop_totals(con, declared.columns)
         rejected += sql.value(con, "select count(_reason) from typed")
@@ -72,11 +72,12 @@ def _leave_out_unread(table: TableProfile) -> None:
     for column in table.columns:
         if words.is_secret(column.name) and not (column in linked and words.is_key_like(column.name)):
             column.left_out = "a password or token"
-        elif re.search("blob|binary", column.stored_type) and "text" not in column.stored_type:
+        elif re.search("blob|binary|bytea", column.stored_type) and "text" not in column.stored_type:
             column.type, column.left_out = data_type("blob"), None if column in linked else "binary data"
 
 
-def _read_texts(con: sql.Connection, declared: Table, table: TableProfile, texts: str) -> None:
+def _read_texts(con: sql.Connection, inventory: Inventory, table: TableProfile, texts: str) -> None:
+    declared = inventory.declared(table, as_text=True)
     if not declared.columns:
         raise SourceError("it has only columns that are left out")
     slots = [column.slot for column in declared.columns]
@@ -85,16 +86,16 @@ def _read_texts(con: sql.Connection, declared: Table, table: TableProfile, texts
         if table.files
         else "false"
     )
-    for number, _ in enumerate(_read(con, declared, table)):
+    for number, _ in enumerate(_read(con, inventory, declared, table)):
         rows = f"select {sql.listed(slots)} from raw where _problem is null and _doubt is null and ({is_total}) is not true"
         _add(con, texts, rows, number)
     if not sql.value(con, f"select count(*) from {texts}"):
         raise SourceError("it has no rows")
 
 
-def _read(con: sql.Connection, declared: Table, table: TableProfile) -> Iterator[Raw]:
-    if not table.files:
-        yield SqliteTable(declared).read(con, declared.columns)
+def _read(con: sql.Connection, inventory: Inventory, declared: Table, table: TableProfile) -> Iterator[Raw]:
+    if inventory.database:
+        yield DatabaseTable(inventory.database, declared).read(con, declared.columns)
     for path in table.files:
         with ExitStack() as cleanup:
             yield read_file(con, path, declared, declared.columns, cleanup)

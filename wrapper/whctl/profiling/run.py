@@ -1,23 +1,28 @@
 """`whctl profile`: the inventory of a database or a folder."""
 
-import re
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from whctl import sql
+from whctl.config.address import address_of, without_passwords
+from whctl.config.names import snake_case
 from whctl.config.tables import expand
 from whctl.config.types import data_type
+from whctl.databases.connections import is_database, open_database
 from whctl.errors import ConfigError, SourceError
 from whctl.profiling import findings, keys, loading
+from whctl.profiling.catalog import read_catalog
 from whctl.profiling.folder import read_folder
 from whctl.profiling.inventory import Inventory
-from whctl.profiling.sqlite_catalog import read_catalog
 from whctl.progress import Progress
 
 
 def take_inventory(url: str, progress: Progress) -> Inventory:
-    inventory = _list_tables(url)
-    with tempfile.TemporaryDirectory(prefix="whctl-") as folder, sql.connect(Path(folder, "profile.duckdb")) as con:
+    with ExitStack() as cleanup:
+        inventory = _list_tables(url, cleanup)
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-"))
+        con = cleanup.enter_context(sql.connect(Path(folder, "profile.duckdb")))
         loading.choose_types(con, inventory, progress)
         for table in list(inventory.tables):
             try:
@@ -34,22 +39,19 @@ def take_inventory(url: str, progress: Progress) -> Inventory:
             findings.measure(con, table)
     if not inventory.tables:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
-        raise SourceError(f"{url} has no table that can be read.{reasons}")
+        raise SourceError(f"{without_passwords(url)} has no table that can be read.{reasons}")
     _align_linked_types(inventory)
     return inventory
 
 
-def _list_tables(url: str) -> Inventory:
+def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
     place = expand(url, "The source")
-    if place.startswith("sqlite:///"):
-        return read_catalog(Path(place.removeprefix("sqlite:///")).expanduser(), url)
-    if scheme := re.match(r"[\w+]+(?=://)", place):
-        raise ConfigError(
-            f"Cannot read a {scheme[0]}:// URL. Give sqlite:///relative.db, sqlite:////absolute.db, or a folder."
-        )
+    if is_database(url, "The source"):
+        name = snake_case(Path(place).stem if place.startswith("sqlite:") else address_of(url, "The source").database)
+        return read_catalog(cleanup.enter_context(open_database(url, Path(), "The source")), name or "source", url)
     if not Path(place).expanduser().is_dir():
         raise ConfigError(
-            f"{url} is not a folder. Give the folder that holds your files, or a database as sqlite:///shop.db."
+            "The source is not a folder. Give the folder that holds your files, or a database's URL, such as sqlite:///shop.db."
         )
     return read_folder(Path(place).expanduser(), url)
 

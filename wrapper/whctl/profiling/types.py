@@ -52,8 +52,14 @@ class TypeChooser:
         holds_text = bool(re.search("char|text|clob", stored))
         if self._is_binary():
             column.left_out = "binary data"
+        elif stored == "uuid" and self._try("uuid").fits:
+            column.type = data_type("uuid")
         elif stored.endswith("]") or stored.startswith(("struct", "map", "json")):
-            column.type = data_type("json" if self._try("json").fits else "varchar")
+            column.type = data_type(
+                "json"
+                if self._try("json").fits and not (stored.endswith("]") and self._exists("cell[1] = '{'"))
+                else "varchar"
+            )
         elif not self._exists("true"):
             guess = "timestamp" if re.search("date|time", stored) else "bigint" if "int" in stored else "varchar"
             column.type = data_type("decimal(18,4)" if re.search("dec|num|real|floa|doub", stored) else guess)

@@ -61,7 +61,7 @@ def list_files(table: Table) -> list[SourceFile]:
     folder = table.root / Path(table.expand(table.url)).expanduser()
     if not folder.is_dir():
         raise SourceError(
-            f"there is no folder {table.url}. `url:` is a folder, relative to the project, or sqlite:///path/to.db."
+            f"there is no folder {table.url}. `url:` is a folder, relative to the project, or a database's URL."
         )
     pattern = table.expand(table.settings.from_ or table.name)
     if (folder / pattern).is_file():

@@ -23,6 +23,7 @@ _READERS = {
     "json": "json_records",
     "jsonl": "json_records",
     "fixed": "fixed.records",
+    "debezium": "debezium",
 }
 EXTENSIONS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt", ".asc"), "csv"),

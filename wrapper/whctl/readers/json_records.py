@@ -22,12 +22,12 @@ from whctl.spool import Row
 from whctl.values.reading import FAULTY, NATIVE
 
 
-class _Number(str):
+class Number(str):
     """A JSON number, as it was written: no digit is lost to floating point."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Record:
+class Record:
     line: int
     text: str
     value: Any
@@ -41,7 +41,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_object)
 _BLANKS = re.compile(r"[ \t\r\n\x1a]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"is nested more than {limits.NESTING} deep, which is past the limit."
@@ -49,25 +49,25 @@ _TOO_DEEP = f"is nested more than {limits.NESTING} deep, which is past the limit
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
     raw = Raw(marked=True)
-    records = without_trailer(_records(path, table), lambda last: last.text, table, raw)
-    with _within_nesting():
+    records = without_trailer(records_of(path, table), lambda last: last.text, table, raw)
+    with within_nesting():
         raw_from_rows(con, columns, _rows(records, table, columns))
     return raw
 
 
 def discover(path: Path, table: Table) -> list[Found]:
     """Every field of every record, down to those that are not objects."""
-    with _within_nesting():
-        records = (record.value for record in _records(path, table) if isinstance(record.value, dict))
+    with within_nesting():
+        records = (record.value for record in records_of(path, table) if isinstance(record.value, dict))
         is_object: dict[str, bool] = {}
-        for name, value in (member for record in records for member in _flattened(record)):
+        for name, value in (member for record in records for member in flattened(record)):
             is_object[name] = is_object.get(name, False) or isinstance(value, dict)
     limits.check_columns(len(is_object), 1)
     return [Found([name for name, nested in is_object.items() if not nested])]
 
 
-def _records(path: Path, table: Table) -> Iterator[_Record]:
-    if format_of(path, table) == "jsonl":
+def records_of(path: Path, table: Table) -> Iterator[Record]:
+    if format_of(path, table) != "json":
         return _json_lines(text.lines(path, text.encoding_of(path, table.settings.encoding)))
     if path.stat().st_size > limits.IN_MEMORY_BYTES:
         raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
@@ -75,25 +75,25 @@ def _records(path: Path, table: Table) -> Iterator[_Record]:
 
 
 @contextmanager
-def _within_nesting() -> Iterator[None]:
+def within_nesting() -> Iterator[None]:
     try:
         yield
     except RecursionError:
         raise SourceError(f"it {_TOO_DEEP}") from None
 
 
-def _json_lines(lines: Iterable[str]) -> Iterator[_Record]:
+def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
         if _BLANKS.fullmatch(line):
             continue
         try:
-            yield _Record(number, line, _DECODER.decode(line.rstrip("\x1a")))
+            yield Record(number, line, _DECODER.decode(line.rstrip("\x1a")))
         except ValueError as error:
             if line.strip() in ("[", "{"):
                 raise SourceError(f"the record on line {number} runs over several lines. Set `format: json`.") from None
             if not line.endswith(("\n", "\r")) and line.lstrip().startswith("{"):
                 raise SourceError(f"it is cut off in the middle of line {number}. Have it delivered again.") from None
-            yield _Record(number, line, None, f"not JSON: {getattr(error, 'msg', error)}")
+            yield Record(number, line, None, f"not JSON: {getattr(error, 'msg', error)}")
 
 
 class _Document:
@@ -105,7 +105,7 @@ class _Document:
         self.columns = table.read_columns
         self.at, self.line, self.counted_to = 0, 1, 0
 
-    def records(self) -> Iterator[_Record]:
+    def records(self) -> Iterator[Record]:
         try:
             path = self._list_in_wrapper() if self.place is None else list(filter(None, self.place.split(".")))
             while self._peek():
@@ -120,7 +120,7 @@ class _Document:
         wrapper, end = _DECODER.raw_decode(self.text, self.at)
         if not _BLANKS.fullmatch(self.text, end):
             return []
-        members = list(_flattened(wrapper))
+        members = list(flattened(wrapper))
         lists = {
             name: [item for item in value if isinstance(item, dict)]
             for name, value in members
@@ -137,10 +137,10 @@ class _Document:
         return places[0].split(".") if places else []
 
     def _has_columns(self, records: list[dict[str, Any]]) -> bool:
-        header = Header(list({name for record in records[:1000] for name, _ in _flattened(record)}))
+        header = Header(list({name for record in records[:1000] for name, _ in flattened(record)}))
         return 2 * header.found(self.columns) > len(self.columns)
 
-    def _descend(self, path: list[str]) -> Iterator[_Record]:
+    def _descend(self, path: list[str]) -> Iterator[Record]:
         if not path:
             for _ in self._items("[", "]") if self._peek() == "[" else [None]:
                 yield self._value()
@@ -165,13 +165,13 @@ class _Document:
                 self._expect(",")
         self.at += 1
 
-    def _value(self) -> _Record:
+    def _value(self) -> Record:
         self._peek()
         start = self.at
         value, self.at = _DECODER.raw_decode(self.text, start)
         self.line += self.text.count("\n", self.counted_to, start)
         self.counted_to = start
-        return _Record(self.line, self.text[start : self.at], value)
+        return Record(self.line, self.text[start : self.at], value)
 
     def _peek(self) -> str:
         blanks = _BLANKS.match(self.text, self.at)
@@ -184,7 +184,7 @@ class _Document:
         self.at += 1
 
 
-def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
+def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
     """A record may leave out a null. But a column that no record has is missing, as it would be from a header."""
     seen: dict[str, None] = {}
     null_names: set[str] = set()
@@ -203,11 +203,11 @@ def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -
         if not isinstance(record.value, dict):
             yield *[None] * len(columns), record.line, record.problem or "not a JSON object", record.text.strip()
             continue
-        members = list(_flattened(record.value))
+        members = list(flattened(record.value))
         limits.check_columns(len(members), record.line)
         found = places(tuple(name for name, _ in members))
         cells = [
-            _cell([members[place][1] for place in at], column, record.line)
+            cell_of([members[place][1] for place in at], column, record.line)
             for at, column in zip(found, columns, strict=True)
         ]
         if not all(found):
@@ -220,14 +220,14 @@ def _rows(records: Iterable[_Record], table: Table, columns: Sequence[Column]) -
         Header(list(seen)).require([column for column in columns if column not in under_null])
 
 
-def _flattened(members: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+def flattened(members: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
     """Each member, and each member of a member as `address.city`."""
     for name, value in members.items():
         yield prefix + name, value
         if isinstance(value, dict | list) and _depth(value) + depth > limits.NESTING:
             raise SourceError(f"it {_TOO_DEEP}")
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.", depth + 1)
+            yield from flattened(value, f"{prefix}{name}.", depth + 1)
 
 
 def _depth(value: Any) -> int:
@@ -236,13 +236,13 @@ def _depth(value: Any) -> int:
     return 0
 
 
-def _cell(values: list[Any], column: Column, line: int) -> str | None:
+def cell_of(values: list[Any], column: Column, line: int) -> str | None:
     value = values[0] if values else None
     if any(other != value for other in values):
         return FAULTY + "several of the record's fields have this name: choose one with `from:`"
     if value is None:
         return None
-    if isinstance(value, _Number) and column.type.is_number:
+    if isinstance(value, Number) and column.type.is_number:
         return NATIVE + value
     cell = value if isinstance(value, str) and column.type.kind != "json" else _written(value)
     if len(cell) > limits.FIELD_CHARACTERS:
@@ -252,7 +252,7 @@ def _cell(values: list[Any], column: Column, line: int) -> str | None:
 
 def _written(value: Any) -> str:
     match value:
-        case _Number():
+        case Number():
             return value
         case dict():
             return "{" + ",".join(f"{_written(name)}:{_written(item)}" for name, item in value.items()) + "}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from whctl.capture.install import backlogs
 from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.landing.summary import read_summary
@@ -33,4 +34,5 @@ def status(project: Project, tables: Sequence[Table]) -> Status:
         remarks.append(f"The last refresh failed at {failure['at']} UTC: {failure['cause']}")
     if holder := lock_holder(project):
         remarks.append(f"Running now: {holder}.")
+    remarks += backlogs(tables)
     return Status(Rows(["table", *_FIGURES], rows), remarks)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from whctl.config.address import without_passwords
 from whctl.errors import ConfigError
 from whctl.modelling.dbt_files import DELETES, dbt_files
 from whctl.modelling.proposal import Proposal
@@ -18,14 +19,22 @@ def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
         f"## {title}\n\n{_markdown(rows)}\n" for title, rows in report.sections(proposal).items() if rows.rows
     )
     readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
-    files = dbt_files(proposal, _url_from(folder, proposal.inventory.url))
+    files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
     return files | {"README.md": readme, ".github/workflows/ci.yml": starter("ci.yml")}
+
+
+def password_variable(proposal: Proposal) -> str:
+    return re.sub("[^A-Z0-9]", "_", proposal.inventory.name.upper()) + "_PASSWORD"
+
+
+def declared_url(proposal: Proposal) -> str:
+    return without_passwords(proposal.inventory.url, f"${{{password_variable(proposal)}}}")
 
 
 def _url_from(folder: Path, url: str) -> str:
     """A relative path was given from the working directory, and is declared from the project."""
     scheme, path = ("sqlite:///", url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else ("", url)
-    if not path.startswith(("/", "~", "${")):
+    if not path.startswith(("/", "~", "${")) and "://" not in path:
         path = os.path.relpath(Path(path).resolve(), folder.resolve())
     if re.search(r"\{[{%#]", path):
         raise ConfigError(

@@ -29,7 +29,7 @@ _NOT_A_DATE = unreadable("not a date, or not in a known form (see `date_format:`
 
 def read_moment(text: str, date_format: str | None) -> Reading:
     """ISO text, with its offset if it had one."""
-    if date_format in SERIAL_DATE_FORMATS and re.fullmatch(r"-?[0-9]{1,15}(?:\.[0-9]*)?", text):
+    if date_format in SERIAL_DATE_FORMATS and re.fullmatch(r"-?[0-9]{1,16}(?:\.[0-9]*)?", text):
         return from_serial(float(text), date_format)
     pattern = None if date_format in SERIAL_DATE_FORMATS else date_format
     if pattern and (whole := _by_pattern(text, pattern)):
@@ -57,7 +57,9 @@ def read_time(text: str) -> Reading:
 def from_serial(serial: float, system: str) -> Reading:
     try:
         if system.startswith("unix"):
-            since_epoch = timedelta(milliseconds=serial) if system == "unix_ms" else timedelta(seconds=serial)
+            since_epoch = timedelta(
+                **{{"unix": "seconds", "unix_ms": "milliseconds", "unix_us": "microseconds"}[system]: serial}
+            )
             return certain(f"{datetime(1970, 1, 1) + since_epoch}+00:00")
         if serial < 0 or (system == "excel1900" and int(serial) in (0, 60)):
             return unreadable("not a day in the calendar")  # the 1900 system counts a 29 February 1900

@@ -6,7 +6,7 @@
 #     config:
 #       meta:
 #         whctl:
-#           url: sqlite:///data/shop.db     # or a folder of files, such as data/exports
+#           url: sqlite:///data/shop.db     # or postgresql://…, mysql://…, or a folder of files
 #     tables:
 #       - name: customers
 #         config:

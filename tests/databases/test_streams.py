@@ -1,0 +1,211 @@
+import re
+import secrets
+import shutil
+
+import pytest
+
+from harness import at
+from servers import on
+
+COLUMNS = {"id": "bigint", "v": "varchar"}
+TRIGGERS = [("sqlite", "trigger"), ("postgres", "trigger"), ("mysql", "trigger")]
+LOGS = [("postgres", "log"), ("mysql", "log")]
+
+
+def each(pairs):
+    return pytest.mark.parametrize(("db", "capture"), pairs, indirect=["db"])
+
+
+def start(db, capture, columns=COLUMNS, **settings):
+    db.run(
+        "create table t (id bigint primary key, v text, w text)", "insert into t values (1, 'a', 'x'), (2, 'b', 'y')"
+    )
+    db.follow("t", columns, capture, **settings)
+    db.wh.run("extract")
+
+
+def since_start(wh, columns="id, v, _op"):
+    wh.run("extract")
+    return wh.log("db.t", columns)[2:]
+
+
+@each(TRIGGERS + LOGS)
+def test_key_updates_large_values_and_truncation(wh, db, capture):
+    start(db, capture, COLUMNS | {"w": "varchar"})
+    large = secrets.token_hex(20_000)
+    db.run(
+        f"update t set w = '{large}' where id = 1",
+        "update t set v = 'c' where id = 1",
+        "update t set id = 3 where id = 1",
+    )
+    assert since_start(wh, f"id, v, w = '{large}', _op") == [
+        (1, "a", True, "upsert"),
+        (1, "c", True, "upsert"),
+        (1, "c", True, "delete"),
+        (3, "c", True, "upsert"),
+    ]
+    db.run("insert into t values (4, 'd', '')", "delete from t" if db.kind == "sqlite" else "truncate table t")
+    db.run("insert into t values (2, 'e', '')")
+    wh.run("extract")
+    assert wh.live("db.t", "id", "id, v") == [(2, "e")]
+    assert wh.landed("select id, v from db.t where _op = 'delete' and id > 2 order by id") == [(3, "c"), (4, "d")]
+
+
+@each(TRIGGERS[1:] + LOGS)
+def test_a_transaction_that_is_open_during_extractions_is_not_missed(wh, db, capture):
+    db.run("create table t (id bigint primary key, v text)")
+    db.follow("t", COLUMNS, capture)
+    with db.connect() as slow:
+        db.run("begin", "insert into t values (1, 'slow')", con=slow)
+        for number in (2, 3):
+            db.run(f"insert into t values ({number}, 'quick')")
+            if db.kind == "mysql" and capture == "trigger":
+                db.run("update _whctl_t set _whctl_at = _whctl_at - interval 1 day where _whctl_id = 2")
+            wh.run("extract")
+        db.run("commit", con=slow)
+    wh.run("extract")
+    wh.run("extract")
+    assert wh.log("db.t", "id") == [(2,), (3,), (1,)]
+
+
+@each(TRIGGERS + LOGS)
+def test_a_column_that_is_not_declared_makes_no_change_until_it_is(wh, db, capture):
+    start(db, capture)
+    db.run("update t set w = 'z'", "update t set v = 'c' where id = 1")
+    db.declare("t", COLUMNS | {"w": "varchar"}, capture, key="id")
+    if capture == "trigger" and db.kind != "postgres":
+        assert "do not copy w" in wh.run("extract", status=1).err
+    wh.run("capture", "install")
+    assert since_start(wh, "id, v, w") == [(1, "c", "z")]
+    db.run("update t set w = 'new' where id = 2")
+    assert since_start(wh, "id, v, w")[1:] == [(2, "b", "new")]
+
+
+@each([TRIGGERS[0], LOGS[0]])
+def test_a_stamp_dates_a_change_and_cannot_reorder_it(wh, db, capture):
+    db.run(
+        "create table t (id bigint primary key, v text, at timestamp)",
+        "insert into t values (1, 'a', '2025-01-01 00:00')",
+    )
+    db.follow("t", COLUMNS | {"at": "timestamp"}, capture, changed_at="at", deleted_when="v = 'gone'")
+    wh.run("extract")
+    db.run(
+        "update t set v = 'b', at = '2025-03-01 00:00'",
+        "update t set v = 'c', at = '2025-02-01 00:00'",
+        "update t set v = 'gone'",
+    )
+    wh.run("extract")
+    rows = wh.landed("select v, _op, _changed_at from db.t order by _changed_at, _seq")
+    assert [row[:2] for row in rows] == [("a", "upsert"), ("b", "upsert"), ("c", "upsert"), ("gone", "delete")]
+    assert rows[1][2] == at("2025-03-01") < rows[2][2]
+
+
+@each(TRIGGERS + LOGS[:1])
+def test_only_capture_changes_the_source_and_a_gap_asks_to_resynchronise(wh, db, capture):
+    db.run("create table t (id bigint primary key, v text)", "insert into t values (1, 'a'), (2, 'b')")
+    db.declare("t", COLUMNS, capture, key="id")
+    printed = wh.run("capture", "install", "--sql").out
+    assert "Run `whctl capture install`" in wh.run("extract", status=1).err
+    if db.kind == "sqlite":
+        db.con.executescript(printed)
+    else:
+        db.run(*re.split(r"(?<=;)\n(?! |end|$)", printed))
+    wh.run("extract")
+    assert ("holds" if capture == "log" else "change tables hold 0 rows") in wh.run("status").out
+
+    wh.run("capture", "remove")
+    db.run("update t set v = 'c' where id = 1")
+    assert "Run `whctl capture install`" in wh.run("extract", status=1).err
+    wh.run("capture", "install")
+    assert "whctl refresh --full db.t" in wh.run("extract", status=1).err
+    wh.run("extract", "--full")
+    db.run("delete from t where id = 2")
+    assert since_start(wh) == [(1, "c", "upsert"), (2, "b", "delete")]
+
+
+@each(TRIGGERS + LOGS)
+def test_a_table_with_no_unique_key_is_refused_and_stays_writable(wh, db, capture):
+    db.run("create table t (id bigint, v text)", "insert into t values (1, 'a')")
+    db.declare("t", COLUMNS, capture, key="id")
+    assert "db.t: the source has no primary key" in wh.run("capture", "install", status=1).err
+    assert db.run("update t set v = 'b'", "select v from t") == [("b",)]
+
+
+@on("sqlite")
+def test_a_row_that_replace_removes_without_a_trigger_is_found(wh, db):
+    start(db, "trigger")
+    db.run("create unique index one_w on t (w)", "replace into t values (3, 'c', 'x')")
+    assert since_start(wh) == [(3, "c", "upsert"), (1, "a", "delete")]
+
+
+@on("postgres")
+def test_the_slot_follows_the_slowest_table_and_only_what_has_landed(wh, db, tmp_path):
+    start(db, "log")
+    db.run("create table u (id bigint primary key, v text)")
+    db.follow("u", COLUMNS, "log")
+    wh.run("extract")
+    backup = shutil.copy(wh.root / "landing.duckdb", tmp_path)
+    db.run("insert into u values (1, 'kept')", "update t set v = 'c' where id = 1")
+    waiting = f"select count(*) from pg_logical_slot_peek_binary_changes('{db.name}', null, null,"
+    waiting += f" 'proto_version', '1', 'publication_names', '{db.name}')"
+    wh.run("extract", "db.t")
+    assert db.run(waiting) != [(0,)]
+    assert since_start(wh) == [(1, "c", "upsert")]
+    assert (wh.log("db.u", "v"), db.run(waiting)) == ([("kept",)], [(0,)])
+
+    shutil.copy(backup, wh.root)
+    assert "another landing has read from it" in wh.run("extract", status=1).err
+
+
+@on("postgres")
+def test_a_replica_identity_that_loses_values_is_refused(wh, db):
+    start(db, "log")
+    db.run("alter table t replica identity default", "update t set v = 'c'")
+    assert "replica identity is not FULL" in wh.run("extract", status=1).err
+    wh.run("capture", "install")
+    assert "while its replica identity was not FULL" in wh.run("extract", status=1).err
+
+
+@on("mysql")
+@pytest.mark.parametrize(
+    ("setting", "bad", "good", "sign"),
+    [
+        ("binlog_format", "MIXED", "ROW", "logged as a statement"),
+        ("binlog_row_image", "MINIMAL", "FULL", "binlog_row_image was not FULL"),
+        ("binlog_row_metadata", "MINIMAL", "FULL", "binlog_row_metadata was not FULL"),
+        ("log_bin_compress", "ON", "OFF", "compressed"),
+    ],
+)
+def test_a_setting_that_loses_rows_is_refused_also_after_it_is_put_back(wh, db, setting, bad, good, sign):
+    start(db, "log")
+    db.run(f"set global {setting} = '{bad}'")
+    try:
+        with db.connect() as con:
+            db.run("update t set v = repeat('c', 999) where id = 1", con=con)
+        assert f"{setting}={good}, not {bad}" in wh.run("extract", status=1).err
+    finally:
+        db.run(f"set global {setting} = '{good}'")
+    assert sign in wh.run("extract", status=1).err
+    wh.run("extract", "--full")
+    assert since_start(wh, "id, length(v)") == [(1, 999)]
+
+
+@on("mysql")
+def test_the_binlog_is_followed_across_files_until_one_is_purged(wh, db):
+    start(db, "log")
+    db.run("update t set v = 'c' where id = 1", "flush binary logs", "update t set v = 'd' where id = 1")
+    assert since_start(wh, "v") == [("c",), ("d",)]
+    assert "MB of binlog" in wh.run("status").out
+    [(needed, *_)] = db.run("show master status")
+    db.run("flush binary logs")
+    while needed in [row[0] for row in db.run("show binary logs")]:
+        db.run("flush engine logs", f"purge binary logs to '{db.run('show master status')[0][0]}'")
+    assert "has been purged. Resynchronise" in wh.run("extract", status=1).err
+
+
+@each([TRIGGERS[2], LOGS[1]])
+def test_a_cascade_that_the_server_does_not_tell_of_is_refused(wh, db, capture):
+    start(db, capture)
+    db.run("create table p (id bigint primary key)", "insert into p values (1), (2)")
+    db.run("alter table t add constraint to_p foreign key (id) references p (id) on delete cascade")
+    assert "foreign key to_p cascades" in wh.run("extract", status=1).err

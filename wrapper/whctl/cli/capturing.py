@@ -1,0 +1,45 @@
+"""`whctl capture`: sets up and takes down what `log` and `trigger` need in a source."""
+
+from typing import Annotated
+
+import typer
+
+from whctl.cli.options import ProjectDir, Selection, project_of
+
+capture = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Change a source, for capture by log or trigger."
+)
+
+PrintSql = Annotated[bool, typer.Option("--sql", help="Print the SQL, for a DBA to run, and change nothing.")]
+
+
+@capture.command()
+def install(
+    context: typer.Context, names: Selection = None, show_sql: PrintSql = False, project_dir: ProjectDir = None
+) -> None:
+    """Create the triggers, change tables, publications and slots that the declarations call for.
+
+    Example: whctl capture install shop --sql
+    """
+    _change(context, names, project_dir, remove=False, show_sql=show_sql)
+
+
+@capture.command()
+def remove(
+    context: typer.Context, names: Selection = None, show_sql: PrintSql = False, project_dir: ProjectDir = None
+) -> None:
+    """Drop them again, with any changes that have not been extracted."""
+    _change(context, names, project_dir, remove=True, show_sql=show_sql)
+
+
+def _change(context: typer.Context, names: Selection, project_dir: ProjectDir, *, remove: bool, show_sql: bool) -> None:
+    from whctl.capture.install import change_sources
+    from whctl.config.sources import load_tables, select_tables
+
+    tables = load_tables(project_of(context, project_dir))
+    chosen = select_tables(tables, names) if names else tables
+    for about, statements in change_sources(tables, chosen, remove=remove, run=not show_sql):
+        if show_sql:
+            print(f"-- {' '.join(about.split())}", *(f"{statement};" for statement in statements), sep="\n")
+        else:
+            print(f"{about}: {'nothing to change' if not statements else 'removed' if remove else 'installed'}.")

@@ -1,0 +1,57 @@
+"""The URL of a database server."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from whctl.config.tables import expand
+from whctl.errors import ConfigError
+
+_URL = re.compile(
+    r"(?P<scheme>[\w+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?"
+    r"(?P<host>\[[^]]*]|[^:/?@]*)(?::(?P<port>[^/?@]*))?/(?P<database>[^?@]+)(?:\?(?P<options>[^@]*))?"
+)
+_VARIABLE = re.compile(r"(\$\{\w+\})")
+
+
+@dataclass(frozen=True)
+class Address:
+    user: str
+    host: str
+    port: int | None
+    database: str
+    password: str = field(repr=False)
+    options: dict[str, str] = field(repr=False)
+
+
+def address_of(url: str, needed_by: str) -> Address:
+    """The URL is split before `${NAME}` is filled in, so that a password needs no escaping."""
+    parts = _URL.fullmatch(url)
+    as_written = bool(parts)
+    parts = parts or _URL.fullmatch(expand(url, needed_by))
+
+    def filled(text: str | None) -> str:
+        pieces = _VARIABLE.split(text or "") if as_written else [text or ""]
+        return "".join(expand(piece, needed_by) if n % 2 else unquote(piece) for n, piece in enumerate(pieces))
+
+    if not parts or not re.fullmatch("[0-9]{0,5}", filled(parts["port"])):
+        raise ConfigError(f"{needed_by}: write the URL as scheme://user:${{PASSWORD}}@host:port/database.")
+    options = (option.partition("=") for option in (parts["options"] or "").split("&") if option)
+    return Address(
+        user=filled(parts["user"]),
+        host=filled(parts["host"]).strip("[]"),
+        port=int(filled(parts["port"]) or 0) or None,
+        database=filled(parts["database"]),
+        password=filled(parts["password"]),
+        options={name: filled(value) for name, _, value in options},
+    )
+
+
+def without_passwords(url: str, instead: str = "***") -> str:
+    """The URL with `instead` for each password that is written out in it."""
+
+    def hidden(match: re.Match[str]) -> str:
+        return match[0] if _VARIABLE.fullmatch(match[2]) else match[1] + instead
+
+    url = re.sub(r"^([\w+]+://[^:/]*:)(.+)(?=@)", hidden, url)
+    return re.sub(r"([?&]\w*password=)([^&]+)", hidden, url) if "://" in url else url

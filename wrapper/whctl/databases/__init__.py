@@ -1,0 +1,1 @@
+"""Reads SQLite, PostgreSQL and MySQL: their catalogs, their rows, and their streams of changes."""
