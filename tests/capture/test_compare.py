@@ -206,3 +206,11 @@ def test_static_without_a_key_may_change_every_row_but_not_lose_them(wh):
     wh.csv("rates.csv", "name,rate")
 
     assert "would delete 2 of 2 rows" in wh.run("extract", status=1).err
+
+
+def test_a_step_that_does_not_fit_the_memory_bound_is_given_more(wh, monkeypatch):
+    monkeypatch.setattr("whctl.capture.run._MEGABYTES_PER_THREAD", 1)
+    wh.csv("t.csv", "id,v", "1,a", "2,b")
+    wh.declare("t", {"id": "bigint", "v": "varchar"}, capture="compare", key="id")
+    wh.run("extract")
+    assert wh.log("files.t", "v") == [("a",), ("b",)]

@@ -209,3 +209,62 @@ def test_a_cascade_that_the_server_does_not_tell_of_is_refused(wh, db, capture):
     db.run("create table p (id bigint primary key)", "insert into p values (1), (2)")
     db.run("alter table t add constraint to_p foreign key (id) references p (id) on delete cascade")
     assert "foreign key to_p cascades" in wh.run("extract", status=1).err
+
+
+@each(TRIGGERS[1:] + LOGS)
+def test_values_that_an_alter_changes_are_found(wh, db, capture):
+    db.run(
+        "create table t (id bigint primary key, v decimal(9,2), w text)",
+        "insert into t values (1, 1.26, 'x'), (2, 2, 'y')",
+    )
+    db.follow("t", {"id": "bigint", "v": "decimal(9,2)"}, capture)
+    wh.run("extract")
+    retype = (
+        "alter v type decimal(9,1), alter w type int using length(w)"
+        if db.kind == "postgres"
+        else "modify v decimal(9,1)"
+    )
+    db.run("update t set v = 3 where id = 2", f"alter table t {retype}")
+    assert since_start(wh, "id, v::double") == [(2, 3), (1, 1.3)]
+    wh.run("extract")
+    assert wh.landed("select arg_max(is_full, batch_id) from _whctl.batches") == [(False,)]
+
+
+@each([TRIGGERS[1], *LOGS])
+def test_a_column_that_was_renamed_for_a_while_is_not_taken_for_null(wh, db, capture):
+    start(db, capture)
+    db.run("alter table t rename column v to x", "update t set x = 'c'", "alter table t rename column x to v")
+    assert "some were recorded without v" in wh.run("extract", status=1).err
+
+
+@each(TRIGGERS[:2])
+@pytest.mark.parametrize("which", ["id = new.id", "id = new.id + 1"])
+def test_what_another_trigger_writes_comes_last(wh, db, capture, which):
+    start(db, capture)
+    lower = f"update t set v = lower(v) where {which} and v <> lower(v);"
+    if db.kind == "sqlite":
+        db.run(f"create trigger lowering after update on t begin {lower} end")
+    else:
+        db.run(
+            f"create function f() returns trigger language plpgsql as 'begin {lower} return null; end'",
+            'create trigger "Lowering" after update on t for each row execute function f()',
+        )
+    db.run("update t set v = 'HI'")
+    wh.run("extract")
+    assert wh.live("db.t", "id", "id, v") == db.run("select id, v from t order by id")
+
+
+@each(TRIGGERS)
+def test_a_table_that_was_swapped_out_no_longer_feeds_the_log(wh, db, capture):
+    start(db, capture)
+    db.run(
+        "alter table t rename to former",
+        "create table t (id bigint primary key, v text)",
+        "insert into t select id, v from former",
+    )
+    wh.run("capture", "install")
+    wh.run("extract", "--full")
+    db.run("update former set v = 'old'")
+    assert since_start(wh) == []
+    wh.run("capture", "remove")
+    assert db.run("update former set v = 'x'", "select count(*) from former where v = 'x'") == [(2,)]

@@ -23,6 +23,10 @@ class DroppedError(SourceError):
     """A connection was lost, and another attempt may succeed."""
 
 
+class MemoryBoundError(SourceError):
+    """A step that cannot work from disk needed more memory than it was allowed."""
+
+
 class LostChangesError(SourceError):
     """A log or a change table no longer has every change since the cursor."""
 

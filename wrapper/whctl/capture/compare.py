@@ -9,12 +9,13 @@ from whctl.capture.periods import leave_out_earlier
 from whctl.capture.rejects import record_rejects
 from whctl.capture.row_ids import assign_row_ids
 from whctl.capture.withdrawing import make_up_for_withdrawn, standing, withdraw
+from whctl.databases.table import DatabaseTable
 from whctl.landing.batches import Batch, last_batch
 
 
 def one_row_per_key(job: Extraction) -> None:
     """Drops exact repeats, and marks as bad every row of a key that has conflicting values."""
-    if not job.table.key:
+    if not job.table.key or (isinstance(job.source, DatabaseTable) and job.source.has_sure_key()):
         return
     con, key = job.con, sql.listed(job.log.key)
     con.execute(f"""
@@ -51,40 +52,39 @@ def land_full_extract(job: Extraction, batch: Batch, scope: str, present: str = 
         assign_row_ids(job, "(from previous where _op = 'upsert')", [column.slot for column in job.table.columns])
     before = last_batch(con, job.table, "is_full and as_of <= ?", batch.as_of)
     con.execute("create or replace temp table corrected as from previous limit 0")
-    _find_changes(job, batch, present)
+    changes = _find_changes(job, batch, present)
     unexplained, counts = spare_rejected(job, batch, before), batch.counts
-    [(counts.new, counts.changed, counts.deleted, never_live, live)] = con.execute("""
+    [(counts.new, counts.changed, counts.deleted, never_live, live)] = con.execute(f"""
         select count(*) filter (not _was_live and _op = 'upsert'), count(*) filter (_was_live and _op = 'upsert'),
             count(*) filter (_op = 'delete') + (select count(*) from absent), count(*) filter (not _was_live and _op = 'delete'),
             (select count(*) from previous where _op = 'upsert')
-        from changes""").fetchall()
+        from {changes}""").fetchall()
     # With no key, an edited row is a delete and a new row, and that is no loss.
     guard(job, counts.deleted - never_live + unexplained - (0 if job.table.key else counts.new), live)
     if before and batch.files and (before.as_of == batch.as_of if batch.is_dated else before.digest == batch.digest):
-        _take_back_corrected(job, batch)
-        _find_changes(job, batch, present)
+        _take_back_corrected(job, batch, changes)
+        changes = _find_changes(job, batch, present)
     deletes = f"""
         select {sql.listed(log.slots)}, 'delete' as _op, {batch.as_of_sql} as _changed_at,
             {log.next_seq() - 1} + row_number() over (order by {sql.listed(log.key)}) as _seq
         from absent"""
     log.append(deletes, batch.id)
-    log.append(f"select *, {log.next_seq()} + _row as _seq from changes", batch.id)
+    log.append(f"select *, {log.next_seq()} + _row as _seq from {changes}", batch.id)
     make_up_for_withdrawn(job, batch)
     if sql.value(con, f"select exists ({_batches_after(job, batch)})"):
         _keep_later_extracts_true(job, batch)
         make_up_for_withdrawn(job, batch)
 
 
-def _find_changes(job: Extraction, batch: Batch, present: str) -> None:
-    """Makes `absent`, the live rows that the source no longer has, and `changes`, its rows that differ."""
+def _find_changes(job: Extraction, batch: Batch, present: str) -> str:
+    """Makes `absent`, the live rows that the source no longer has. Returns its rows that differ."""
     log, key, at = job.log, sql.listed(job.log.key), batch.as_of_sql
     held = f"select key from _whctl.holds where batch_id = {batch.id} and key is not null"
     job.con.execute(f"""
         create or replace temp table absent as
         from (from previous anti join {present} as present using ({key}) where previous._op = 'upsert') as missing
-        where {log.key_text("missing")} not in ({held});
-
-        create or replace temp table changes as
+        where {log.key_text("missing")} not in ({held})""")
+    changes = f"""
         select {sql.listed(log.slots, "incoming")}, incoming._op, incoming._row,
             previous._op is not distinct from 'upsert' as _was_live,
             case when _stamp <= {at} and _stamp > coalesce(previous._changed_at, '-infinity') then _stamp
@@ -93,16 +93,20 @@ def _find_changes(job: Extraction, batch: Batch, present: str) -> None:
         left join previous on {sql.same(log.key, "incoming", "previous")}
         left join corrected on {sql.same(log.key, "incoming", "corrected")}
         where incoming._op is distinct from previous._op
-            or (incoming._op = 'upsert' and not ({sql.same(log.slots, "incoming", "previous")}))""")
+            or (incoming._op = 'upsert' and not ({sql.same(log.slots, "incoming", "previous")}))"""
+    if not sql.value(job.con, "select count(*) from previous"):
+        return f"({changes})"  # on a first load they are all the rows, which are not worth copying
+    job.con.execute(f"create or replace temp table changes as {changes}")
+    return "changes"
 
 
-def _take_back_corrected(job: Extraction, batch: Batch) -> None:
+def _take_back_corrected(job: Extraction, batch: Batch, changes: str) -> None:
     """A dated file was edited, or the same file reads otherwise under a new declaration. What differs was never true."""
     key = sql.listed(job.log.key)
     same_date = f"_batch_id in (select batch_id from _whctl.batches where as_of = {batch.as_of_sql})"
     job.con.execute(f"""
         insert into corrected
-        from previous semi join (select {key} from changes union all select {key} from absent) as differing using ({key})
+        from previous semi join (select {key} from {changes} union all select {key} from absent) as differing using ({key})
         where {same_date if batch.is_dated else "true"}""")
     withdraw(job, batch, "corrected")
     load_previous(job, batch)

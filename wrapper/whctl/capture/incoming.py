@@ -44,17 +44,10 @@ def read_delivery(job: Extraction, parts: Sequence[Part], check: Check | None = 
             file = part.name if isinstance(part, SourceFile) else None
             with naming(file):
                 raws.append((offset, _read_part(job, part, cleanup)))
-            rows = f"""
-                select typed.* replace (_row + {offset} as _row), cast(? as varchar) as _file,
-                    cast(null as varchar) as _record, {stamp_of(table)} as _stamp, {_operation(con, table)} as _op
-                from typed"""
-            con.execute(
-                f"{'create or replace temp table incoming as' if part is parts[0] else 'insert into incoming'} {rows}",
-                [file],
-            )
+            _add_to_incoming(con, table, file, offset, is_first=part is parts[0])
             _keep_bad_records(con, table.read_columns, offset)
             offset += sql.value(con, "select count(*) from raw")
-        con.execute("drop table raw; drop table typed")
+        con.execute("drop table raw; drop table if exists typed")
         if check:
             check(job)
         rows_read: int = sql.value(con, "select count(*) from incoming")
@@ -97,6 +90,27 @@ def _read_part(job: Extraction, part: Part, cleanup: ExitStack) -> Raw:
     for warning in raw.warnings:
         job.warn(warning, part.name if isinstance(part, SourceFile) else None)
     return raw
+
+
+def _add_to_incoming(con: sql.Connection, table: Table, file: str | None, offset: int, *, is_first: bool) -> None:
+    added = {
+        "_file": ("varchar", sql.text(file) if file else "null"),
+        "_record": ("varchar", "null"),
+        "_stamp": ("timestamp", stamp_of(table)),
+        "_op": ("varchar", _operation(con, table)),
+    }
+    if is_first and not table.settings.deleted_when:  # adding columns is far cheaper than copying the rows
+        con.execute("drop table if exists temp.incoming; alter table typed rename to incoming")
+        for name, (kind, value) in added.items():
+            con.execute(
+                f"alter table incoming add column {name} {kind} default {'null' if name == '_stamp' else value}"
+            )
+        if table.changed_at:
+            con.execute(f"alter table incoming alter _stamp type timestamp using {stamp_of(table)}")
+        return
+    values = ", ".join(f"cast({value} as {kind}) as {name}" for name, (kind, value) in added.items())
+    rows = f"select typed.* replace (_row + {offset} as _row), {values} from typed"
+    con.execute(f"{'create or replace temp table incoming as' if is_first else 'insert into incoming'} {rows}")
 
 
 def _note_offsets(job: Extraction) -> None:

@@ -13,7 +13,7 @@ from whctl.capture.extraction import Extraction, naming
 from whctl.config.tables import Table
 from whctl.databases.database import Database
 from whctl.databases.table import DatabaseTable
-from whctl.errors import ConfigError, DroppedError, SourceError, WhctlError
+from whctl.errors import ConfigError, DroppedError, MemoryBoundError, SourceError, WhctlError
 from whctl.landing import layout
 from whctl.landing.batches import Counts
 from whctl.landing.conform import conform
@@ -87,6 +87,8 @@ def extract_table(
         layout.mark_extracted(con, table, job.layout, now)
     except ConfigError as mistake:
         error = mistake
+    except duckdb.OutOfMemoryException as failure:
+        error = MemoryBoundError(f"{table.label}: {str(failure).splitlines()[0]}")
     except (SourceError, duckdb.OperationalError, duckdb.DataError) as failure:
         error = (DroppedError if isinstance(failure, DroppedError) else SourceError)(f"{table.label}: {failure}")
     for (scratch,) in con.execute("select table_name from duckdb_tables() where temporary").fetchall():

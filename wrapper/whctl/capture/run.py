@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, as_completed
-from contextlib import ExitStack, chdir, redirect_stdout, suppress
+from contextlib import chdir, closing, redirect_stdout, suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 import duckdb
 
@@ -19,7 +20,7 @@ from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.databases.connections import is_database, open_database
 from whctl.databases.database import Database
-from whctl.errors import ConfigError, DroppedError, SourceError, WhctlError
+from whctl.errors import ConfigError, DroppedError, MemoryBoundError, SourceError, WhctlError
 from whctl.landing import layout
 from whctl.landing.batches import last_cursor, utc_now
 from whctl.landing.store import open_landing
@@ -29,6 +30,7 @@ from whctl.readers.function import is_script
 
 _RETRY_AFTER_SECONDS = (1, 3, 9)
 _TABLES_AT_ONCE = 4
+_MEGABYTES_PER_THREAD = 330
 
 
 def extract(
@@ -48,6 +50,15 @@ def extract(
             return _Run(con, tables, chosen, needs, options, progress).all_sources()
         finally:
             save_summary(con, project)
+
+
+def _bound_memory(con: sql.Connection) -> str:
+    """Past the bound, DuckDB moves working tables to disk. Returns its own limit, which is most of the machine's memory."""
+    default, threads = con.execute("select current_setting('memory_limit'), current_setting('threads')").fetchall()[0]
+    wanted = max(2, threads) * _MEGABYTES_PER_THREAD
+    if sql.value(con, "select parse_formatted_bytes(?)", default) > wanted * 10**6:
+        con.execute(f"set memory_limit = '{wanted}MB'")
+    return str(default)
 
 
 def raise_failures(results: Sequence[Extracted]) -> None:
@@ -84,6 +95,7 @@ class _Run:
         self.earliest: datetime = max([utc_now(), *checked.values()])
         read_with = layout.extracted_with(con)
         self.last = {t.label: checked.get(t.id) for t in tables if read_with.get(t.id) == t.fingerprint()}
+        self.all_memory = _bound_memory(con)
         self.results = {table.label: Extracted(table.label) for table in chosen}
         self.tried = {table.label: threading.Event() for table in chosen}
         self.room, self.stopping = threading.Semaphore(_TABLES_AT_ONCE), threading.Event()
@@ -136,37 +148,31 @@ class _Run:
     def _attempt(
         self, con: sql.Connection, own: list[Table], options: ExtractOptions, *, is_retry: bool, is_last: bool
     ) -> WhctlError | None:
-        database: Database | None = None
-        unreachable: WhctlError | None = None
-        now: datetime | None = None
-        with ExitStack() as cleanup:
+        """Returns the failure that calls for another attempt."""
+        with closing(_Visit(own[0], self.earliest)) as visit:
             for table in own:
                 result = self.results[table.label]
                 if self._may_run(table):
-                    if not now:
-                        now = max(self.earliest, utc_now())
-                        try:
-                            if is_database(table.url, table.source):
-                                database = cleanup.enter_context(open_database(table.url, table.root, table.source))
-                        except (ConfigError, SourceError) as error:
-                            if isinstance(error, DroppedError) and is_retry and not is_last:
-                                return error
-                            unreachable = (
-                                error if isinstance(error, ConfigError) else SourceError(f"{table.source}: {error}")
-                            )
-                    result.error = unreachable
-                    if not unreachable:
-                        with self.room:
-                            found = extract_table(
-                                con, table, database, {t.id for t in self.tables}, options, now, self.progress
-                            )
-                        result.counts, result.error = result.counts + found.counts, found.error
-                        if isinstance(found.error, DroppedError) and not is_last:
-                            return found.error
+                    if failure := visit.open():
+                        result.error = failure
+                    else:
+                        self._extract(con, table, visit, options)
+                    if isinstance(result.error, DroppedError) and not is_last and (is_retry or not failure):
+                        return result.error
                 self.tried[table.label].set()
-            if database:
-                self._release(con, database, own[0].source)
+            if visit.database:
+                self._release(con, visit.database, own[0].source)
         return None
+
+    def _extract(self, con: sql.Connection, table: Table, visit: "_Visit", options: ExtractOptions) -> None:
+        result, declared_ids = self.results[table.label], {table.id for table in self.tables}
+        for _ in range(2):
+            with self.room:
+                found = extract_table(con, table, visit.database, declared_ids, options, visit.now, self.progress)
+            result.counts, result.error = result.counts + found.counts, found.error
+            if not isinstance(found.error, MemoryBoundError):
+                return
+            con.execute(f"set memory_limit = {sql.text(self.all_memory)}")
 
     def _may_run(self, table: Table) -> bool:
         result, now, options = self.results[table.label], max(self.earliest, utc_now()), self.options
@@ -199,3 +205,27 @@ class _Run:
                 database.stream(logged[0]).release(cursors)
             except WhctlError as error:
                 self.progress.warn(f"{source}: the log that was read is still held, until the next extraction: {error}")
+
+
+class _Visit:
+    """One connection to a source, made when the first of its tables is read."""
+
+    def __init__(self, table: Table, earliest: datetime) -> None:
+        self.table, self.now = table, earliest
+        self.database: Database | None = None
+        self.open = cache(self._open)
+
+    def _open(self) -> WhctlError | None:
+        table, self.now = self.table, max(self.now, utc_now())
+        try:
+            if is_database(table.url, table.source):
+                self.database = open_database(table.url, table.root, table.source)
+        except ConfigError as mistake:
+            return mistake
+        except SourceError as error:
+            return type(error)(f"{table.source}: {error}")
+        return None
+
+    def close(self) -> None:
+        if self.database:
+            self.database.close()

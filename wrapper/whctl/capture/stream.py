@@ -1,5 +1,6 @@
 """`capture: log` and `trigger`: one whole reading of the table, and from then on each change in turn."""
 
+import hashlib
 from dataclasses import replace
 
 from whctl import sql
@@ -33,9 +34,15 @@ def capture(job: Extraction) -> None:
                         "which keeps its history and lands what differs now."
                     ) from None
                 job.warn(f"resynchronised, without the states in between: {loss}.")
-        if job.read_again or not cursor or stream.has_missed_changes(source, cursor):
+        definition = hashlib.sha256(source.database.definition(source.relation).encode()).hexdigest()
+        if (
+            job.read_again
+            or not cursor
+            or cursor["definition"] != definition
+            or stream.has_missed_changes(source, cursor)
+        ):
             batch = new_batch(job.con, None, None, job.as_of, is_full=True)
-            batch.cursor = stream.start(source)
+            batch.cursor = stream.start(source) | {"definition": definition}
             full_extracts.compare(job, batch, [lambda: source.read(job.con, table.columns)], scope="")
 
 
@@ -44,7 +51,7 @@ def _land_changes(job: Extraction, source: DatabaseTable, stream: Stream, cursor
     batch = new_batch(con, None, None, job.as_of, is_full=False)
 
     def read() -> Raw:
-        batch.cursor = stream.read(con, source, cursor)
+        batch.cursor = cursor | stream.read(con, source, cursor)
         for column in (column for column in table.columns if column not in table.key):
             con.execute(
                 f"update raw set {column.slot} = null where {OP.slot} = 'd'"

@@ -40,7 +40,8 @@ def init(
     if not dry_run:
         write_project(folder, files)
         first = "" if source or is_demo else "declare your sources in models/staging/_sources.yml, then "
-        print(f"Wrote {folder}. Next: cd {shlex.quote(str(folder))}, then {first}whctl refresh")
+        go = "" if folder == Path() else f"cd {shlex.quote(str(folder))}, then "
+        print(f"Wrote the project. Next: {go}{first}whctl refresh")
 
 
 def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Tells from a source's `url` whether it is a database, and opens it."""
 
 import re
-from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -18,10 +17,10 @@ def is_database(url: str, needed_by: str) -> bool:
     return bool(re.match(r"[\w+]+://", expand(url, needed_by)))
 
 
-def open_database(url: str, root: Path, needed_by: str) -> closing[Database]:
+def open_database(url: str, root: Path, needed_by: str) -> Database:
     place = expand(url, needed_by)
     if place.startswith("sqlite:///"):
-        return closing(Sqlite(root / Path(place.removeprefix("sqlite:///")).expanduser(), url))
+        return Sqlite(root / Path(place.removeprefix("sqlite:///")).expanduser(), url)
     scheme = place.partition("://")[0]
     if not (extra := _EXTRAS.get(scheme.partition("+")[0])):
         raise ConfigError(
@@ -32,4 +31,5 @@ def open_database(url: str, root: Path, needed_by: str) -> closing[Database]:
         module = import_module(f"whctl.databases.{extra}.database")
     except ModuleNotFoundError:
         raise ConfigError(f"{needed_by} needs a driver. Run: pip install 'whctl[{extra}]'") from None
-    return closing(module.Server(address_of(url, needed_by), without_passwords(url)))
+    server: Database = module.Server(address_of(url, needed_by), without_passwords(url))
+    return server

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from whctl import sql
 from whctl.config.names import folded, suggestion
@@ -39,6 +39,14 @@ class ForeignKey:
 class Database(ABC):
     shown: str
     """Its URL as it was declared, with no secret in it."""
+    marks_cells = False
+    """Whether a fetched cell may start with a mark from `whctl.values.reading`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def name(self, *parts: str) -> str:
         return sql.name(*parts)
@@ -75,6 +83,10 @@ class Database(ABC):
         """Stays the same only while the table does. None when nothing can vouch for that."""
         return None
 
+    def always_fits(self, stored: str, column: Column) -> bool:
+        """Whether every value of the stored type is one of the declared type, and so can be fetched as that."""
+        return False
+
     def require_whole_table(self, relation: Relation) -> None:  # noqa: B027
         """Refuses a table whose rows can change with no sign in the log or a trigger."""
 
@@ -101,6 +113,10 @@ class Database(ABC):
         """Each with its type, in lower case."""
 
     @abstractmethod
+    def definition(self, relation: Relation) -> str:
+        """Changes with any ALTER that could have changed the table's values, which neither a log nor a trigger shows."""
+
+    @abstractmethod
     def primary_key(self, relation: Relation) -> list[str]: ...
 
     @abstractmethod
@@ -119,8 +135,8 @@ class Database(ABC):
         """A condition that holds at least where the value is null, or is fetched as one of these."""
 
     @abstractmethod
-    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str) -> None:
-        """Makes `raw` (see `whctl.readers.raw`) from a query of cells."""
+    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
+        """Makes `raw` (see `whctl.readers.raw`) from a query of cells. The `typed` columns always fit."""
 
     @abstractmethod
     def plain(self, cell: str, stored: str, column: Column) -> str:

@@ -1,4 +1,4 @@
-"""What the transaction logs have in common: each is decoded once, for all of a source's tables."""
+"""Changes that come as a row before and a row after, as a transaction log gives them."""
 
 import pickle
 import tempfile
@@ -62,7 +62,7 @@ def raw_from_changes(
             if lacking := [
                 c.name for c, name in zip(columns, layouts[layout], strict=True) if not name and c in table.names
             ]:
-                raise LostChangesError(f"the log has rows without {', '.join(lacking)}")
+                raise LostChangesError(f"some were recorded without {', '.join(lacking)}")
         values = (image[name] if name else None for name in layouts[layout])
         return [None if value is None else cell(value, stored) for value, stored in zip(values, types, strict=True)]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from whctl import sql
 from whctl.databases.database import Database, Relation
-from whctl.databases.streams import AT, INSTALL, OP, Cursor, Stream
+from whctl.databases.streams import INSTALL, OP, Cursor, Stream
 from whctl.databases.table import DatabaseTable
 from whctl.errors import LostChangesError, SourceError
 from whctl.progress import counted
@@ -24,27 +24,28 @@ class Triggers(Stream):
 
     events = EVENTS
     sees_every_delete = False
+    name_prefix = ""
 
     def __init__(self, database: Database) -> None:
         self.database = database
 
     @abstractmethod
-    def _trigger_names(self, table: DatabaseTable) -> list[str]:
-        """Of those that fire."""
+    def _triggers(self, table: DatabaseTable) -> dict[str, bool]:
+        """Those in its schema that fire, each with whether it is on this table."""
 
     @abstractmethod
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]: ...
 
     @abstractmethod
-    def _remove(self, table: DatabaseTable) -> list[str]: ...
+    def _drop_triggers(self, table: DatabaseTable) -> list[str]: ...
 
     @abstractmethod
     def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:
         """Stands for the change table's rows that can be seen now."""
 
     @abstractmethod
-    def _after(self, table: DatabaseTable, cursor: Cursor) -> str:
-        """The query for the rows that the cursor has not passed."""
+    def _fetch(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> None:
+        """Makes `raw` of the changes that the cursor has not passed, in order."""
 
     def changes(self, table: DatabaseTable) -> Relation:
         name, schema = table.relation.name, table.relation.schema
@@ -56,11 +57,17 @@ class Triggers(Stream):
         statements = []
         for table in tables:
             token = self._token(table) or self._key_digest(table) + secrets.token_hex(3)
-            statements += self._install(table, {op: f"{self.changes(table).name}_{token}_{op}" for op in self.events})
+            statements += self._install(
+                table, {op: f"{self.name_prefix}{self.changes(table).name}_{token}_{op}" for op in self.events}
+            )
         return statements
 
     def remove(self, tables: Sequence[DatabaseTable], *, is_last: bool) -> list[str]:
-        return [statement for table in tables for statement in self._remove(table)]
+        return [
+            statement
+            for table in tables
+            for statement in (*self._drop_triggers(table), f"drop table if exists {self.changes(table).quoted}")
+        ]
 
     def start(self, table: DatabaseTable) -> Cursor:
         return {"token": self._checked_token(table), "rows": self._count(table)} | self._position(table, None)
@@ -68,7 +75,7 @@ class Triggers(Stream):
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Cursor:
         if self._checked_token(table) != cursor["token"]:
             raise LostChangesError("its triggers were installed anew")
-        self.database.fetch(con, [*table.table.columns, OP, AT], f"{self._after(table, cursor)} order by _whctl_id")
+        self._fetch(con, table, cursor)
         gained = sql.value(
             con, f"select count(*) filter ({OP.slot} = 'i') - count(*) filter ({OP.slot} = 'd') from raw"
         )
@@ -76,15 +83,20 @@ class Triggers(Stream):
 
     def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
         """MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger."""
-        return not self.sees_every_delete and self._count(table) != cursor["rows"]
+        return bool(cursor.get("is_doubtful")) or (not self.sees_every_delete and self._count(table) != cursor["rows"])
 
     def backlog(self, tables: Sequence[DatabaseTable]) -> str:
         rows = sum(int(self.database.value(f"select count(*) from {self.changes(table).quoted}")) for table in tables)
         return f"its change tables hold {counted(rows, 'row')}"
 
     def own_triggers(self, table: DatabaseTable) -> list[str]:
-        pattern = re.escape(self.changes(table).name) + "_[0-9a-f]{10}_[a-z]"
-        return [name for name in self._trigger_names(table) if re.fullmatch(pattern, name)]
+        """A renamed table takes its triggers along. So these include any on this table, and any that fill its change table."""
+        return [
+            name
+            for name, is_on_table in self._triggers(table).items()
+            if (found := re.fullmatch(f"{self.name_prefix}({PREFIX}.*)_[0-9a-f]{{10}}_[a-z]", name, re.DOTALL))
+            and (is_on_table or found[1] == self.changes(table).name)
+        ]
 
     def copied(self, table: DatabaseTable) -> list[str]:
         """The columns that triggers name one by one: those declared, and those that were when it was installed."""
@@ -104,13 +116,20 @@ class Triggers(Stream):
         return _digest(repr(sorted(table.names[column] for column in table.table.key)), 4)
 
     def _token(self, table: DatabaseTable) -> str | None:
-        tokens = [name[-12:-2] for name in self.own_triggers(table) if name[-12:].startswith(self._key_digest(table))]
+        start = f"{self.name_prefix}{self.changes(table).name}_{self._key_digest(table)}"
+        tokens = [
+            name[-12:-2]
+            for name, is_on_table in self._triggers(table).items()
+            if is_on_table and name.startswith(start)
+        ]
         return tokens[0] if tokens and tokens.count(tokens[0]) == len(self.events) else None
 
     def _checked_token(self, table: DatabaseTable) -> str:
         self.require_followable(table)
         if not (token := self._token(table)):
-            raise SourceError(f"its triggers are missing, disabled, or made for another key. {INSTALL}")
+            raise SourceError(
+                f"its triggers are missing, disabled, made for another key, or hidden from a MySQL user without TRIGGER. {INSTALL}"
+            )
         return token
 
 

@@ -30,6 +30,8 @@ _DROPPED = (0, 1053, 1927, 2003, 2006, 2013, 4031)
 
 
 class Server(Database):
+    marks_cells = True
+
     def __init__(self, address: Address, shown: str) -> None:
         if unknown := address.options.keys() - set(_OPTIONS):
             raise ConfigError(f"{shown}: unknown option `{min(unknown)}`. The options are {', '.join(_OPTIONS)}.")
@@ -120,6 +122,13 @@ class Server(Database):
             from information_schema.columns where {self.is_table(relation)} order by ordinal_position""")
         )
 
+    def definition(self, relation: Relation) -> str:
+        """Its time of creation is that of its last ALTER, to the second."""
+        created = self.value(f"select create_time from information_schema.tables where {self.is_table(relation)}")
+        return (
+            f"{created} {re.sub(' AUTO_INCREMENT=[0-9]+', '', self.rows(f'show create table {relation.quoted}')[0][1])}"
+        )
+
     def _unique_indexes(self, relation: Relation) -> dict[str, list[str]]:
         rows = self.rows(f"""
             select index_name, column_name from information_schema.statistics
@@ -166,7 +175,7 @@ class Server(Database):
     def is_among(self, value: str, stored: str, column: Column, cells: Collection[str]) -> str:
         return f"{value} is null or {self.as_text(value, stored)} in ({sql.listed(map(self.text, cells)) or 'null'})"
 
-    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str) -> None:
+    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
         with self.explained():
             cursor = self._con.cursor(SSCursor)
             cursor.execute(query)

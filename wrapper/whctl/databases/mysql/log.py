@@ -22,6 +22,7 @@ from whctl.databases.mysql.database import BINARY, Server
 from whctl.databases.streams import Cursor, Stream
 from whctl.databases.table import DatabaseTable
 from whctl.errors import DroppedError, LostChangesError, SourceError
+from whctl.values.reading import FAULTY
 
 _REQUIRED = {
     "log_bin": "ON",
@@ -39,7 +40,7 @@ _HIDES_ROWS = re.compile(
     r"(?is)(?:insert|update|delete|replace|load|with|set\s+statement|rename|drop\s+(?:table|database|schema)|create\s+or\s+replace\s+table)\b"
     r"|alter\s.*\b(?:ignore|partition|tablespace|rename\s+(?!column|index|key))"
 )
-_ZERO_DATE = "0000-00-00"
+_ZERO_DATE = FAULTY + "a date with zeros in it"
 
 logging.getLogger("pymysqlreplication").setLevel(logging.ERROR)
 
@@ -57,6 +58,16 @@ class Binlog(Stream):
 
     def remove(self, tables: Sequence[DatabaseTable], *, is_last: bool) -> list[str]:
         return []
+
+    def require_followable(self, table: DatabaseTable) -> None:
+        super().require_followable(table)
+        for name, charset in self.database.rows(f"""
+            select column_name, character_set_name from information_schema.columns
+            where {self.database.is_table(table.relation)} and character_set_name not regexp '^(utf8|latin1|ascii)'"""):
+            if name in table.names.values():
+                raise SourceError(
+                    f"its column {name} is in {charset}. The binlog is read only in UTF-8, latin1 and ASCII. Use `trigger`."
+                )
 
     def start(self, table: DatabaseTable) -> Cursor:
         place = self._place
@@ -206,8 +217,10 @@ def _cell(value: Any, stored: str) -> object:
     places = int(size) if size.isdigit() else 0
     if isinstance(value, datetime):
         text = value.isoformat(" ", "microseconds")[: 20 + places].rstrip(".")
-        return text if kind != "timestamp" else f"{text}+00" if value > datetime(1970, 1, 1) else _ZERO_DATE
+        return text if kind != "timestamp" else f"{text}+00" if value > datetime(1970, 1, 1) else "0000-00-00"
     if isinstance(value, timedelta):
+        if places and value < timedelta():
+            return FAULTY + "a negative time with a fraction cannot be read from the binlog"
         minutes, seconds = divmod(abs(value) // timedelta(seconds=1), 60)
         fraction = f".{abs(value).microseconds:06}"[: places + 1].rstrip(".")
         return f"{'-' * (value < timedelta())}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"

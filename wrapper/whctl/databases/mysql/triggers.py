@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from whctl import sql
-from whctl.databases.streams import Cursor
+from whctl.databases.streams import AT, OP, Cursor
 from whctl.databases.table import DatabaseTable
 from whctl.databases.triggers import EVENTS, Triggers
 
@@ -21,11 +21,13 @@ class MysqlTriggers(Triggers):
 
     database: "Server"
 
-    def _trigger_names(self, table: DatabaseTable) -> list[str]:
-        own = self.database.is_table(table.relation, "event_object_schema", "event_object_table")
-        return [
-            name for (name,) in self.database.rows(f"select trigger_name from information_schema.triggers where {own}")
-        ]
+    def _triggers(self, table: DatabaseTable) -> dict[str, bool]:
+        is_on_table = self.database.is_table(table.relation, "event_object_schema", "event_object_table")
+        return dict(
+            self.database.rows(
+                f"select trigger_name, {is_on_table} from information_schema.triggers where trigger_schema = database()"
+            )
+        )
 
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]:
         name, changes, copied = self.database.name, self.changes(table).quoted, self.copied(table)
@@ -52,17 +54,16 @@ class MysqlTriggers(Triggers):
             f"create table if not exists {changes} (_whctl_id bigint auto_increment primary key, _whctl_op char(1) not null,\n"
             "  _whctl_at datetime(6) not null) engine = InnoDB character set utf8mb4",
             *(f"alter table {changes} add column {name(column)} longtext" for column in copied if column not in kept),
+            *self._drop_triggers(table, on_table=False),
             f"lock tables {table.relation.quoted} write, {changes} write",
-            *self._drop_triggers(table),
+            *self._drop_triggers(table, on_table=True),
             *(trigger(trigger_name, EVENTS[op], rows[op]) for op, trigger_name in names.items()),
             "unlock tables",
         ]
 
-    def _drop_triggers(self, table: DatabaseTable) -> list[str]:
-        return [f"drop trigger {self.database.name(table.relation.schema, name)}" for name in self.own_triggers(table)]
-
-    def _remove(self, table: DatabaseTable) -> list[str]:
-        return [*self._drop_triggers(table), f"drop table if exists {self.changes(table).quoted}"]
+    def _drop_triggers(self, table: DatabaseTable, on_table: bool | None = None) -> list[str]:
+        names = [name for name in self.own_triggers(table) if on_table in (None, self._triggers(table)[name])]
+        return [f"drop trigger {self.database.name(table.relation.schema, name)}" for name in names]
 
     def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:
         self.require_copied(table)
@@ -90,13 +91,14 @@ class MysqlTriggers(Triggers):
             ],
         }
 
-    def _after(self, table: DatabaseTable, cursor: Cursor) -> str:
+    def _fetch(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> None:
         self.require_copied(table)
         cells = sql.listed(
             self.database.name(table.names[c]) if c in table.names else "null" for c in table.table.columns
         )
-        return f"""select {cells}, _whctl_op, concat(_whctl_at, '+00') from {self.changes(table).quoted}
-            where _whctl_id > {cursor["last"]:d} or {_within(cursor["gaps"])}"""
+        query = f"""select {cells}, _whctl_op, concat(_whctl_at, '+00') from {self.changes(table).quoted}
+            where _whctl_id > {cursor["last"]:d} or {_within(cursor["gaps"])} order by _whctl_id"""
+        self.database.fetch(con, [*table.table.columns, OP, AT], query)
 
 
 def _within(gaps: Iterable[tuple[int, ...]]) -> str:

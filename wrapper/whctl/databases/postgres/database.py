@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ _SETTINGS = f"""
     set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'iso_8601'; set extra_float_digits = 3;
     set bytea_output = 'hex'; set standard_conforming_strings = on; set row_security = off; set statement_timeout = 0;
     set idle_in_transaction_session_timeout = 0; set lock_timeout = '{LOCK_WAIT_SECONDS}s'"""
+_INTEGERS = ("smallint", "integer", "bigint")
 _KINDS = {"v": "a view", "m": "a materialized view", "f": "a foreign table"}
 _WORTH_RETRYING = ("57P01", "57P02", "57P03", "55006", "40001")
 """A shutdown, a slot that a dead session still has, and a standby's conflict with recovery."""
@@ -71,6 +72,11 @@ class Server(Database):
         with self._reading() as cursor:
             return cursor.execute(query.encode()).fetchall()
 
+    @contextmanager
+    def streamed(self, query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
+        with self._reading() as cursor, closing(cursor.stream(query.encode())) as rows:  # type: ignore[type-var]
+            yield rows
+
     def change(self, statements: Sequence[str]) -> None:
         self._con.close()  # its own locks and snapshot would be in the way
         with self.explained("change"), self.connect() as con:
@@ -106,6 +112,16 @@ class Server(Database):
             where attrelid = {self.oid(relation)} and attnum > 0 and not attisdropped order by attnum""")
         )
 
+    def definition(self, relation: Relation) -> str:
+        """A rewrite gives the table a new file."""
+        return repr(
+            self.rows(f"""
+            select pg_relation_filenode(attrelid), attnum, attname, atttypid, atttypmod,
+                array(select enumlabel::text from pg_enum where enumtypid in (atttypid, typelem, typbasetype) order by enumsortorder)
+            from pg_attribute join pg_type as t on t.oid = atttypid
+            where attrelid = {self.oid(relation)} and attnum > 0 order by attnum""")
+        )
+
     def primary_key(self, relation: Relation) -> list[str]:
         found = f"from pg_constraint where conrelid = {self.oid(relation)} and contype = 'p'"
         return list(self.value(f"select {_names('conrelid', 'conkey')} {found}") or [])
@@ -114,7 +130,9 @@ class Server(Database):
         rows = self.rows(f"""
             select {_names("indrelid", "indkey[0:indnkeyatts - 1]")} from pg_index
             where indrelid = {self.oid(relation)} and indisunique and indimmediate and indisvalid
-                and indpred is null and indexprs is null""")
+                and indpred is null and indexprs is null
+                and not exists (select from pg_inherits join pg_class as c on c.oid = inhrelid
+                    where inhparent = indrelid and not relispartition)""")
         return [set(names) for (names,) in rows]
 
     def foreign_keys(self, relation: Relation) -> list[ForeignKey]:
@@ -132,9 +150,10 @@ class Server(Database):
         listed = sql.listed(map(sql.text, cells))
         return f"{value} is null or {value}::text in (select unnest(array[{listed}]::text[]))"
 
-    @contextmanager
-    def copied(self, query: str, slots: Sequence[str]) -> Iterator[str]:
-        """Gives DuckDB's SQL for the query's rows, as text."""
+    def always_fits(self, stored: str, column: Column) -> bool:
+        return stored in _INTEGERS and column.type.sql in _INTEGERS[_INTEGERS.index(stored) :] and not column.missing
+
+    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
         with tempfile.TemporaryDirectory(prefix="whctl-") as folder:
             path, longest = Path(folder, "rows.csv"), 1 << 20
             # A first column that is never null keeps a row of one null from being a blank line.
@@ -147,14 +166,12 @@ class Server(Database):
                 for row in rows:
                     if (size := out.write(row)) > longest:
                         longest = size
-            columns = ", ".join(f"'{slot}': 'varchar'" for slot in ("_one", *slots))
-            yield f"""select {sql.listed(slots)} from read_csv({sql.file(path)}, columns = {{{columns}}}, auto_detect = false,
-                header = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
-                max_line_size = {2 * longest})"""
-
-    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str) -> None:
-        with self.copied(query, [column.slot for column in columns]) as rows:
-            raw_from_query(con, rows)
+            types = {"_one": "varchar"} | {c.slot: c.type.sql if c in typed else "varchar" for c in columns}
+            raw_from_query(
+                con,
+                f"""select * exclude (_one) from read_csv({sql.file(path)}, columns = {types}, auto_detect = false, header = false,
+                    delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, max_line_size = {2 * longest})""",
+            )
 
     def plain(self, cell: str, stored: str, column: Column) -> str:
         kind = column.type.kind

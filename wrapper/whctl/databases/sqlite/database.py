@@ -25,6 +25,8 @@ _SHADOW = re.compile("_(data|idx|content|docsize|config|segments|segdir|stat|nod
 
 
 class Sqlite(Database):
+    marks_cells = True
+
     def __init__(self, path: Path, url: str) -> None:
         if not path.is_file():
             raise SourceError(
@@ -85,6 +87,11 @@ class Sqlite(Database):
             self.rows(f"select name, lower(type) from pragma_table_xinfo({sql.text(relation.name)}) where hidden <> 1")
         )
 
+    def definition(self, relation: Relation) -> str:
+        return str(
+            self.value(f"select sql from sqlite_master where type = 'table' and name = {sql.text(relation.name)}")
+        )
+
     def primary_key(self, relation: Relation) -> list[str]:
         return [
             row[0]
@@ -126,7 +133,7 @@ class Sqlite(Database):
         listed = f"select value from json_each({sql.text(json.dumps(list(cells)))})"
         return f"typeof({value}) not in ('text', 'integer') or cast({value} as text) in ({listed})"
 
-    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str) -> None:
+    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
         with self._explained():
             raw_from_rows(con, columns, self._con.execute(query), default=_blob_as_text)
 
