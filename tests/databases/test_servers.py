@@ -7,6 +7,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 import pytest
+import yaml
 
 from harness import Warehouse
 from servers import PASSWORD, on
@@ -197,6 +198,21 @@ def test_drift_is_reported_or_stops_that_table(wh, db):
 
 
 @on("postgres")
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("1 / (n - 9000)", "division by zero"), ("pg_terminate_backend(pg_backend_pid())::int", "Trying again")],
+)
+def test_a_reading_that_fails_part_way_lands_nothing(wh, db, fault, message, monkeypatch):
+    monkeypatch.setattr("whctl.capture.run._RETRY_AFTER_SECONDS", (0,))
+    db.run(
+        f"create view t as select n as id, case when n = 9000 then {fault} end as v from generate_series(1, 20000) as n"
+    )
+    db.declare("t", SIMPLE, "static")
+    assert message in wh.run("extract", status=1).err
+    assert wh.log("db.t") == []
+
+
+@on("postgres")
 def test_rows_that_a_policy_hides_are_not_taken_for_deletes(wh, db):
     simple(db)
     wh.run("extract")
@@ -217,6 +233,8 @@ def test_init_models_a_server_and_no_password_is_kept_or_shown(wh, db, monkeypat
     shown = [wh.run("init", "made", "--from", literal), wh.run("profile", literal)]
     made, variable = Warehouse(wh.root / "made"), f"{db.name.upper()}_PASSWORD"
     assert variable in shown[0].out
+    steps = yaml.safe_load((made.root / ".github/workflows/ci.yml").read_text())["jobs"]["build"]["steps"]
+    assert steps[-1] == {"run": "dbt build", "env": {variable: f"${{{{ secrets.{variable} }}}}"}}
     assert variable in made.run("extract", status=2).err
     monkeypatch.setenv(variable, PASSWORD + "wrong")
     shown += [made.run("refresh", status=1), wh.run("profile", literal + "x", status=1)]

@@ -20,7 +20,10 @@ def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     )
     readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
     files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
-    return files | {"README.md": readme, ".github/workflows/ci.yml": starter("ci.yml")}
+    names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", declared_url(proposal)))
+    secrets = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in names)
+    workflow = starter("ci.yml") + (secrets and f"        env:\n{secrets}")
+    return files | {"README.md": readme, ".github/workflows/ci.yml": workflow}
 
 
 def password_variable(proposal: Proposal) -> str:

@@ -13,6 +13,7 @@ from whctl import sql
 from whctl.config.address import Address
 from whctl.config.tables import Column, Table
 from whctl.databases.database import CONNECT_SECONDS, LOCK_WAIT_SECONDS, Database, ForeignKey, Relation
+from whctl.databases.postgres.copying import copy_out
 from whctl.databases.postgres.log import LogicalLog
 from whctl.databases.postgres.triggers import PostgresTriggers
 from whctl.databases.streams import Stream
@@ -155,22 +156,16 @@ class Server(Database):
 
     def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
         with tempfile.TemporaryDirectory(prefix="whctl-") as folder:
-            path, longest = Path(folder, "rows.csv"), 1 << 20
+            path = Path(folder, "rows.csv")
             # A first column that is never null keeps a row of one null from being a blank line.
-            statement = f"copy (select 1, * from ({query}) as found) to stdout (format csv)"
-            with (
-                self._reading() as cursor,
-                path.open("wb", buffering=1 << 20) as out,
-                cursor.copy(statement.encode()) as rows,
-            ):
-                for row in rows:
-                    if (size := out.write(row)) > longest:
-                        longest = size
+            with self._reading() as cursor, path.open("wb", buffering=1 << 20) as out:
+                longest = copy_out(cursor, f"copy (select 1, * from ({query}) as found) to stdout (format csv)", out)
             types = {"_one": "varchar"} | {c.slot: c.type.sql if c in typed else "varchar" for c in columns}
             raw_from_query(
                 con,
                 f"""select * exclude (_one) from read_csv({sql.file(path)}, columns = {types}, auto_detect = false, header = false,
-                    delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, max_line_size = {2 * longest})""",
+                    delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+                    max_line_size = {max(2 * longest, 1 << 21)})""",
             )
 
     def plain(self, cell: str, stored: str, column: Column) -> str:

@@ -16,7 +16,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install "${WHCTL_REQUIREMENT:?Set this repository variable to the wheel or git URL of whctl}"
+      - run: pip install "${WHCTL_REQUIREMENT:?Set this repository variable to the wheel or git URL of whctl, with any extra that the source needs}"
         env:
           WHCTL_REQUIREMENT: ${{ vars.WHCTL_REQUIREMENT }}
       - run: dbt build
