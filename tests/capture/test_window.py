@@ -39,3 +39,15 @@ def test_a_table_is_read_from_a_window_before_its_last_extraction(wh, db):
     assert wh.landed("select rows_read from _whctl.batches order by batch_id") == [(5,), (2,)]
     wh.run("extract", "--full")
     assert wh.live("db.t", "id", "id, v") == [(1, "a"), (2, "b"), (4, "b"), (5, "b")]
+
+
+@on("sqlite")
+def test_a_date_in_another_spelling_stays_in_the_window(wh, db):
+    db.run(
+        "create table t (id bigint, day date, v text)",
+        f"insert into t values (1, '15 Dec {date.today().year + 1}', 'a')",
+    )
+    db.declare("t", COLUMNS, "window", period="day", window="10d", key="id")
+    wh.run("extract")
+    wh.run("extract")
+    assert wh.log("db.t", "id, _op") == [(1, "upsert")]

@@ -8,7 +8,7 @@ PRODUCTS = {"id": "bigint", "description": "varchar", "weight": "double"}
 
 
 def declare(wh, columns, **settings):
-    wh.declare("t", columns, capture="feed", format="debezium", key="id", from_="*.jsonl", **settings)
+    wh.declare("t", columns, capture="feed", format="debezium", key="id", from_="*.json*", **settings)
 
 
 def event(op, lsn, after=None, before=None, table="t"):
@@ -29,7 +29,7 @@ def deliver(wh, name, *events):
 def test_the_mysql_events_replay_in_any_order(wh, public_data, step):
     lines = (public_data / "debezium/mysql-schema-exclude.jsonl").read_text().splitlines()[::step]
     wh.csv("a.jsonl", *lines[:12])
-    wh.csv("b.jsonl", *lines[5:])
+    wh.csv("b.json", *(json.dumps(json.loads(line), indent=2) for line in lines[5:]))
     declare(wh, PRODUCTS)
     wh.run("extract")
 

@@ -51,7 +51,7 @@ def test_a_bad_record_is_rejected_with_its_line(wh):
     [
         ("a.jsonl", LINES[:-9], "cut off in the middle of line 2"),
         ("a.json", LIST[:-2], "not valid JSON, or is cut short"),
-        ("a.jsonl", LIST, "Set `format: json`"),
+        ("a.jsonl", LIST, "set `format: json`"),
         ("a.jsonl", '{"id": 1, "cost": 2}\n', "it has no column address_city, price"),
         ("a.jsonl", '{"a":' * 101 + "1" + "}" * 101, "nested more than 100 deep"),
         ("a.json", '{"error": "rate limit", "details": []}', "holds no list of records"),

@@ -9,6 +9,8 @@ from whctl.databases.table import DatabaseTable
 from whctl.errors import ConfigError
 from whctl.landing.batches import last_batch, new_batch
 
+_ANY_TIME_ZONE = timedelta(days=2)
+
 
 def capture(job: Extraction) -> None:
     source, table = job.source, job.table
@@ -20,12 +22,8 @@ def capture(job: Extraction) -> None:
     # Counted back from the last extraction, so that a pause leaves no hole.
     last = last_batch(job.con, table, "is_full")
     job.since, which = start_before(job, min(last.as_of, job.as_of)) if last else None, ""
-    if job.since and not job.read_again:
-        # Two days more cover any time zone. A SQLite column may hold numbers, which sort before any text.
-        value, day = source.value(table.period)[0], (job.since - timedelta(days=2)).date()
-        is_iso = table.period.date_format is None and any(
-            word in source.value(table.period)[1] for word in ("date", "time")
-        )
-        which = f"{value} is null or {value} >= '{day}' or {value} < '1000-01-01'" if is_iso else ""
+    if job.since and not job.read_again and not table.period.date_format:
+        value, stored, _ = source.value(table.period)
+        which = source.database.is_since(value, stored, job.since.date() - _ANY_TIME_ZONE)
     batch = new_batch(job.con, None, None, job.as_of, is_full=True)
     full_extracts.compare(job, batch, [lambda: source.read(job.con, table.columns, which)], scope="")

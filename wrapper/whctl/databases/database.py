@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -86,6 +87,10 @@ class Database(ABC):
     def always_fits(self, stored: str, column: Column) -> bool:
         """Whether every value of the stored type is one of the declared type, and so can be fetched as that."""
         return False
+
+    def is_since(self, value: str, stored: str, day: date) -> str:
+        """A condition that holds at least where the value is null, or on that day or later. Empty for all rows."""
+        return f"{value} is null or {value} >= '{day}'" if stored.startswith(("date", "timestamp")) else ""
 
     def require_whole_table(self, relation: Relation) -> None:  # noqa: B027
         """Refuses a table whose rows can change with no sign in the log or a trigger."""

@@ -1,7 +1,8 @@
-"""Reads Debezium's change events, one JSON value to a line, with or without the `schema` and `payload` envelope."""
+"""Reads Debezium's change events, with or without the `schema` and `payload` envelope."""
 
 import base64
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -32,7 +33,8 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
 
 def _rows(path: Path, table: Table, width: int) -> Iterator[Row]:
     wanted, seen = table.settings.records, set()
-    for record in records_of(path, table):
+    as_json = table.settings.model_copy(update={"format": "json" if path.suffix == ".json" else "jsonl", "records": ""})
+    for record in records_of(path, replace(table, settings=as_json)):
         is_wrapped = isinstance(record.value, dict) and "payload" in record.value
         event = record.value["payload"] if is_wrapped else record.value
         if event is None and not record.problem:

@@ -67,7 +67,7 @@ def discover(path: Path, table: Table) -> list[Found]:
 
 
 def records_of(path: Path, table: Table) -> Iterator[Record]:
-    if format_of(path, table) != "json":
+    if format_of(path, table) == "jsonl":
         return _json_lines(text.lines(path, text.encoding_of(path, table.settings.encoding)))
     if path.stat().st_size > limits.IN_MEMORY_BYTES:
         raise SourceError(f"a JSON document is limited to {limits.IN_MEMORY_BYTES >> 30} GB. JSON Lines has no limit.")
@@ -90,7 +90,9 @@ def _json_lines(lines: Iterable[str]) -> Iterator[Record]:
             yield Record(number, line, _DECODER.decode(line.rstrip("\x1a")))
         except ValueError as error:
             if line.strip() in ("[", "{"):
-                raise SourceError(f"the record on line {number} runs over several lines. Set `format: json`.") from None
+                raise SourceError(
+                    f"the record on line {number} runs over several lines. Name the file .json, or set `format: json`."
+                ) from None
             if not line.endswith(("\n", "\r")) and line.lstrip().startswith("{"):
                 raise SourceError(f"it is cut off in the middle of line {number}. Have it delivered again.") from None
             yield Record(number, line, None, f"not JSON: {getattr(error, 'msg', error)}")

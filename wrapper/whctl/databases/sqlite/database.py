@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import date
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -132,6 +133,12 @@ class Sqlite(Database):
     def is_among(self, value: str, stored: str, column: Column, cells: Collection[str]) -> str:
         listed = f"select value from json_each({sql.text(json.dumps(list(cells)))})"
         return f"typeof({value}) not in ('text', 'integer') or cast({value} as text) in ({listed})"
+
+    def is_since(self, value: str, stored: str, day: date) -> str:
+        """A column of any type can hold dates in any spelling."""
+        return (
+            f"({value} glob '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' and cast({value} as text) < '{day}') is not 1"
+        )
 
     def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> None:
         with self._explained():
