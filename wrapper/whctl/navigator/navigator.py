@@ -78,7 +78,7 @@ class Navigator:
         """Needs pyarrow, which the `arrow` extra installs."""
         if not self.con.extract_statements(query):
             raise ConfigError("The query is empty.")
-        return self.con.execute(self.plan(query).sql if aggregates else query).to_arrow_table()
+        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
 
     def plan(self, query: str) -> Plan:
         try:
