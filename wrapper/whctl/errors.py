@@ -1,5 +1,8 @@
 """Failures that whctl expects. Each message gives the cause and the way out, and the CLI prints it as it is."""
 
+import traceback
+from pathlib import Path
+
 
 class WhctlError(Exception):
     exit_status = 1
@@ -33,3 +36,9 @@ class LostChangesError(SourceError):
 
 class BusyError(WhctlError):
     """Another process holds something that this command needs."""
+
+
+def failed_in(script: Path, error: BaseException) -> str:
+    """Says that a user's script failed, and on which of its own lines."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
+    return f"{script.name} failed on line {lines[-1]}" if lines else f"{script.name} failed"

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import groupby
-from zoneinfo import ZoneInfo
 
 from whctl.capture.compare import land_full_extract, load_previous, one_row_per_key
 from whctl.capture.extraction import Extraction
@@ -13,6 +12,7 @@ from whctl.capture.periods import start_of_delivered
 from whctl.errors import MissingColumnsError, SourceError
 from whctl.landing.batches import Batch, last_batch, new_batch
 from whctl.readers.files import SourceFile, is_glob, list_files, nothing_found
+from whctl.zones import clock_at
 
 
 def capture(job: Extraction) -> None:
@@ -77,7 +77,7 @@ def _capture_dated(job: Extraction, date: datetime, files: list[SourceFile]) -> 
             job,
             batch,
             files,
-            scope=f"{date.replace(tzinfo=UTC).astimezone(ZoneInfo(job.table.project_timezone)):%F %T}",
+            scope=f"{clock_at(date, job.table.project_timezone):%F %T}",
         )
     except MissingColumnsError:
         if not is_known:  # a file that was landed before a column was declared need not have it

@@ -2,13 +2,12 @@
 
 import runpy
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 
 from whctl.config.project import Project
-from whctl.errors import ConfigError, WhctlError
+from whctl.errors import ConfigError, WhctlError, failed_in
 from whctl.progress import Progress
 
 
@@ -28,9 +27,7 @@ def run_hook(project: Project, progress: Progress) -> None:
     except WhctlError:
         raise
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
-        where = f" on line {lines[-1]}" if lines else ""
-        raise WhctlError(f"{script.name} failed{where}: {type(error).__name__}: {error}") from None
+        raise WhctlError(f"{failed_in(script, error)}: {type(error).__name__}: {error}") from None
     finally:
         sys.argv = arguments
 

@@ -1,23 +1,21 @@
 """The period that a `window` replaces. Landed rows from before it are not taken for deletes."""
 
-from datetime import UTC, datetime, time
-from zoneinfo import ZoneInfo
+from datetime import datetime, time
 
 from whctl import sql
 from whctl.capture.extraction import Extraction
+from whctl.capture.fill import filled_slots
 from whctl.config.settings import duration
 from whctl.landing.batches import Batch
+from whctl.zones import clock_at, instant_of
 
 
 def start_before(job: Extraction, moment: datetime) -> datetime:
     """The start of the day that is `window:` before the moment."""
     table = job.table
     assert table.period and table.settings.window
-    zone = ZoneInfo(table.project_timezone)
-    day = datetime.combine(
-        (moment.replace(tzinfo=UTC).astimezone(zone) - duration(table.settings.window)).date(), time()
-    )
-    return day if table.period.type.kind == "date" else day.replace(tzinfo=zone).astimezone(UTC).replace(tzinfo=None)
+    day = datetime.combine((clock_at(moment, table.project_timezone) - duration(table.settings.window)).date(), time())
+    return day if table.period.type.kind == "date" else instant_of(day, table.project_timezone)
 
 
 def start_of_delivered(job: Extraction, batch: Batch) -> datetime:
@@ -34,11 +32,7 @@ def start_of_delivered(job: Extraction, batch: Batch) -> datetime:
 def leave_out_earlier(job: Extraction) -> None:
     """Takes out of `previous` the rows that the extract does not speak of."""
     assert job.table.period
-    match = (
-        job.log.key
-        if job.table.key
-        else [column.slot for column in job.table.columns if column.name not in job.layout.unfilled]
-    )
+    match = job.log.key if job.table.key else filled_slots(job)
     job.con.execute(f"""
         delete from previous where {job.table.period.slot} < timestamp '{job.since}'
             and not exists (from incoming where {sql.same(match, "incoming", "previous")})""")

@@ -1,14 +1,14 @@
 """When a table may be read, and after which others."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
-from zoneinfo import ZoneInfo
 
 from whctl.config.settings import duration
 from whctl.config.sources import select_tables
 from whctl.config.tables import Table
 from whctl.errors import ConfigError
+from whctl.zones import clock_at
 
 _MOST_EARLY = timedelta(minutes=1)
 
@@ -26,7 +26,7 @@ def is_open(table: Table, now: datetime) -> bool:
     if not table.settings.hours:
         return True
     start, end = table.settings.hours.split("-")
-    clock = f"{now.replace(tzinfo=UTC).astimezone(ZoneInfo(table.timezone)):%H:%M}"
+    clock = f"{clock_at(now, table.timezone):%H:%M}"
     return start <= clock < end if start < end else not end <= clock < start
 
 

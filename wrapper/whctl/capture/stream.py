@@ -52,10 +52,9 @@ def _land_changes(job: Extraction, source: DatabaseTable, stream: Stream, cursor
 
     def read() -> Raw:
         batch.cursor = cursor | stream.read(con, source, cursor)
-        for column in (column for column in table.columns if column not in table.key):
-            con.execute(
-                f"update raw set {column.slot} = null where {OP.slot} = 'd'"
-            )  # a bad value must not stop a delete
+        # A bad value must not stop a delete.
+        if blanked := ", ".join(f"{column.slot} = null" for column in table.columns if column not in table.key):
+            con.execute(f"update raw set {blanked} where {OP.slot} = 'd'")
         return source.respelled(con, table.columns)
 
     batch.counts.read = read_delivery(replace(job, table=replace(table, extras=(OP, AT))), [read], _set_truncates_aside)

@@ -58,8 +58,13 @@ class Database(ABC):
     def value(self, query: str) -> Any:
         return next((row[0] for row in self.rows(query)), None)
 
+    @cached_property
+    def relations(self) -> dict[str, Relation]:
+        """By the name that `from:` gives."""
+        return self._list_relations()
+
     def find(self, wanted: str) -> Relation:
-        known = self.relations()
+        known = self.relations
         names = [wanted] if wanted in known else [name for name in known if folded(name) == folded(wanted)]
         if len(names) != 1:
             raise SourceError(f"{self.shown} has no table {wanted}. {suggestion(wanted, known)}")
@@ -110,8 +115,7 @@ class Database(ABC):
         """Runs these on a connection that may write. Only `whctl capture` calls it."""
 
     @abstractmethod
-    def relations(self) -> dict[str, Relation]:
-        """By the name that `from:` gives."""
+    def _list_relations(self) -> dict[str, Relation]: ...
 
     @abstractmethod
     def columns(self, relation: Relation) -> dict[str, str]:

@@ -35,7 +35,7 @@ class Stream(ABC):
 
     @abstractmethod
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Cursor:
-        """Makes `raw` of the table's columns, `OP` and `AT`, up to the database's snapshot. Returns the next cursor."""
+        """Makes `raw` of the table's columns, `OP` and `AT`, up to the database's snapshot. Returns what has moved in the cursor."""
 
     def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
         return False

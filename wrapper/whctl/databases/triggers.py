@@ -79,7 +79,7 @@ class Triggers(Stream):
         gained = sql.value(
             con, f"select count(*) filter ({OP.slot} = 'i') - count(*) filter ({OP.slot} = 'd') from raw"
         )
-        return cursor | {"rows": cursor["rows"] + gained} | self._position(table, cursor)
+        return {"rows": cursor["rows"] + gained} | self._position(table, cursor)
 
     def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
         """MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger."""

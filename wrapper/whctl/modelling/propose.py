@@ -35,18 +35,17 @@ def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_name
 
 def _settle_keys(kinds: Kinds) -> None:
     for table in kinds.pairings:
-        pair = [column for column in table.kept if any(column in reference.columns for reference in table.references)]
+        pair = [column for column in table.kept if column in table.referring]
         for column in set(table.key) - set(pair):
             column.left_out = "the pair that the row links identifies it"
         table.key = table.key if set(table.key) == set(pair) else pair
     for table in kinds.facts:
         # An order may yet have the same product twice. With no key both rows load, where a key would reject them.
-        links = {column for reference in table.references for column in reference.columns}
         is_referred_to = any(reference.parent is table for fact in kinds.facts for reference in fact.references)
         if (
             table.key
             and not table.key_is_declared
-            and set(table.key) <= links
+            and set(table.key) <= set(table.referring)
             and not (table.is_dated or is_referred_to)
         ):
             table.key = []

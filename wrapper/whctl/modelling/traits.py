@@ -9,10 +9,6 @@ def outward(table: TableProfile) -> list[Reference]:
     return [reference for reference in table.references if reference.parent is not table]
 
 
-def linked(table: TableProfile) -> list[ColumnProfile]:
-    return [*table.key, *(column for reference in table.references for column in reference.columns)]
-
-
 def stamp(table: TableProfile) -> ColumnProfile | None:
     """The column that says when a row last changed."""
     stamps = [
@@ -47,7 +43,7 @@ def measures(table: TableProfile) -> list[ColumnProfile]:
         column
         for column in table.kept
         if column.type.is_number
-        and column not in linked(table)
+        and column not in table.linked
         and not (
             words.is_key_like(column.name) or words.is_position(column.name) or words.is_not_a_quantity(column.name)
         )
@@ -74,7 +70,7 @@ def is_thing(table: TableProfile) -> bool:
 
 
 def attributes(table: TableProfile) -> list[ColumnProfile]:
-    return [column for column in table.kept if column not in linked(table) and not words.is_audit(column.name)]
+    return [column for column in table.kept if column not in table.linked and not words.is_audit(column.name)]
 
 
 def is_overwritten(column: ColumnProfile) -> bool:

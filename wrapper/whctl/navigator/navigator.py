@@ -76,9 +76,12 @@ class Navigator:
 
     def query(self, query: str, *, aggregates: bool = True) -> "pyarrow.Table":
         """Needs pyarrow, which the `arrow` extra installs."""
+        self.require_statement(query)
+        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
+
+    def require_statement(self, query: str) -> None:
         if not self.con.extract_statements(query):
             raise ConfigError("The query is empty.")
-        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
 
     def plan(self, query: str) -> Plan:
         try:

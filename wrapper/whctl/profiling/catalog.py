@@ -7,7 +7,7 @@ from whctl.profiling.inventory import Inventory, Reference, TableProfile, column
 
 
 def read_catalog(database: Database, source_name: str, url: str) -> Inventory:
-    inventory, relations = Inventory(source_name, url, database=database), database.relations()
+    inventory, relations = Inventory(source_name, url, database=database), database.relations
     tables: dict[Relation | None, TableProfile] = {}
     for name, relation in relations.items():
         if relation.unlike_a_table or relation.name.startswith(PREFIX):

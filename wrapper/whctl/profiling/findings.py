@@ -15,7 +15,6 @@ _DUMMY_TEXT = r"(?i)n/?a|null|unknown|tbd|x{3,}|\?+|-+|[09][-09 ]{4,}"
 
 def measure(con: sql.Connection, table: TableProfile) -> None:
     table.rows = sql.value(con, f"select count(*) from {relation(table)}")
-    linked = [*table.key, *(column for reference in table.references for column in reference.columns)]
     for column in table.kept:
         slot = table.slot(column)
         [(column.nulls, column.distinct, column.least, column.middle, column.greatest)] = con.execute(f"""
@@ -30,9 +29,9 @@ def measure(con: sql.Connection, table: TableProfile) -> None:
             )
             column.remarks.append(f"missing in {share}")
         _find_dummies(con, table, column)
-        if column.type.is_number and column not in linked and not words.is_key_like(column.name):
+        if column.type.is_number and column not in table.linked and not words.is_key_like(column.name):
             _find_outliers(con, table, column)
-    if links := [table.slot(column) for reference in table.references for column in reference.columns]:
+    if links := [table.slot(column) for column in table.referring]:
         pairs = (
             f"select count(distinct row({sql.listed(links)})) filter ({' is not null and '.join(links)} is not null)"
         )

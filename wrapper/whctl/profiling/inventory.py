@@ -68,6 +68,15 @@ class TableProfile:
     def kept(self) -> list[ColumnProfile]:
         return [column for column in self.columns if not column.left_out]
 
+    @property
+    def referring(self) -> list[ColumnProfile]:
+        return [column for reference in self.references for column in reference.columns]
+
+    @property
+    def linked(self) -> list[ColumnProfile]:
+        """Its key and its references."""
+        return [*self.key, *self.referring]
+
     def column(self, source_name: str) -> ColumnProfile | None:
         return next((column for column in self.columns if column.source_name.lower() == source_name.lower()), None)
 

@@ -53,13 +53,10 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
         return words.stem(words.without_key_word(table.bare(column)))
 
     def is_foreign(column: ColumnProfile) -> bool:
-        is_declared = any(column in reference.columns for reference in table.references)
+        is_declared = column in table.referring
         is_of_prefixed = any(subject(column) == words.stem(t.name.rpartition("_")[2]) for t in tables if t is not table)
-        return (
-            is_declared
-            or (is_of_prefixed and subject(column) != own)
-            or (any(subject(column).endswith(other) for other in others) and subject(column) != own)
-        )
+        names_another = is_of_prefixed or any(subject(column).endswith(other) for other in others)
+        return is_declared or (names_another and subject(column) != own)
 
     keyish = [column for column in table.kept if words.is_key_like(column.name) and column.type.kind != "float"]
     yield from ([column] for column in keyish if column.name == "id" or subject(column) == own)
@@ -90,7 +87,7 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
 
 
 def propose_references(con: sql.Connection, table: TableProfile, tables: Sequence[TableProfile]) -> None:
-    taken = {column for reference in table.references for column in reference.columns}
+    taken = set(table.referring)
     by_name = {column.name: column for column in table.kept}
     for parent in tables:
         columns = [by_name[key.name] for key in parent.key if key.name in by_name]

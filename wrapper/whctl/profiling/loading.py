@@ -68,12 +68,11 @@ def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -
 
 def _leave_out_unread(table: TableProfile) -> None:
     """A secret is never even read."""
-    linked = [*table.key, *(column for reference in table.references for column in reference.columns)]
     for column in table.columns:
-        if words.is_secret(column.name) and not (column in linked and words.is_key_like(column.name)):
+        if words.is_secret(column.name) and not (column in table.linked and words.is_key_like(column.name)):
             column.left_out = "a password or token"
         elif re.search("blob|binary|bytea", column.stored_type) and "text" not in column.stored_type:
-            column.type, column.left_out = data_type("blob"), None if column in linked else "binary data"
+            column.type, column.left_out = data_type("blob"), None if column in table.linked else "binary data"
 
 
 def _read_texts(con: sql.Connection, inventory: Inventory, table: TableProfile, texts: str) -> None:

@@ -9,16 +9,16 @@ import signal
 import sys
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from whctl.config.names import folded
 from whctl.config.tables import Table
 from whctl.errors import SourceError
 from whctl.readers.formats import EXTENSIONS
 from whctl.stat import signature
+from whctl.zones import instant_of
 
 UNFINISHED = re.compile(r"^(?:\.|~\$)|(?:\.(?:part|partial|filepart|tmp|crdownload|swp)|~)$", re.IGNORECASE)
 DATE_IN_NAME = re.compile(r"(?<!\d)(\d{4})-(\d\d)-(\d\d)(?:T(\d\d)[-:.]?(\d\d)(?:[-:.]?(\d\d))?)?(?!\d)")
@@ -104,7 +104,7 @@ def _date_in(name: str, table: Table) -> datetime | None:
         return None
     try:
         local = datetime.fromisoformat("{}-{}-{}T{:0>2}:{:0>2}:{:0>2}".format(*dates[-1]))
-        return local.replace(tzinfo=ZoneInfo(table.project_timezone)).astimezone(UTC).replace(tzinfo=None)
+        return instant_of(local, table.project_timezone)
     except (ValueError, OverflowError):
         raise SourceError(f"the date in the name of {name} is not in the calendar. Rename the file.") from None
 

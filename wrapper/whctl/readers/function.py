@@ -6,7 +6,6 @@ import os
 import re
 import runpy
 import tempfile
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from typing import Any
 
 from whctl import sql
 from whctl.config.tables import Column, Table
-from whctl.errors import ConfigError, SourceError
+from whctl.errors import ConfigError, SourceError, failed_in
 from whctl.readers import json_records
 from whctl.readers.raw import Raw
 
@@ -77,16 +76,11 @@ class Function:
         try:
             yield
         except (Exception, SystemExit) as error:
-            lines = [
-                frame.lineno
-                for frame in traceback.extract_tb(error.__traceback__)
-                if frame.filename == str(self.script)
-            ]
             cause = re.sub(r"(?<=[?&])(\w+=)[^&\s]+|(?<=://)[^/\s]+(?=@)", r"\1***", f"{type(error).__name__}: {error}")
             for name, value in os.environ.items():
                 if _SECRET_VARIABLE.search(name) and len(value) > 3:
                     cause = cause.replace(value, "***")
-            raise SourceError(f"{self.script.name} failed{f' on line {lines[-1]}' if lines else ''}: {cause}") from None
+            raise SourceError(f"{failed_in(self.script, error)}: {cause}") from None
 
 
 def _rows(yielded: Any) -> list[Any]:

@@ -7,7 +7,7 @@ import duckdb
 
 from whctl.advisor.workload import log_plan
 from whctl.config.project import Project
-from whctl.errors import ConfigError, WhctlError
+from whctl.errors import WhctlError
 from whctl.navigator import Navigator, Plan
 from whctl.reports.rows import Rows, rows_of
 
@@ -22,8 +22,7 @@ def opened(project: Project) -> Iterator[Navigator]:
 
 
 def plan_of(navigator: Navigator, query: str, *, aggregates: bool) -> Plan:
-    if not navigator.con.extract_statements(query):
-        raise ConfigError("The query is empty.")
+    navigator.require_statement(query)
     return navigator.plan(query) if aggregates else Plan(query, reason="--no-aggregates was given")
 
 

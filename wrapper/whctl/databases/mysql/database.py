@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -98,11 +97,7 @@ class Server(Database):
         wanted = self.text(relation.name)
         return f"{schema} = database() and {name} = {wanted} and cast({name} as binary) = cast({wanted} as binary)"
 
-    def relations(self) -> dict[str, Relation]:
-        return self._relations
-
-    @cached_property
-    def _relations(self) -> dict[str, Relation]:
+    def _list_relations(self) -> dict[str, Relation]:
         schema = self.value("select database()")
         return {
             name: Relation(
@@ -148,7 +143,7 @@ class Server(Database):
             order by constraint_name, ordinal_position""")
         groups = [list(group) for _, group in groupby(rows, key=lambda row: row[0])]
         return [
-            ForeignKey([p[2] for p in parts], self.relations().get(parts[0][1]), [p[3] for p in parts])
+            ForeignKey([p[2] for p in parts], self.relations.get(parts[0][1]), [p[3] for p in parts])
             for parts in groups
         ]
 

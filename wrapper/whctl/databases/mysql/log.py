@@ -158,14 +158,14 @@ class Binlog(Stream):
         if truncated := _TRUNCATE.match(statement):
             owner, name = ("".join(filter(None, truncated.groups()[n : n + 3])).replace("``", "`") for n in (0, 3))
             if (owner or current) == schema:
-                yield Change(name if name in self.database.relations() else name.lower(), at)
+                yield Change(name if name in self.database.relations else name.lower(), at)
         elif re.match(r"(?i)(xa\s+)?rollback", statement):
             yield from (Change(name, at, problem="rows were logged and then rolled back") for name in changed)
         elif (found := _HIDES_ROWS.match(statement)) and (current == schema or schema.lower() in statement.lower()):
             problem = (
                 f"it was changed by {found[0].split()[0].upper()}, which was logged as a statement, without its rows"
             )
-            for name in self.database.relations():
+            for name in self.database.relations:
                 if re.search(rf"(?i)(?<![\w$]){re.escape(name)}(?![\w$])|^drop\s+(database|schema)", statement):
                     yield Change(name, at, problem=problem)
 

@@ -62,7 +62,8 @@ class MysqlTriggers(Triggers):
         ]
 
     def _drop_triggers(self, table: DatabaseTable, on_table: bool | None = None) -> list[str]:
-        names = [name for name in self.own_triggers(table) if on_table in (None, self._triggers(table)[name])]
+        is_on_table = self._triggers(table)
+        names = [name for name in self.own_triggers(table) if on_table in (None, is_on_table[name])]
         return [f"drop trigger {self.database.name(table.relation.schema, name)}" for name in names]
 
     def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:

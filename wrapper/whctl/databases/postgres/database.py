@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -87,11 +86,7 @@ class Server(Database):
     def oid(self, relation: Relation) -> str:
         return f"to_regclass({sql.text(relation.quoted)})"
 
-    def relations(self) -> dict[str, Relation]:
-        return self._relations
-
-    @cached_property
-    def _relations(self) -> dict[str, Relation]:
+    def _list_relations(self) -> dict[str, Relation]:
         rows = self.rows("""
             select nspname, relname, relkind, relispartition, pg_table_is_visible(c.oid)
             from pg_class as c join pg_namespace as n on n.oid = relnamespace
@@ -137,7 +132,7 @@ class Server(Database):
         return [set(names) for (names,) in rows]
 
     def foreign_keys(self, relation: Relation) -> list[ForeignKey]:
-        parents = {(parent.schema, parent.name): parent for parent in self.relations().values()}
+        parents = {(parent.schema, parent.name): parent for parent in self.relations.values()}
         rows = self.rows(f"""
             select {_names("conrelid", "conkey")}, nspname, relname, {_names("confrelid", "confkey")}
             from pg_constraint join pg_class as c on c.oid = confrelid join pg_namespace as n on n.oid = relnamespace

@@ -98,7 +98,7 @@ class LogicalLog(Stream):
             and not (change.transaction.commit_lsn < cursor["seen_below"] and seen.has(change.transaction.xid))
         )
         raw_from_changes(con, table, changes, lambda value, _: value)
-        return cursor | {"lsn": max(self._end, cursor["lsn"])}
+        return {"lsn": max(self._end, cursor["lsn"])}
 
     def release(self, cursors: Sequence[Cursor]) -> None:
         reached = f"'0/0'::pg_lsn + {min(cursor['lsn'] for cursor in cursors):d}"

@@ -71,7 +71,7 @@ class Sqlite(Database):
             return None
         return " ".join(map(signature, files))
 
-    def relations(self) -> dict[str, Relation]:
+    def _list_relations(self) -> dict[str, Relation]:
         entries = self.rows("""
             select name, type, sql from sqlite_master
             where type in ('table', 'view') and name not like 'sqlite\\_%' escape '\\' order by name""")
@@ -107,7 +107,7 @@ class Sqlite(Database):
         return [set(self.primary_key(relation)), *(set(json.loads(names)) for (names,) in indexed)]
 
     def foreign_keys(self, relation: Relation) -> list[ForeignKey]:
-        parents = {name.lower(): parent for name, parent in self.relations().items()}
+        parents = {name.lower(): parent for name, parent in self.relations.items()}
         rows = self.rows(
             f'select id, "table", "from", "to" from pragma_foreign_key_list({sql.text(relation.name)}) order by id, seq'
         )
