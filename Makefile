@@ -3,13 +3,16 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: refresh test test-trino lint build
+.PHONY: refresh test test-long test-trino lint build
 
 refresh: .venv/.synced
 	$(RUN) whctl refresh
 
 test: .venv/.synced
-	$(RUN) pytest -n auto --dist loadfile
+	$(RUN) pytest -n auto --dist loadfile -m "not long"
+
+test-long: .venv/.synced
+	$(RUN) pytest -n auto -m long
 
 # Each test has a catalog of its own.
 test-trino: .venv/.synced

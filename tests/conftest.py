@@ -10,6 +10,16 @@ from harness import Warehouse  # noqa: E402
 
 collect_ignore = [] if os.environ.get("TRINO_PORT") else ["cluster"]  # see `make test-trino`
 
+_NO_DATA = "WHCTL_TEST_DATA does not name the folder of public data sets"
+
+
+def pytest_runtest_logreport(report):
+    """Lists the files that ran, for `.ci/every-test-ran`. The public data is not in the repository, so its lack is excused."""
+    has_run = (report.when == "call" and not report.skipped) or (report.skipped and _NO_DATA in str(report.longrepr))
+    if has_run and (listing := os.environ.get("WHCTL_TESTS_RUN")):
+        with Path(listing).open("a") as file:
+            print(report.fspath, file=file)
+
 
 @pytest.fixture
 def wh(tmp_path):
@@ -20,7 +30,7 @@ def wh(tmp_path):
 @pytest.fixture
 def public_data():
     if not os.environ.get("WHCTL_TEST_DATA"):
-        pytest.skip("WHCTL_TEST_DATA does not name the folder of public data sets")
+        pytest.skip(_NO_DATA)
     return Path(os.environ["WHCTL_TEST_DATA"]).resolve()
 
 
