@@ -1,6 +1,5 @@
-"""dbt loads every module whose name starts with `dbt_`. This one acts only for a whctl project on Trino."""
+"""dbt loads every module whose name starts with `dbt_`. This one acts only for a whctl project."""
 
-import sys
 from pathlib import Path
 
 from dbt.flags import get_flags
@@ -9,17 +8,19 @@ from dbt.plugins.manager import dbtPlugin
 
 class Whctl(dbtPlugin):
     def initialize(self) -> None:
-        if "dbt.adapters.trino" not in sys.modules:
-            return
+        from whctl.build.dbt_compat import extend_dbt
         from whctl.config.project import find_project
         from whctl.errors import WhctlError
 
         flags = get_flags()  # type: ignore[no-untyped-call]
         try:
-            project = find_project(Path(flags.PROJECT_DIR), flags.TARGET)
-        except WhctlError:
+            project = find_project(Path(getattr(flags, "PROJECT_DIR", None) or "."), getattr(flags, "TARGET", None))
+        except WhctlError:  # if it is a whctl project, the adapter's plugin says what is wrong
             return
-        if project.target.is_trino and project.kit.is_dir():
+        if not project.kit.is_dir():
+            return
+        extend_dbt()
+        if project.target.is_trino:
             from whctl.trino.adapter import extend_adapter
 
             extend_adapter()

@@ -1,6 +1,5 @@
 import duckdb
 import pytest
-
 from whctl.build.row_wise import row_wise
 
 ROW_WISE = [

@@ -11,7 +11,7 @@ TABLES = {
 
 
 def trace(query):
-    traced = Tracer(TABLES).read(query).trace("x")
+    traced = Tracer(TABLES, "warehouse").read(query).trace("x")
     return " ".join(sorted({f"{address[-1]}.{column}" for address, column in traced.inputs})), traced
 
 

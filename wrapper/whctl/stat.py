@@ -10,7 +10,9 @@ def signature(stat: os.stat_result) -> str:
 
 
 def with_log(database: Path) -> tuple[Path, Path]:
-    return database, database.with_name(database.name + ".wal")
+    """The file and its write-ahead log. DuckDB follows a link, and keeps the log beside the file that it leads to."""
+    real = database.resolve()
+    return real, real.with_name(real.name + ".wal")
 
 
 def database_signature(database: Path) -> str:

@@ -7,7 +7,7 @@
 {%- set star = {'kind': 'aggregate', 'fact': fact, 'levels': levels, 'measures': measures, 'extremes': whctl_list(extremes)} -%}
 {%- do config(materialized='whctl_aggregate', meta={'whctl_star': star}) -%}
 {%- if not whctl_are_built(whctl_refs([fact] + (levels.values() if levels is mapping else levels) | list + whctl_list(after))) -%}
-    {{ return('select * from ' ~ ref(fact)) }}
+    {{ return('select * from ' ~ whctl_ref(fact)) }}
 {%- endif -%}
 {%- call whctl_generated() %}{{ whctl_summary(whctl_aggregate_parts(star)) }}{% endcall %}
 {% endmacro %}

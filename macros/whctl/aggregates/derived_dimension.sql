@@ -9,7 +9,7 @@
     {% do config(materialized='view', meta={'whctl_star': star}, post_hook=['{{ whctl_record_star() }}']) %}
     {#- A view, like the calendar, so that it grows with it. With no database in the name, it works whatever the file is called. #}
 select distinct cast(coalesce({{ period.key }}, -1) as integer) as {{ whctl_name(star.key) }}, {{ period.columns | join(', ') }}
-from {{ ref('dim_date').include(database=false) }}
+from {{ whctl_ref('dim_date').include(database=false) }}
 {% endmacro %}
 
 {#- The columns of a dimension that is made of combinations. -#}

@@ -7,8 +7,9 @@
 {% macro whctl_build_aggregate() %}
     {% if not whctl_is_bare(sql) %}{% do whctl_fail('aggregate() must be the whole model, or it could not stand in for its fact.') %}{% endif %}
     {% set parts, stored = whctl_aggregate_parts(whctl_star(model)), whctl_stored_stars() %}
-    {% for measure in parts.measures if not whctl_is_settled(measure.expression) %}
-        {% do whctl_fail('the measure ' ~ measure.name ~ ' must depend on its row alone, not on a table or the clock.') %}
+    {% for measure in parts.measures %}
+        {% set found = whctl_dependencies(whctl_own_sql(measure.expression)) %}
+        {% do whctl_fail('the measure ' ~ measure.name ~ ' must depend on its row alone, not on a table or the clock.') if found.tables or found.changing %}
     {% endfor %}
     {% set fact = whctl_node(parts.fact).unique_id %}
     {% set plan, watched, parent = whctl_plan([], sql), whctl_watch(sql), whctl_smallest_parent(parts, stored) %}

@@ -3,7 +3,7 @@
     A fiscal year is named for the year in which it ends. `holidays` is a seed: see whctl_holidays. -#}
 {% macro date_dimension(fiscal_year_starts=1, holidays=none) %}
 {%- set star = {'kind': 'calendar', 'key': 'date_key', 'periods': whctl_periods()} -%}
-{%- do config(materialized='view', meta={'whctl_star': star}, post_hook=['{{ whctl_record_star() }}']) -%}
+{%- do config(materialized='view', meta={'whctl_star': star}, pre_hook=['{{ whctl_forget_years() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if fiscal_year_starts not in range(1, 13) %}{% do whctl_fail('fiscal_year_starts is a month, from 1 to 12.') %}{% endif -%}
 {%- set parts = adapter.dispatch('whctl_day_parts')('day') -%}
 with days as (
@@ -57,15 +57,15 @@ left join holidays on holidays.falls_on = days.day
 {#- Each row of the seed has a `name`, and a `date`, or a `month` with a `day`, or a `month` with a `weekday` (Monday
     is 1) and `nth` (-1 for the last). -#}
 {% macro whctl_holidays(seed) %}
-    {%- if not seed or not whctl_are_built([ref(seed)]) -%}
+    {%- if not seed or not whctl_are_built([whctl_ref(seed)]) -%}
     select cast(null as date) as falls_on, cast(null as varchar) as holiday
     {%- else -%}
-    {%- set columns = whctl_columns(ref(seed)) | map('lower') | list -%}
+    {%- set columns = whctl_columns(whctl_ref(seed)) | map('lower') | list -%}
     {%- set parts = adapter.dispatch('whctl_day_parts')('days.day') -%}
     {%- set rules = ['cast(cast(rule."date" as varchar) as date) = days.day'] if 'date' in columns else [] -%}
-    {%- if 'day' in columns %}{% do rules.append('rule."month" = month(days.day) and rule."day" = day(days.day)') %}{% endif -%}
+    {%- if 'day' in columns %}{% do rules.append('cast(rule."month" as integer) = month(days.day) and cast(rule."day" as integer) = day(days.day)') %}{% endif -%}
     {%- if 'weekday' in columns -%}
-        {%- do rules.append('rule."month" = month(days.day) and rule.weekday = ' ~ parts.day_of_week ~ ' and rule.nth in '
+        {%- do rules.append('cast(rule."month" as integer) = month(days.day) and rule.weekday = ' ~ parts.day_of_week ~ ' and rule.nth in '
             ~ '(ceil(day(days.day) / 7e0), -ceil((day(' ~ parts.last_day ~ ') - day(days.day) + 1) / 7e0))') -%}
     {%- endif -%}
     {%- if not rules or 'name' not in columns -%}
@@ -74,7 +74,7 @@ left join holidays on holidays.falls_on = days.day
     select days.day as falls_on, {{ adapter.dispatch('whctl_joined_texts')('rule.name') }} as holiday
     from days
     {#- With no database in the name, the view works whatever the file is called. #}
-    inner join {{ ref(seed).include(database=false) }} as rule on ({{ rules | join(') or (') }})
+    inner join {{ whctl_ref(seed).include(database=false) }} as rule on ({{ rules | join(') or (') }})
     group by days.day
     {%- endif -%}
 {% endmacro %}
@@ -89,4 +89,15 @@ left join holidays on holidays.falls_on = days.day
         {% endfor %}
     {% endset %}
     {% do whctl_run(query) %}
+{% endmacro %}
+
+{#- The calendar's pre-hook. The years of a fact that is gone must go before any model reads them. -#}
+{% macro whctl_forget_years() %}
+    {% if whctl_is_building() %}
+        {% set gone = [] %}
+        {% for (node,) in whctl_run('select distinct node from _whctl.fact_years') if node not in graph.nodes or not whctl_star(graph.nodes[node]).dates %}
+            {% do gone.append(whctl_text(node)) %}
+        {% endfor %}
+        {% do whctl_run('delete from _whctl.fact_years where node in (' ~ gone | join(', ') ~ ')') if gone %}
+    {% endif %}
 {% endmacro %}

@@ -4,12 +4,13 @@
 {%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': inputs[0].key, 'inputs': inputs}}) -%}
 {%- set relations = whctl_refs(inputs | map(attribute='model')) -%}
 {%- if not whctl_are_built(relations) %}{{ return('select * from ' ~ relations[0]) }}{% endif -%}
-{%- set columns = whctl_log_columns(relations[0]) | list -%}
+{%- set types = whctl_log_columns(relations[0]) -%}
+{%- set columns = types | list -%}
 {%- set key = whctl_pick(inputs[0].key, columns, 'the key of ' ~ inputs[0].model) -%}
 
 {%- call whctl_generated() %}
 with joined_0 as (
-    {{ whctl_changes(relations[0], key, columns) }}
+    {{ whctl_changes(relations[0] if inputs[-1].is_header else whctl_with_deleted_members(relations[0], whctl_node(inputs[0].model).unique_id, key), key, columns) }}
 )
 
 {%- for input in inputs[1:] %}
@@ -18,6 +19,7 @@ with joined_0 as (
 {%- set own_key = whctl_pick(input.key, own_columns, 'the key of ' ~ input.model) %}
 {%- set on = whctl_pick(input.on, columns, '`on` for ' ~ input.model) %}
 {%- if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ input.model ~ '.') %}{% endif %}
+{%- do whctl_require_alike(on, types, own_key, own_columns, input.model) %}
 {%- set added = whctl_added_columns(input, own_columns | reject('in', own_key) | list, columns) %},
 
 lookup_{{ loop.index }} as (
@@ -58,6 +60,7 @@ joined_{{ loop.index }} as (
         and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until))
 )
 {%- do columns.extend(added.values()) %}
+{%- for column, name in added.items() %}{% do types.update({name: own_columns[column]}) %}{% endfor %}
 {%- endfor %}
 
 select * from joined_{{ inputs | length - 1 }}

@@ -12,27 +12,26 @@
     {% set inputs = [] %}
     {% for input in star.inputs %}{% do inputs.append(whctl_input(input.model, input.key)) %}{% endfor %}
     {% set plan, watched, relations = whctl_plan(inputs, sql), whctl_watch(sql), inputs | map(attribute='relation') | list %}
-    {% set batch = 'cast(' ~ plan.state.batches | max ~ ' as bigint)' %}
+    {% set batch = 'cast(' ~ plan.batches | max ~ ' as bigint)' %}
     {% if not plan.since or none in watched.summaries | map(attribute='changed') %}
         {% set changed = none %}
     {% else %}
         {% set changed = whctl_scratch('changed',
             whctl_changed_members(star, watched.summaries[0], plan.since) if star.match else whctl_log_changes(star, relations, plan.since)) %}
     {% endif %}
-    {% call statement('main') %}
+    {% set query %}
         {% if changed %}
-            insert into {{ this }}
             select *, {{ batch }}, (select coalesce(max(_seq), 0) from {{ this }}) + row_number() over ()
             from ({{ whctl_restated(whctl_scratch('wanted', whctl_narrow(watched.query, star.key, changed)), star.key, changed) }}) as restated
         {% else %}
-            create or replace table {{ this }} as
             select *, {{ batch }} as _batch_id, row_number() over () as _seq
             from (
                 {{ watched.query }}
             ) as changes
         {% endif %}
-    {% endcall %}
-    {% do whctl_note_history(plan, changed and (plan.state.batches | max > plan.since | max or not whctl_has_rows(changed))) %}
+    {% endset %}
+    {% do whctl_insert(query, '_batch_id = ' ~ batch) if changed else whctl_replace(query) %}
+    {% do whctl_note_history(plan, changed and (plan.batches | max > plan.since | max or not whctl_has_rows(changed))) %}
     {% do whctl_save_progress(plan.state, changed) %}
 {% endmacro %}
 

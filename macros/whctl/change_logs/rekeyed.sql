@@ -3,9 +3,9 @@
 {% macro rekeyed(staging, key, source_key) %}
 {%- set inputs = [{'model': staging, 'key': whctl_list(source_key)}] -%}
 {%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': whctl_list(key), 'inputs': inputs}}) -%}
-{%- set input = ref(staging) -%}
+{%- set input = whctl_ref(staging) -%}
 {%- if not whctl_are_built([input]) %}{{ return('select * from ' ~ input) }}{% endif -%}
-{%- set columns = whctl_log_columns(input) -%}
+{%- set columns, node = whctl_log_columns(input), whctl_node(staging).unique_id -%}
 {%- set key, source_key = whctl_pick(key, columns, 'key'), whctl_pick(source_key, columns, 'source_key') -%}
 
 {%- call whctl_generated() %}
@@ -14,11 +14,12 @@ with source_keys as (
 ),
 
 changes as (
-    {{ whctl_changes(input, source_key, columns, only=whctl_is_changed(source_key, 'source_keys', 'source')) }}
+    {{ whctl_changes(whctl_with_deleted_members(input, node, source_key), source_key, columns, only=whctl_is_changed(source_key, 'source_keys', 'source')) }}
 ),
 
 states as (
-    select * from ({{ whctl_states('changes', source_key, columns, columns | reject('in', source_key)) }}) as source
+    {%- set states = whctl_states('changes', source_key, columns, columns | reject('in', source_key)) %}
+    select * from ({{ whctl_without_deleted_duplicates("select *, 'upsert' as _op from (" ~ states ~ ') as states', key) if whctl_soft_deleting(node) else states }}) as source
     where {{ whctl_all_keys() }}
 ),
 

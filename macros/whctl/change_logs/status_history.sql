@@ -3,8 +3,8 @@
     `row_key` identifies a row, by default the member's key and the date. `ends_at` is the first moment it no longer holds. -#}
 {% macro status_history(staging, key, effective_at, ends_at=none, row_key=none) %}
 {%- set inputs = [{'model': staging, 'key': whctl_list(row_key or whctl_list(key) + [effective_at])}] -%}
-{%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': whctl_list(key), 'inputs': inputs}}) -%}
-{%- set input = ref(staging) -%}
+{%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': whctl_list(key), 'inputs': inputs, 'effective_at': effective_at}}) -%}
+{%- set input = whctl_ref(staging) -%}
 {%- if not whctl_are_built([input]) %}{{ return('select * from ' ~ input) }}{% endif -%}
 {%- set columns = whctl_log_columns(input) -%}
 {%- set key = whctl_pick(key, columns, 'key') -%}
@@ -24,7 +24,7 @@ changes as (
 live as (
     select
         *,
-        coalesce({{ whctl_instant(effective_at, columns, 'source', 'start') }}, timestamp '1900-01-01 00:00:00') as _starts,
+        coalesce({{ whctl_instant(effective_at, columns, 'source', 'start') }}, {{ whctl_earliest() }}) as _starts,
         {{ whctl_instant(ends_at, columns, 'source', 'start') if ends_at else 'cast(null as timestamp(6))' }} as _ends
     from ({{ whctl_latest('changes', row_key) }}) as source
     where _op = 'upsert' and {{ whctl_all_keys() }}

@@ -16,8 +16,9 @@
         'steps': steps, 'lists': lists | unique | list,
     } %}
     {% do config(materialized='whctl_cleansed', meta={'whctl_star': star}) %}
-    {% if not whctl_are_built(whctl_refs([staging] + star.lists)) %}{{ return('select * from ' ~ ref(staging)) }}{% endif %}
+    {% if not whctl_are_built(whctl_refs([staging] + star.lists)) %}{{ return('select * from ' ~ whctl_ref(staging)) }}{% endif %}
     {% set cleansing = whctl_cleansing(star) %}
+    {% for split in cleansing.split if whctl_is_unit_test() %}{% do whctl_learn_parts(split, split.texts, true) %}{% endfor %}
 {%- call whctl_generated() %}
 {{ cleansing.ctes }}
 
@@ -96,7 +97,7 @@ where true
     {% set columns = {} %}
     {% for column, type in whctl_columns(relation).items() %}{% do columns.update({column | lower: type}) %}{% endfor %}
     {% if '_op' in columns %}
-        {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Make a fact() of it, and name that.') %}
+        {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Name a model that reads its current_rows(), or a fact() of it.') %}
     {% endif %}
     {% for column in required if column | lower not in columns %}
         {% do whctl_fail(name ~ ' needs the columns ' ~ required | join(', ') ~ '.') %}

@@ -4,11 +4,6 @@
     {% do whctl_require_keys(given, 'decoding ' ~ column, required=['with'], optional=['source', 'into', 'else']) %}
     {% set list = whctl_list_of(given.with, ['code', 'value'] + (['source'] if given.source else [])) %}
     {% if cleansing.columns[column] == 'varchar' %}{% do whctl_require_text(list.name, list.columns, ['code']) %}{% endif %}
-    {% if list.is_seed and whctl_is_number(list.columns.value) and 'value' not in whctl_node(list.name).config.column_types | map('lower')
-        and whctl_run('select count("value") from ' ~ list.relation)[0][0] %}
-        {% do whctl_fail('dbt took the values of ' ~ list.name ~ ' for numbers, which turns 007 into 7. Say what they are: '
-            ~ '`config: {column_types: {value: varchar}}`, or a type of number.') %}
-    {% endif %}
     {% set source = 'cast("source" as varchar)' if 'source' in list.columns else 'cast(null as varchar)' %}
     {% if not given.source and whctl_run('select count(' ~ source ~ ') from ' ~ list.relation)[0][0] %}
         {% do whctl_fail(list.name ~ ' has codes for each source, so decoding ' ~ column ~ ' needs `source`.') %}

@@ -10,17 +10,13 @@
     {% set input, lists = whctl_relation(node), [] %}
     {% for name in star.lists %}{% do lists.append(whctl_contents(whctl_relation(whctl_node(name)))) %}{% endfor %}
     {% set plan = whctl_plan([whctl_input(node.name, cleansing.key)], sql ~ lists ~ tojson(star)) %}
-    {% set own_sql = [] %}
-    {% for rule in star.steps.rules.values() %}{% do own_sql.append(rule if rule is string else rule.get('holds', '')) %}{% endfor %}
-    {% set since = plan.since[0] if plan.since and whctl_is_settled(own_sql | join(' ')) else none %}
+    {% set since = plan.since[0] if plan.since else none %}
     {% set is_new = 'true' if since is none else 'source._batch_id > ' ~ since %}
 
     {% for split in cleansing.split %}{% do whctl_learn_parts(split, split.texts | replace(whctl_all_keys(), is_new), since is none) %}{% endfor %}
     {% set broken = whctl_scratch('broken', whctl_broken(cleansing, input) | replace(whctl_all_keys(), is_new)) if cleansing.rules else none %}
-    {% call statement('main') %}
-        {{ 'create or replace table ' ~ this ~ ' as' if since is none else 'insert into ' ~ this }}
-        {{ sql | replace(whctl_all_keys(), is_new) }}
-    {% endcall %}
+    {% set query = sql | replace(whctl_all_keys(), is_new) %}
+    {% do whctl_replace(query) if since is none else whctl_insert(query, '_batch_id > ' ~ since) %}
     {% set is_restated = whctl_numbering_origins(node.unique_id) | selectattr('resource_type', '==', 'model') | list %}
     {% do whctl_note_history(plan, not (broken and is_restated and whctl_drop_restated(cleansing.key, broken)) and since is not none) %}
     {% do whctl_report_broken(broken, cleansing.key, node, is_new) %}
@@ -67,6 +63,6 @@
         )
     {% endset %}
     {% set is_any = whctl_run('select 1 ' ~ rows ~ ' limit 1') | length > 0 %}
-    {% if is_any %}{% do whctl_run('delete ' ~ rows) %}{% endif %}
+    {% if is_any %}{% call whctl_changing(none) %}{% do whctl_run('delete ' ~ rows) %}{% endcall %}{% endif %}
     {{ return(is_any) }}
 {% endmacro %}

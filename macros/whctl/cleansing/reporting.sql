@@ -1,4 +1,4 @@
-{#- Keeps _whctl.broken_rules, which `whctl rejects` reads. It warns of what is new there, and stops the build for a rule that says so.
+{#- Keeps _whctl.broken_rules, which `whctl rejects` reads. It warns of what is open there, and stops the build for a rule that says so.
     Only a row's present state can stop it: the log keeps a bad change for ever, so otherwise no fix at the source would help. -#}
 {% macro whctl_report_broken(broken, key, node, is_new) %}
     {% set is_mine = 'node = ' ~ whctl_text(model.unique_id) %}
@@ -12,23 +12,6 @@
             _changed_at as changed_at, {{ '_batch_id' if source else 'cast(null as bigint)' }} as batch_id, _seq as seq, _is_open as is_open
         from {{ broken }}
     {% endset %}
-    {% set unreported %}
-        select "rule", "action", count(*), min(concat(member, ': ', substr("text", 1, 80)))
-        from ({{ found }}) as found
-        where is_open and ("action" = 'stop' or not exists (
-            select 1 from _whctl.broken_rules as known
-            where {{ whctl_same(['node', 'rule', 'action', 'member', 'text', 'is_open'], 'known', 'found', operator='=') }}
-        ))
-        group by "rule", "action"
-        order by "action" = 'stop' desc, "rule"
-    {% endset %}
-    {% for rule, action, count, example in whctl_run(unreported) %}
-        {% set said = count ~ (' row breaks' if count == 1 else ' rows break') ~ ' the rule "' ~ rule ~ '", such as ' ~ key | join(', ') ~ ' = ' ~ example %}
-        {% if action == 'stop' %}
-            {% do whctl_fail(said ~ '. Fix the source, the rule or its list, or go on without such rows: `\'else\': \'quarantine\'`.') %}
-        {% endif %}
-        {% do exceptions.warn(model.name ~ ': ' ~ said ~ '. ' ~ ('Quarantined' if action == 'quarantine' else 'Loaded all the same') ~ ': see `whctl rejects`.') %}
-    {% endfor %}
     {% set record %}
         {% if is_new == 'true' %}
         delete from _whctl.broken_rules where {{ is_mine }};
@@ -43,4 +26,18 @@
         insert into _whctl.broken_rules {{ found }}
     {% endset %}
     {% do whctl_run(record) %}
+    {% set still_open %}
+        select "rule", "action", count(*), min(concat(member, ': ', substr("text", 1, 80)))
+        from _whctl.broken_rules
+        where {{ is_mine }} and is_open
+        group by "rule", "action"
+        order by "action" = 'stop' desc, "rule"
+    {% endset %}
+    {% for rule, action, count, example in whctl_run(still_open) %}
+        {% set said = count ~ (' row breaks' if count == 1 else ' rows break') ~ ' the rule "' ~ rule ~ '", such as ' ~ key | join(', ') ~ ' = ' ~ example %}
+        {% if action == 'stop' %}
+            {% do whctl_fail(said ~ '. Fix the source, the rule or its list, or go on without such rows: `\'else\': \'quarantine\'`.') %}
+        {% endif %}
+        {% do exceptions.warn(model.name ~ ': ' ~ said ~ '. ' ~ ('Quarantined' if action == 'quarantine' else 'Loaded all the same') ~ ': see `whctl rejects`.') %}
+    {% endfor %}
 {% endmacro %}

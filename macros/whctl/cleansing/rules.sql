@@ -7,7 +7,7 @@
     {% set columns = whctl_pick(given.get('column'), cleansing.columns, what) %}
     {% if not columns and given | reject('in', ['holds', 'else']) | list %}{% do whctl_fail(what ~ ' needs `column`.') %}{% endif %}
     {% if 'in' in given and not given.in %}{% do whctl_fail(what ~ ' has nothing `in` its list.') %}{% endif %}
-    {% set conditions = ['(\n' ~ given.holds ~ '\n        )'] if given.holds else [] %}
+    {% set conditions = ['(\n' ~ whctl_own_sql(given.holds) ~ '\n        )'] if given.holds else [] %}
     {% for column in columns %}
         {% set value, type = 'source.' ~ whctl_name(column), cleansing.columns[column] %}
         {% if given.required %}{% do conditions.append(value ~ ' is not null') %}{% endif %}
@@ -41,8 +41,12 @@
     {% set list, agreements = whctl_list_of(given.in, listed), [] %}
     {% for column, other in zip(columns, listed) %}
         {% if cleansing.columns[column] == 'varchar' %}{% do whctl_require_text(list.name, list.columns, [other | lower]) %}{% endif %}
-        {% do agreements.append('try_cast(listed.' ~ whctl_name(other) ~ ' as ' ~ cleansing.columns[column] ~ ') = source.' ~ whctl_name(column)
-            if list.columns[other | lower] == 'varchar' else whctl_same([other], 'listed', 'source', [column], '=')) %}
+        {% set is_text = 'varchar' in [cleansing.columns[column], list.columns[other | lower]] %}
+        {% set value, type = 'listed.' ~ whctl_name(other), cleansing.columns[column] %}
+        {% if not is_text and whctl_has_rows(list.relation) %}{% do whctl_require_alike([column], cleansing.columns, [other], list.columns, list.name) %}{% endif %}
+        {#- A cast to a whole number would round the text 1.6 to 2. #}
+        {% set is_exact = ' and try_cast(' ~ value ~ ' as double) = source.' ~ whctl_name(column) if is_text and whctl_is_exact_number(type) else '' %}
+        {% do agreements.append(('try_cast(' ~ value ~ ' as ' ~ type ~ ')' if is_text else value) ~ ' = source.' ~ whctl_name(column) ~ is_exact) %}
     {% endfor %}
     {{ return('(' ~ whctl_each(columns, 'source') | join(' is null or ') ~ ' is null or exists (select 1 from ' ~ list.relation
         ~ ' as listed where ' ~ agreements | join(' and ') ~ '))') }}

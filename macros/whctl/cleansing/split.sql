@@ -23,7 +23,8 @@
 {#- Has the texts split that never were. With `is_fresh`, it forgets those that it knew. -#}
 {% macro whctl_learn_parts(split, texts, is_fresh) %}
     {% if is_fresh %}
-        {% do whctl_run('create or replace table ' ~ split.known ~ ' (whole varchar, ' ~ whctl_each(split.parts) | join(' varchar, ') ~ ' varchar)') %}
+        {% set kind = 'temp table' if not split.known.schema else 'table' %}
+        {% do whctl_run('create or replace ' ~ kind ~ ' ' ~ split.known ~ ' (whole varchar, ' ~ whctl_each(split.parts) | join(' varchar, ') ~ ' varchar)') %}
     {% endif %}
     {% set unknown = whctl_scratch('unsplit', 'select whole from (' ~ texts ~ ') as texts except select whole from ' ~ split.known) %}
     {% if whctl_run('select 1 from ' ~ unknown ~ ' limit 1') %}

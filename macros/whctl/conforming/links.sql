@@ -51,21 +51,23 @@
     {%- endfor %}
 {% endmacro %}
 
-{% macro whctl_warn_of_dummies(star, values) %}
+{% macro whctl_dummy_warnings(star, values) %}
     {% set query %}
         select rule_number, max_by("value", holders), max(holders)
         from (select rule_number, "value", count(*) as holders from {{ values }} group by rule_number, "value") as counted
         where holders > {{ star.most_alike | int }}
         group by rule_number
     {% endset %}
+    {% set warnings = [] %}
     {% for number, value, holders in whctl_run(query) %}
-        {% do exceptions.warn(model.name ~ ': the rule "' ~ star.exact[number | int - 1].name ~ '" joins none of the ' ~ holders ~ ' records with '
+        {% do warnings.append('the rule "' ~ star.exact[number | int - 1].name ~ '" joins none of the ' ~ holders ~ ' records with '
             ~ value ~ '. If that is a dummy value, have cleanse() blank it. If they are all one, raise `most_alike`.') %}
     {% endfor %}
+    {{ return(warnings) }}
 {% endmacro %}
 
 {#- The seed's rows, with the numbers of their records. One that names a record not yet loaded waits for it. -#}
-{% macro whctl_decisions(star, systems, records) %}
+{% macro whctl_decisions(star, systems, records, warnings) %}
     {% if not star.overrides %}
         {{ return('select cast(null as bigint) as one, cast(null as bigint) as other, cast(null as varchar) as decision where false') }}
     {% endif %}
@@ -90,7 +92,7 @@
         {% if decision not in ['together', 'apart'] %}
             {% do whctl_fail('in ' ~ seed.name ~ ', the decision for ' ~ named ~ ' must be together or apart.') %}
         {% elif one is none or other is none %}
-            {% do exceptions.warn(model.name ~ ': ' ~ seed.name ~ ' names ' ~ named ~ ', and one of those is not loaded.') %}
+            {% do warnings.append(seed.name ~ ' names ' ~ named ~ ', and one of those is not loaded.') %}
         {% endif %}
     {% endfor %}
     {{ return('select one, other, decision from (' ~ query ~ ') as decisions where one is not null and other is not null') }}

@@ -26,7 +26,7 @@
 {%- set systems = whctl_systems(star) -%}
 {%- set columns = whctl_matched_columns(star, systems) -%}
 
-{%- call whctl_generated() %}
+{%- set records %}{% call whctl_generated() %}
 with changes as (
     {{ whctl_matched_changes(systems, columns) }}
 ),
@@ -42,18 +42,21 @@ arrivals as (
 -- Records are numbered as they were loaded, so a newcomer never goes before one that has given a group its id.
 select
     row_number() over (
-        order by batches.load_id nulls first, case when batches.load_id is null then _arrived end, latest._source, length(latest._source_key), latest._source_key
+        order by _arrived is null, batches.load_id nulls first, case when batches.load_id is null then _arrived end,
+            latest._source, length(latest._source_key), latest._source_key
     ) as _record,
     {{ whctl_names(['_source', '_source_key'] + columns | list, 'latest') }}
 from ({{ whctl_latest('changes', ['_source', '_source_key'], "_op = 'upsert'") }}) as latest
 left join arrivals on arrivals._source = latest._source and arrivals._source_key = latest._source_key
 left join {{ whctl_landed('_whctl', 'batches') }} as batches on batches.batch_id = arrivals._arrived
-{%- endcall %}
+{%- endcall %}{% endset %}
+{{- whctl_cross_reference(star, whctl_matching(star, records)) if whctl_is_unit_test() else records }}
 {% endmacro %}
 
 {% macro whctl_matched_columns(star, systems) %}
     {% set expressions = [] %}
     {% for rule in star.exact %}{% do expressions.extend(rule.same + whctl_list(rule.and)) %}{% endfor %}
+    {% for expression in expressions %}{% do whctl_own_sql(expression) %}{% endfor %}
     {{ return(whctl_shared_columns(systems, star.probable | list, expressions, '`probable`')) }}
 {% endmacro %}
 

@@ -11,46 +11,98 @@
     {% set inputs = [] %}
     {% for system in systems %}{% do inputs.append(whctl_input(system.node.name, system.key)) %}{% endfor %}
     {% set plan = whctl_plan(inputs, sql ~ tojson(star) ~ (whctl_contents(whctl_relation(whctl_node(star.overrides))) if star.overrides else '')) %}
-    {% if plan.since == plan.state.batches %}{{ return(whctl_leave_matched(plan, plan.before.matched)) }}{% endif %}
+    {% if plan.since == plan.batches %}{{ return(whctl_leave_matched(plan, plan.before.matched, plan.before.warnings)) }}{% endif %}
 
-    {% set columns, records = whctl_matched_columns(star, systems), whctl_scratch('records', sql) %}
-    {% set values = whctl_scratch('values', whctl_rule_values(star, systems, columns, records)) %}
-    {% set exact = whctl_scratch('exact', whctl_exact_links(star, values, records)) %}
-    {% set decisions = whctl_scratch('decisions', whctl_decisions(star, systems, records)) %}
-    {% set matched = [whctl_contents(records), whctl_contents(exact), whctl_contents(decisions)] %}
-    {% if plan.since and plan.before.matched == matched %}{{ return(whctl_leave_matched(plan, matched)) }}{% endif %}
+    {% set matching = whctl_matching(star, sql) %}
+    {% set matched = [whctl_contents(matching.records), whctl_contents(matching.exact), whctl_contents(matching.decisions)] %}
+    {% if plan.since and plan.before.matched == matched %}{{ return(whctl_leave_matched(plan, matched, matching.warnings)) }}{% endif %}
 
-    {% do whctl_warn_of_dummies(star, values) %}
-    {% set found = whctl_python('match', {'records': records, 'exact': exact, 'decisions': decisions}, ['groups', 'doubtful'], {
+    {% set kept_ids = whctl_ids_kept_through_restarts(star, matching.records, plan.before) %}
+    {% do whctl_replace(whctl_cross_reference(star, matching, kept_ids)) %}
+    {% do whctl_record_doubtful(matching.found.doubtful, matching.records, whctl_matched_columns(star, systems)) %}
+    {% do whctl_end_matching(plan, matched, matching.warnings, none) %}
+{% endmacro %}
+
+{#- The scratch tables of the `records`, of the `exact` links between them and of the `decisions`, and what to warn of. -#}
+{% macro whctl_matching(star, query) %}
+    {% set systems, records, warnings = whctl_systems(star), whctl_scratch('records', query), [] %}
+    {% set values = whctl_scratch('values', whctl_rule_values(star, systems, whctl_matched_columns(star, systems), records)) %}
+    {{ return({
+        'records': records,
+        'exact': whctl_scratch('exact', whctl_exact_links(star, values, records)),
+        'decisions': whctl_scratch('decisions', whctl_decisions(star, systems, records, warnings)),
+        'warnings': warnings + whctl_dummy_warnings(star, values),
+    }) }}
+{% endmacro %}
+
+{#- Groups the records, and returns the query of the cross-reference. -#}
+{% macro whctl_cross_reference(star, matching, kept_ids=none) %}
+    {% set inputs = {'records': matching.records, 'exact': matching.exact, 'decisions': matching.decisions} %}
+    {% set found = whctl_python('match', inputs, ['groups', 'doubtful'], {
         'kinds': star.probable, 'threshold': star.threshold, 'review_from': star.review_from,
     }) %}
-    {% set query %}
-        with identified as (
-            select _record, _source, _source_key, {{ adapter.dispatch('whctl_digest')(whctl_key_text(['_source', '_source_key'])) }} as id
-            from {{ records }}
+    {% do matching.update({'found': found}) %}
+    with identified as (
+        select _record, _source, _source_key, {{ 'coalesce(kept.id, ' ~ whctl_own_id() ~ ')' if kept_ids else whctl_own_id() }} as id
+        from {{ matching.records }} as records
+        {%- if kept_ids %}
+        left join {{ kept_ids }} as kept on kept.source = records._source and kept.source_key = records._source_key
+        {%- endif %}
+    )
+
+    select
+        own._source as source, own._source_key as source_key, eldest.id as {{ whctl_name(star.id) }},
+        found.score, found.reason, matched._source as matched_source, matched._source_key as matched_key, own.id as own_id
+    from {{ found.groups }} as found
+    inner join identified as own on own._record = found.record
+    inner join identified as eldest on eldest._record = found.eldest
+    left join identified as matched on matched._record = found.matched
+    order by found.record
+{% endmacro %}
+
+{% macro whctl_own_id() %}
+    {{ return(adapter.dispatch('whctl_digest')(whctl_key_text(['_source', '_source_key']))) }}
+{% endmacro %}
+
+{#- A restart forgets the records that their source has deleted. Where one of those gave a group its id, the group's eldest
+    remaining record keeps that id as its own. Returns a query of those records, or none. -#}
+{% macro whctl_ids_kept_through_restarts(star, records, before) %}
+    {% if not whctl_restarts() %}{{ return(none) }}{% endif %}
+    {% set kept = whctl_kept(model.unique_id, 'ids') %}
+    {% do whctl_run('create table if not exists ' ~ kept ~ ' (source varchar, source_key varchar, id varchar)') %}
+    {% set id = whctl_name(before.get('id', star.id)) %}
+    {% set orphaned %}
+        insert into {{ kept }}
+        select min_by(stored.source, records._record), min_by(stored.source_key, records._record), stored.{{ id }}
+        from {{ this }} as stored
+        inner join {{ records }} as records on records._source = stored.source and records._source_key = stored.source_key
+        where not exists (select 1 from {{ kept }} as kept where kept.source = stored.source and kept.source_key = stored.source_key)
+        group by stored.{{ id }}
+        having not bool_or(stored.own_id = stored.{{ id }}) and stored.{{ id }} not in (
+            select id from {{ kept }} as kept inner join {{ records }} as records on records._source = kept.source and records._source_key = kept.source_key
         )
-
-        select
-            own._source as source, own._source_key as source_key, eldest.id as {{ whctl_name(star.id) }},
-            found.score, found.reason, matched._source as matched_source, matched._source_key as matched_key, own.id as own_id
-        from {{ found.groups }} as found
-        inner join identified as own on own._record = found.record
-        inner join identified as eldest on eldest._record = found.eldest
-        left join identified as matched on matched._record = found.matched
-        order by found.record
     {% endset %}
-    {% do whctl_replace(query) %}
-    {% do whctl_report_doubtful(found.doubtful, records, columns) %}
-    {% do whctl_save_progress(dict(plan.state, matched=matched), none) %}
+    {% if before and before.get('restarts', {}) != whctl_restarts() and load_cached_relation(this) is not none %}{% do whctl_run(orphaned) %}{% endif %}
+    {% do whctl_run('delete from ' ~ kept ~ ' where id in (select ' ~ whctl_own_id() ~ ' from ' ~ records ~ ')') %}
+    {{ return(kept) }}
 {% endmacro %}
 
-{% macro whctl_leave_matched(plan, matched) %}
+{% macro whctl_leave_matched(plan, matched, warnings) %}
     {% do store_raw_result('main', message='nothing to match', code='OK', rows_affected=0) %}
-    {% do whctl_save_progress(dict(plan.state, matched=matched), '(select 1 where false) as changed') %}
+    {% do whctl_end_matching(plan, matched, warnings, '(select 1 where false) as changed') %}
 {% endmacro %}
 
-{#- Lists in _whctl.doubtful_pairs the records that may be one but were not joined, and warns when there are new ones. -#}
-{% macro whctl_report_doubtful(doubtful, records, columns) %}
+{% macro whctl_end_matching(plan, matched, warnings, changed) %}
+    {% for warning in warnings %}{% do exceptions.warn(model.name ~ ': ' ~ warning) %}{% endfor %}
+    {% for (count,) in whctl_run('select count(*) from _whctl.doubtful_pairs where node = ' ~ whctl_text(model.unique_id)) if count %}
+        {% do exceptions.warn(model.name ~ ': ' ~ count ~ (' pair of records is' if count == 1 else ' pairs of records are')
+            ~ ' doubtful, and left apart. Review the table _whctl.doubtful_pairs.') %}
+    {% endfor %}
+    {% do whctl_save_progress(dict(plan.state, matched=matched, warnings=warnings, id=whctl_star(model).id, restarts=whctl_restarts()), changed) %}
+{% endmacro %}
+
+{#- Lists in _whctl.doubtful_pairs the records that may be one but were not joined. -#}
+{% macro whctl_record_doubtful(doubtful, records, columns) %}
     {% set pairs %}
         select
             {{ whctl_text(model.unique_id) }} as node, one._source as source, one._source_key as source_key,
@@ -60,11 +112,5 @@
         inner join {{ records }} as one on one._record = doubtful.one
         inner join {{ records }} as other on other._record = doubtful.other
     {% endset %}
-    {% set named = 'select node, source, source_key, other_source, other_source_key from ' %}
-    {% set count = whctl_run('select count(*) from (' ~ named ~ '(' ~ pairs ~ ') as pairs except ' ~ named ~ '_whctl.doubtful_pairs) as unreported')[0][0] %}
-    {% if count %}
-        {% do exceptions.warn(model.name ~ ': ' ~ count ~ (' new pair of records is' if count == 1 else ' new pairs of records are')
-            ~ ' doubtful, and left apart. Review the table _whctl.doubtful_pairs.') %}
-    {% endif %}
     {% do whctl_run('delete from _whctl.doubtful_pairs where node = ' ~ whctl_text(model.unique_id) ~ ';\ninsert into _whctl.doubtful_pairs ' ~ pairs) %}
 {% endmacro %}

@@ -11,7 +11,7 @@
     {%- do star.riders.update({name ~ '_source': star.attributes[-1].columns}) -%}
 {%- endfor -%}
 {%- do config(materialized='whctl_log', meta={'whctl_star': star}) -%}
-{%- if not whctl_are_built([ref(match)]) %}{{ return('select * from ' ~ ref(match)) }}{% endif -%}
+{%- if not whctl_are_built([whctl_ref(match)]) %}{{ return('select * from ' ~ whctl_ref(match)) }}{% endif -%}
 {%- set matched = whctl_match_star(match) -%}
 {%- set systems, id, kept = whctl_systems(matched), whctl_name(matched.id), star.attributes | map(attribute='columns') | sum(start=[]) -%}
 {%- do whctl_require_distinct([matched.id] + kept + star.riders | list, 'Rename one of them.') -%}
@@ -20,7 +20,7 @@
 {%- call whctl_generated() %}
 with all_records as (
     {%- call whctl_watched() %}
-    select {{ id }}, source as _source, source_key as _source_key from {{ ref(match) }}
+    select {{ id }}, source as _source, source_key as _source_key from {{ whctl_ref(match) }}
     {%- endcall %}
 ),
 
@@ -28,7 +28,7 @@ records as (
     select {{ id }} as _id, _source, _source_key from all_records as source where {{ whctl_all_keys() }}
 ),
 
-changes as (
+record_changes as (
     {%- for system in systems %}
     {{ 'union all' if not loop.first }}
     select {{ loop.index }} as _priority, own.* from (
@@ -36,6 +36,17 @@ changes as (
             ~ ' in (select _source_key from records where _source = ' ~ whctl_text(system.name) ~ ')') }}
     ) as own
     {%- endfor %}
+),
+
+changes as (
+    {%- set changes %}
+    select records._id, changes.*
+    from record_changes as changes
+    inner join records on records._source = changes._source and records._source_key = changes._source_key
+    {%- endset %}
+    {%- set deleting = [] %}
+    {%- for system in systems %}{% do deleting.extend(whctl_soft_deleting(system.node.unique_id)) %}{% endfor %}
+    {{ whctl_without_deleted_duplicates(changes, ['_id']) if deleting else changes }}
 ),
 
 -- A record's update counts for an attribute only if it changed that attribute.
@@ -48,7 +59,6 @@ states as (
         lead(_changed_at) over by_time as _until
     from (
         select
-            records._id,
             changes.*
             {%- for attribute in star.attributes %},
             case when _op = 'upsert' and (false
@@ -56,7 +66,6 @@ states as (
             ) then _changed_at end as _stepped_{{ loop.index }}
             {%- endfor %}
         from changes
-        inner join records on records._source = changes._source and records._source_key = changes._source_key
         window by_record as (partition by changes._source, changes._source_key, _op order by _changed_at)
     ) as steps
     window by_time as (partition by _source, _source_key order by _changed_at)
@@ -103,7 +112,7 @@ group by _id, _at
 {#- The order in which records with a value are preferred. Sources that a list leaves out come after those in it. -#}
 {% macro whctl_preference(attribute, number, systems) %}
     {% set latest, names = '_updated_' ~ number ~ ' desc', systems | map(attribute='name') | list %}
-    {% set order = [attribute.order_by ~ '\n'] if attribute.order_by else [] %}
+    {% set order = [whctl_own_sql(attribute.order_by) ~ '\n'] if attribute.order_by else [] %}
     {% if attribute.by == 'latest' %}
         {% do order.append(latest) %}
     {% elif attribute.by != 'priority' %}

@@ -24,7 +24,8 @@
             select * from {{ whctl_relation(whctl_node(match)) }}{% if system %} where source = {{ whctl_text(source) }}{% endif %}
         ) as records on records.{{ whctl_name(whctl_match_star(match).id) }} = conformed._natural_1
     {%- endset %}
-    {{ return({'members': query, 'natural_key': system.key if system else ['source', 'source_key'], 'slots': slots, 'operator': '='}) }}
+    {{ return({'members': query, 'snapshot': members.snapshot, 'natural_key': system.key if system else ['source', 'source_key'], 'slots': slots, 'operator': '=',
+        'types': system.columns if system else {'source': 'varchar', 'source_key': 'varchar'}}) }}
 {% endmacro %}
 
 {#- The name of the match() whose survivors a log holds, perhaps after cleansing or flattening. -#}

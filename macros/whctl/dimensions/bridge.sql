@@ -4,10 +4,12 @@
 {%- set star = {'kind': 'bridge', 'snapshot': snapshot, 'key': key, 'group': whctl_list(group), 'dimensions': member, 'weight': weight} -%}
 {%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_groups() }}']) -%}
 {%- if member is not mapping or member | length != 1 %}{% do whctl_fail('`member` declares one key, as a fact\'s `dimensions` would.') %}{% endif -%}
-{%- if not whctl_are_built([ref(snapshot)] + whctl_role_refs(member)) %}{{ return('select * from ' ~ ref(snapshot)) }}{% endif -%}
-{%- set columns = whctl_columns(ref(snapshot)) -%}
+{%- if not whctl_are_built([whctl_ref(snapshot)] + whctl_role_refs(member)) %}{{ return('select * from ' ~ whctl_ref(snapshot)) }}{% endif -%}
+{%- set columns = whctl_columns(whctl_ref(snapshot)) -%}
 {%- set role = whctl_roles(member, columns, instant='facts._starts')[0] -%}
 {%- set share = 'coalesce(facts.' ~ whctl_name(whctl_pick(weight, columns, 'weight')[0]) ~ ', 0)' if weight else '1' -%}
+{%- if whctl_is_unit_test() %}{% do whctl_number_groups(star) %}{% endif -%}
+{%- call whctl_generated() %}
 with group_versions as (
     {{ whctl_group_versions(star) }}
 ),
@@ -16,7 +18,7 @@ facts as (
     select memberships.*, reserved.member_key as _group_key, group_versions.valid_from as _starts, group_versions.valid_to as _ends
     from group_versions
     {{ whctl_join_reserved(model.name, star.group + ['valid_from'], 'group_versions') }}
-    inner join {{ ref(snapshot) }} as memberships
+    inner join {{ whctl_ref(snapshot) }} as memberships
         on {{ whctl_same(star.group, 'memberships', 'group_versions') }}
         and memberships.dbt_valid_from <= group_versions.valid_from
         and group_versions.valid_from < coalesce(memberships.dbt_valid_to, {{ whctl_end_of_time() }})
@@ -57,7 +59,8 @@ from running
 
 union all
 
-select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}timestamp '1900-01-01 00:00:00', {{ whctl_end_of_time() }}
+select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}{{ whctl_earliest() }}, {{ whctl_end_of_time() }}
+{%- endcall %}
 {% endmacro %}
 
 {#- The periods in which nothing about a group changes. One with no members joins to nothing, and so drops out. -#}
@@ -85,8 +88,9 @@ select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}ti
     ) as moments
 {% endmacro %}
 
-{% macro whctl_number_groups() %}
-    {% if whctl_is_building() %}
-        {{ whctl_reserve_keys(model.name, whctl_group_versions(whctl_star(model)), whctl_star(model).group + ['valid_from']) }}
+{% macro whctl_number_groups(star=none) %}
+    {% if star or whctl_is_building() %}
+        {% set star = star or whctl_star(model) %}
+        {% do whctl_number_rows(star, whctl_group_versions(star), star.group + ['valid_from']) %}
     {% endif %}
 {% endmacro %}

@@ -13,8 +13,10 @@
 
 {% macro whctl_combinations(star) %}
 {%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_combinations() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
-{%- if not whctl_are_built(whctl_refs(star.models)) %}{{ return('select * from ' ~ ref(star.models[0])) }}{% endif -%}
+{%- if not whctl_are_built(whctl_refs(star.models)) %}{{ return('select * from ' ~ whctl_ref(star.models[0])) }}{% endif -%}
 {%- set columns = whctl_combined_columns(star) -%}
+{%- if whctl_is_unit_test() %}{% do whctl_number_combinations(star) %}{% endif -%}
+{%- call whctl_generated() %}
 select reserved.member_key as {{ whctl_name(star.key) }}, combinations.*
 from ({{ whctl_occurring(star) }}) as combinations
 {{ whctl_join_reserved(model.name, columns, 'combinations') }}
@@ -22,16 +24,17 @@ from ({{ whctl_occurring(star) }}) as combinations
 union all
 
 select -1{{ ', null' * columns | length }}
+{%- endcall %}
 {% endmacro %}
 
 {% macro whctl_occurring(star) %}
     {%- for name in star.models %}
     {%- set node = whctl_node(name) %}
     {%- set relation = whctl_relation(node) %}
-    {%- set all_columns = whctl_log_columns(relation) if star.kind == 'junk' else whctl_columns(relation) %}
+    {%- set all_columns = whctl_own_columns(relation) if star.kind == 'junk' else whctl_columns(relation) %}
     {{ 'union' if not loop.first }}
     select distinct {{ whctl_names(whctl_pick(whctl_combined_columns(star), all_columns, 'columns')) }}
-    {%- if star.kind == 'mini' %}
+    {%- if star.kind == 'mini' or (star.kind == 'junk' and not whctl_has_log_columns(relation)) %}
     from {{ relation }}
     {%- elif star.kind == 'derived' %}
     from {{ relation }}
@@ -46,8 +49,9 @@ select -1{{ ', null' * columns | length }}
     {%- endfor %}
 {% endmacro %}
 
-{% macro whctl_number_combinations() %}
-    {% if whctl_is_building() %}
-        {{ whctl_reserve_keys(model.name, whctl_occurring(whctl_star(model)), whctl_combined_columns(whctl_star(model))) }}
+{% macro whctl_number_combinations(star=none) %}
+    {% if star or whctl_is_building() %}
+        {% set star = star or whctl_star(model) %}
+        {% do whctl_number_rows(star, whctl_occurring(star), whctl_combined_columns(star)) %}
     {% endif %}
 {% endmacro %}

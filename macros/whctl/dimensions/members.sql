@@ -28,6 +28,7 @@
     {%- endset %}
     {% set found = {
         'members': members, 'natural_key': natural_key, 'slots': slots, 'snapshot': star.snapshot,
+        'types': whctl_columns(whctl_relation(whctl_node(star.snapshot)) if star.kind == 'mini' else relation),
         'operator': 'is not distinct from' if star.kind == 'junk' else '=',
     } %}
     {{ return(whctl_members_by_source(name, found, role.source) if role.source else found) }}

@@ -7,10 +7,11 @@
     {%- set natural_key = whctl_pick(whctl_natural_key(snapshot), types, 'unique_key') -%}
     {%- for name, given in infer_from.items() -%}
     {%- set input = whctl_relation(whctl_node(name)) -%}
-    {%- set columns = whctl_pick(given, whctl_log_columns(input), 'infer_from') -%}
+    {%- set columns = whctl_pick(given, whctl_own_columns(input), 'infer_from') -%}
     {%- if columns | length % natural_key | length -%}
         {%- do whctl_fail('infer_from must give ' ~ name ~ ' a column for each of ' ~ natural_key | join(', ') ~ '.') -%}
     {%- endif -%}
+    {%- do whctl_require_alike(columns, whctl_columns(input), natural_key * (columns | length), types, snapshot) -%}
     {%- set is_first_model = loop.first -%}
     {%- for role in whctl_each(columns) | batch(natural_key | length) %}
     {{ 'union' if not (is_first_model and loop.first) }}
@@ -19,17 +20,19 @@
         cast({{ column }} as {{ types[target] }}) as {{ whctl_name(target) }}{{ ',' if not loop.last }}
         {%- endfor %}
     from {{ input }}
-    where _op = 'upsert' and {{ role | join(' is not null and ') }} is not null
+    where {{ "_op = 'upsert'" if whctl_has_log_columns(input) else 'true' }}
+        {%- for column, target in zip(role, natural_key) %} and try_cast({{ column }} as {{ types[target] }}) = {{ column }}{% endfor %}
     {%- endfor -%}
     {%- endfor %}
     except
     select {{ whctl_names(natural_key) }} from {{ history }}
 {% endmacro %}
 
-{% macro whctl_number_placeholders() %}
-    {% if whctl_is_building() %}
-        {% set star = whctl_star(model) %}
-        {% set unknown = whctl_unknown_members(star.snapshot, star.infer_from) %}
-        {{ whctl_reserve_keys(star.snapshot, unknown, whctl_natural_key(star.snapshot), whctl_last_key(whctl_node(star.snapshot))) }}
+{% macro whctl_number_placeholders(star=none) %}
+    {% if star or whctl_is_building() %}
+        {% set star = star or whctl_star(model) %}
+        {% set snapshot, unknown = whctl_node(star.snapshot), whctl_unknown_members(star.snapshot, star.infer_from) %}
+        {% set last_key = whctl_last_key(snapshot.name, whctl_relation(snapshot), {} if whctl_is_unit_test() else whctl_progress(snapshot.unique_id)) %}
+        {% do whctl_run(whctl_reserve_keys(star.snapshot, unknown, whctl_natural_key(star.snapshot), last_key)) %}
     {% endif %}
 {% endmacro %}

@@ -28,11 +28,17 @@
     unnest(generate_series(cast({{ first }} as timestamp), cast({{ last }} as timestamp), {{ step }}))
 {%- endmacro %}
 
-{% macro duckdb__whctl_row_wise(relation, log) %}
-    {% set seeds = [] %}
-    {% for unique_id, node in graph.nodes.items() if unique_id.startswith('seed.') %}{% do seeds.append(whctl_relation(node) | string) %}{% endfor %}
-    {% set found = whctl_python('row_wise', {'view': relation, 'log': log}, ['verdict'], {'seeds': seeds}) %}
-    {{ return(whctl_run('select digest from ' ~ found.verdict)[0][0]) }}
+{#- Plain dbt builds in the published file. So a refresh must learn of what it made, to drop that once the model is gone,
+    and the navigator must not take a model of the user's for the star that it replaced. -#}
+{% macro duckdb__whctl_note_built() %}
+    {% if adapter.whctl().is_refresh %}{{ return(none) }}{% endif %}
+    {% set node, schema, name = whctl_text(model.unique_id), whctl_text(this.schema), whctl_text(this.identifier) %}
+    {% set statements %}
+        delete from _whctl.published where schema_name = {{ schema }} and name = {{ name }};
+        insert into _whctl.published values ({{ node }}, {{ schema }}, {{ name }}, null);
+        {% if not whctl_star(model) %}delete from _whctl.stars where node = {{ node }} or (schema_name = {{ schema }} and relation = {{ name }}){% endif %}
+    {% endset %}
+    {% do whctl_run(statements) %}
 {% endmacro %}
 
 {% macro duckdb__whctl_key_text(columns) -%}

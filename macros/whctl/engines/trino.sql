@@ -80,8 +80,8 @@
 
 {% macro trino__whctl_is_surely_unique(relation, key) %}{{ return(false) }}{% endmacro %}
 
-{#- No refresh vouches for a build here, so there is no need to know. -#}
-{% macro trino__whctl_row_wise(relation, log) %}{{ return(none) }}{% endmacro %}
+{#- Plain dbt publishes nothing here. -#}
+{% macro trino__whctl_note_built() %}{% endmacro %}
 
 {% macro trino__whctl_has_transactions() %}{{ return(false) }}{% endmacro %}
 

@@ -26,21 +26,22 @@
 {%- endfor -%}
 {%- do star.update({'occurred_at': occurred_at or at[names[0]]}) -%}
 {%- if not whctl_declare_fact(star, [staging] + steps.values() | map(attribute='from') | list) -%}
-    {{ return('select * from ' ~ ref(staging)) }}
+    {{ return('select * from ' ~ whctl_ref(staging)) }}
 {%- endif -%}
-{%- set own_columns = whctl_log_columns(ref(staging)) -%}
+{%- set own_columns = whctl_own_columns(whctl_ref(staging)) -%}
 {%- set grain = whctl_pick(grain, own_columns, 'grain') -%}
 {%- set columns, added = own_columns.copy(), lags | list -%}
 
 {%- call whctl_generated() %}
 with started as (
-    {{ whctl_fact_rows(ref(staging), own_columns, star) }}
+    {{ whctl_fact_rows(whctl_ref(staging), own_columns, star) }}
 ),
 
 {%- for name, step in steps.items() %}
-{%- set input = whctl_current_rows(step['from'], step.get('where')) %}
+{%- set input = whctl_ordinary_rows(step['from'], step.get('where')) %}
 {%- set on, moment = whctl_pick(step.get('on', grain), input.columns, name), whctl_moment(step.at, input.columns) %}
 {%- if on | length != grain | length %}{% do whctl_fail(name ~ ' must be `on` one column for each of the grain\'s.') %}{% endif %}
+{%- do whctl_require_alike(grain, own_columns, on, input.columns, step['from']) %}
 {%- do columns.update({at[name]: input.columns[moment]}) %}
 {%- do added.extend([at[name]] + step.get('sums', {}) | list) %}
 
@@ -54,7 +55,7 @@ step_{{ loop.index }} as (
         {%- for total, amount in step.get('sums', {}).items() %},{% do columns.update({total: none}) %}
         {{ whctl_sum(amount, step['from']) }} as {{ whctl_name(total) }}
         {%- endfor %}
-    from {{ ref(step['from']) }}
+    from {{ whctl_ref(step['from']) }}
     where {{ input.counted }} and {{ whctl_name(moment) }} is not null
     group by {{ whctl_names(on) }}
     {%- endcall %}

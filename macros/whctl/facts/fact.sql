@@ -1,4 +1,4 @@
-{#- In: a change log. Out: the latest state of each live grain, with a key into each dimension and the calendar. -#}
+{#- In: a change log, or ordinary rows. Out: the latest state of each live grain, with a key into each dimension and the calendar. -#}
 {% macro fact(
     staging, grain, occurred_at=none, dimensions={}, dates={}, measures=[],
     where=none, keep_deleted=false, keep_superseded=false, times={}, core=none
@@ -8,12 +8,12 @@
     'dimensions': dimensions, 'dates': dates, 'times': times, 'measures': whctl_measures(measures), 'core': core,
     'where': where, 'keep_deleted': keep_deleted, 'keep_superseded': keep_superseded,
 } -%}
-{%- if not whctl_declare_fact(star, [staging]) %}{{ return('select * from ' ~ ref(staging)) }}{% endif -%}
-{%- set columns = whctl_log_columns(ref(staging)) -%}
+{%- if not whctl_declare_fact(star, [staging]) %}{{ return('select * from ' ~ whctl_ref(staging)) }}{% endif -%}
+{%- set columns = whctl_own_columns(whctl_ref(staging)) -%}
 
 {%- call whctl_generated() %}
 with facts as (
-    {{ whctl_fact_rows(ref(staging), columns, star) }}
+    {{ whctl_fact_rows(whctl_ref(staging), columns, star) }}
 )
 
 {{ whctl_keyed_facts(star, columns) }}
@@ -23,6 +23,12 @@ with facts as (
 {#- The states that belong in the fact. Most rows never change, and those need no putting in order. -#}
 {% macro whctl_fact_rows(input, columns, star) -%}
     {%- set grain = whctl_pick(star.grain, columns, 'grain') or whctl_fail('grain needs at least one column.') -%}
+    {%- if not whctl_has_log_columns(input) -%}
+        {%- if star.keep_deleted or star.keep_superseded -%}
+            {%- do whctl_fail('`keep_deleted` and `keep_superseded` need a change log, and ' ~ star.staging ~ ' has only its present rows.') -%}
+        {%- endif -%}
+        {{ return('select ' ~ whctl_names(columns) ~ ' from ' ~ input ~ ' as source where ' ~ whctl_ordinary_rows(star.staging, star.where).counted) }}
+    {%- endif -%}
     {%- set dating = ', _changed_at, _until' if star.keep_superseded else '' -%}
     with repeated as (
         {{ whctl_repeated(input ~ ' as source', grain, whctl_all_keys() ~ ' and ' ~ whctl_may_repeat()) }}

@@ -9,7 +9,10 @@
         {% do whctl_require_keys(star.core, 'core', required=['fact'], optional=['where']) %}
         {% do names.append(star.core.fact) %}
     {% endif %}
-    {{ return(whctl_are_built(whctl_refs(names) + whctl_role_refs(star.dimensions))) }}
+    {% if not whctl_are_built(whctl_refs(names) + whctl_role_refs(star.dimensions)) %}{{ return(false) }}{% endif %}
+    {#- While dbt parses, a ref() in `where` does not give its model. #}
+    {% do whctl_notes('where').update({model.unique_id: whctl_own_sql(star.where or none)}) %}
+    {{ return(true) }}
 {% endmacro %}
 
 {#- In: a CTE `facts` with these columns. Out: the fact's rows, with its keys and its standard facts' formulas. -#}
@@ -35,7 +38,7 @@ select
     {{ column }}
     {%- endfor %}
     {%- for name, formula in formulas.items() %},
-    ({{ formula }}) as {{ whctl_name(name) }}
+    ({{ whctl_own_sql(formula) }}) as {{ whctl_name(name) }}
     {%- endfor %}
     {%- if star.keep_superseded %},
     facts._changed_at as active_from,
@@ -49,18 +52,22 @@ from facts
 {% endmacro %}
 
 {#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the condition to be `counted`. -#}
-{% macro whctl_current_rows(name, where=none) %}
-    {% set columns = whctl_columns(ref(name)) %}
+{% macro whctl_ordinary_rows(name, where=none) %}
+    {% set columns = whctl_columns(whctl_ref(name)) %}
     {% if '_op' in columns %}
-        {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Make a fact() of it, and name that.') %}
+        {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Name a model that reads its current_rows(), or a fact() of it.') %}
     {% endif %}
     {% set conditions = ['is_active'] if 'active_from' in columns and 'is_active' in columns else [] %}
-    {% if where %}{% do conditions.append('(\n' ~ where ~ '\n)') %}{% endif %}
+    {% if where %}{% do conditions.append('(\n' ~ whctl_own_sql(where, is_recomputed=true) ~ '\n)') %}{% endif %}
     {{ return({'columns': columns, 'counted': conditions | join(' and ') or 'true'}) }}
 {% endmacro %}
 
 {#- The sum of an expression over a model's rows. Integers stay 64 bits wide, which every client can read. -#}
 {% macro whctl_sum(expression, name) %}
-    {% set type = whctl_columns('(select sum(' ~ expression ~ ') as total from ' ~ ref(name) ~ ')').total %}
+    {% set type = whctl_type_of_sum(expression, name) %}
     {{ return('cast(coalesce(sum(' ~ expression ~ '), 0) as ' ~ ('bigint' if type == 'hugeint' else type) ~ ')') }}
+{% endmacro %}
+
+{% macro whctl_type_of_sum(expression, name) %}
+    {{ return(whctl_columns('(select sum(' ~ whctl_own_sql(expression, is_recomputed=true) ~ ') as total from ' ~ whctl_ref(name) ~ ')').total) }}
 {% endmacro %}

@@ -6,10 +6,11 @@
 {% macro whctl_build_fact() %}
     {% set star = whctl_star(model) %}
     {% do whctl_check_conformed() %}
-    {% set logs = [whctl_input(star.staging, star.grain)] if star.staging else [] %}
+    {% set has_log = star.staging and whctl_has_log_columns(whctl_relation(whctl_node(star.staging))) %}
+    {% set logs = [whctl_input(star.staging, star.grain)] if has_log else [] %}
     {% set plan, watched = whctl_plan(logs, sql), whctl_watch(sql) %}
     {% if star.type == 'periodic' %}{% do whctl_check_periods(star, watched.summaries) %}{% endif %}
-    {% set can_narrow = plan.since is not none and whctl_is_bare(sql) and whctl_is_settled(star.where)
+    {% set can_narrow = plan.since is not none and whctl_is_bare(sql) and (has_log or star.type == 'periodic')
         and none not in watched.summaries | map(attribute='changed') %}
     {% set miskeyed = whctl_moved_under(star, plan, can_narrow) %}
 
@@ -31,8 +32,8 @@
     {% endif %}
     {% do whctl_cover_dates(star.dates | list) %}
     {% set since = whctl_stored_stars().get(model.unique_id, {}).get('stamp') if changed and not whctl_has_hooks() else none %}
-    {% do whctl_run(whctl_record_star({'keys': whctl_fact_keys(star), 'touched_since': since})) %}
-    {% do whctl_save_progress(dict(plan.state, is_bare=whctl_is_bare(sql)), changed) %}
+    {% do whctl_run(whctl_record_star({'keys': whctl_fact_keys(star), 'touched_since': since, 'where': whctl_notes('where').get(model.unique_id)})) %}
+    {% do whctl_save_progress(dict(plan.state, is_bare=whctl_is_bare(sql), reads_beyond_its_rows=whctl_reads_beyond_its_rows()), changed) %}
 {% endmacro %}
 
 {#- Replaces rows, and keeps the keys of those that went and came, by which aggregates find their groups to recompute. -#}

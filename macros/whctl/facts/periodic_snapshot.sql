@@ -17,9 +17,13 @@
     {%- if names is not mapping %}{% do whctl_fail('flows, balances and levels each map a name to SQL: {\'units\': \'units\'}.') %}{% endif -%}
     {%- for name in names %}{% do star.measures.update({name: {'adds': adds, 'is_summary': true}}) %}{% endfor -%}
 {%- endfor -%}
-{%- if not whctl_declare_fact(star, [rows]) %}{{ return('select * from ' ~ ref(rows)) }}{% endif -%}
-{%- set input = whctl_current_rows(rows, where) -%}
+{%- if not whctl_declare_fact(star, [rows]) %}{{ return('select * from ' ~ whctl_ref(rows)) }}{% endif -%}
+{%- set input = whctl_ordinary_rows(rows, where) -%}
 {%- set by = whctl_pick(by, input.columns, 'by') or whctl_fail('by needs at least one column.') -%}
+{%- for name, amount in balances.items() if not whctl_is_exact_number(whctl_type_of_sum(amount, rows)) -%}
+    {%- do whctl_fail('the balance ' ~ name ~ ' is a sum of floats, whose rounding errors would be carried forward for ever. '
+        ~ 'Declare its columns as decimals, or cast it: `cast(' ~ amount ~ ' as decimal(18, 4))`.') -%}
+{%- endfor -%}
 {%- set day = whctl_day(occurred_at, input.columns, 'source') -%}
 {%- set step = "interval '3' month" if period == 'quarter' else "interval '7' day" if period == 'week' else "interval '1' " ~ period -%}
 {%- set columns = {} -%}
@@ -39,10 +43,10 @@ with activity as (
         {{ whctl_sum(amount, rows) }} as {{ whctl_name(name) }}
         {%- endfor %}
         {%- for name, level in levels.items() %},
-        {{ adapter.dispatch('whctl_last_by')(level, whctl_each(whctl_pick([occurred_at] + whctl_list(order_by), input.columns, 'order_by'))) }}
+        {{ adapter.dispatch('whctl_last_by')(whctl_own_sql(level, is_recomputed=true), whctl_each(whctl_pick([occurred_at] + whctl_list(order_by), input.columns, 'order_by'))) }}
             as {{ whctl_name(name) }}
         {%- endfor %}
-    from {{ ref(rows) }} as source
+    from {{ whctl_ref(rows) }} as source
     where {{ input.counted }}
     group by {{ range(1, by | length + 2) | join(', ') }}
     {%- endcall %}
@@ -52,8 +56,8 @@ horizon as (
     {%- call whctl_watched() %}
     select cast(date_trunc('{{ period }}', {{ 'cast(' ~ whctl_text(through) ~ ' as date)' if through else 'max(' ~ day ~ ')' }}) as date) as period_start
     {%- if not through %}
-    from {{ ref(rows) }} as source
-    where {{ whctl_current_rows(rows).counted }}
+    from {{ whctl_ref(rows) }} as source
+    where {{ whctl_ordinary_rows(rows).counted }}
     {%- endif %}
     {%- endcall %}
 ),

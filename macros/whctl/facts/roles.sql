@@ -17,17 +17,29 @@
         {% if given.via and not (via and whctl_star(whctl_node(via.to)).kind == 'dimension') %}
             {% do whctl_fail(name ~ ': `via` must name a key declared before it, into a dimension().') %}
         {% endif %}
-        {% set on = whctl_pick(given.get('on', role.natural_key), whctl_columns(whctl_relation(whctl_node(via.to))) if via else columns, name) %}
+        {% set types = whctl_columns(whctl_relation(whctl_node(via.to))) if via else columns %}
+        {% set on = whctl_pick(given.get('on', role.natural_key), types, name) %}
         {% if on | length != role.natural_key | length %}
             {% do whctl_fail(name ~ ' must be `on` one column for each of ' ~ role.natural_key | join(', ') ~ '.') %}
         {% endif %}
+        {% do whctl_require_alike(on, types, role.natural_key, role.types, given.to) %}
         {% set at = given.get('at', occurred_at) %}
         {% do role.update({'name': name, 'to': given.to, 'on': on, 'via': via, 'at': at, 'alias': 'role_' ~ loop.index, 'instant':
             'coalesce(' ~ whctl_instant(at, columns, 'facts', 'end') ~ ', ' ~ whctl_before_all_time() ~ ')' if at else instant}) %}
         {% do role.update({'is_end': columns[whctl_moment(at, columns)] == 'date' if at else is_end}) %}
+        {% if not role.instant %}{% do role.update({'instant': whctl_next_version(role), 'is_end': true}) %}{% endif %}
         {% do roles.append(role) %}
     {% endfor %}
     {{ return(roles) }}
+{% endmacro %}
+
+{#- When the first version that is dated in the future starts, or none. What is in force just before that is in force now. -#}
+{% macro whctl_next_version(role) %}
+    {% set known = whctl_notes('next versions') %}
+    {% if role.snapshot and role.to not in known %}
+        {% do known.update({role.to: whctl_next_change('(' ~ whctl_members({'to': role.to}).members ~ ') as members', ['_valid_from'])}) %}
+    {% endif %}
+    {{ return(known.get(role.to)) }}
 {% endmacro %}
 
 {#- Joins `facts` to the one version that the role points to. A version serves from its start to the next one's, so it

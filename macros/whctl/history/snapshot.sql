@@ -22,19 +22,32 @@
     {% set name = model.refs[0].name if model.refs else 'its query' %}
     {% set input = whctl_scratch('input', model.compiled_code, 'view') %}
     {% set history = whctl_history_types(input, whctl_log_columns(input, name)) %}
-    {% set query = whctl_versions(input, history) %}
+    {% do whctl_inspect_model() %}
+    {% set members = input if whctl_is_bridged() else whctl_with_deleted_members(input, model.unique_id, history.key) %}
+    {% do history.update({'soft_deleting': whctl_soft_deleting(model.unique_id) | map(attribute='unique_id') | list if members != input else []}) %}
+    {% set query = whctl_versions(members, history) %}
     {% set plan = whctl_plan([{'relation': input, 'name': name, 'unique_id': model.unique_id, 'key': history.key}], query) %}
-    {% set can_narrow = plan.since and whctl_is_settled(history.where) %}
-    {% set changed = whctl_scratch('changed', whctl_new_keys(input, history.key, plan.since[0])) if can_narrow else none %}
+    {% set earlier = whctl_earlier_keys(history, plan.before) %}
+    {% set changed = whctl_scratch('changed', whctl_new_keys(input, history.key, plan.since[0])) if plan.since and earlier.is_own else none %}
     {% set versions = whctl_scratch('versions', whctl_narrow(query, history.key, changed) if changed else query) %}
-    {% set last_key = whctl_last_key(model) %}
-    {% set keyed = whctl_scratch('keyed', whctl_keyed_versions(versions, history, changed, plan.before.key, last_key)) %}
+    {% set keyed = whctl_scratch('keyed', whctl_keyed_versions(versions, history, changed, earlier)) %}
     {% do whctl_replace('select * from ' ~ keyed, whctl_is_changed(history.key, changed, whctl_own()) if changed else none, at_once=true) %}
-    {% do whctl_report_type_0(input, history, changed) %}
+    {% do whctl_report_type_0(members, history, changed) %}
 
     {% set highest = whctl_run('select coalesce(max(dbt_scd_id), 0) from ' ~ keyed)[0][0] | int %}
-    {% do plan.state.update({'key': history.key, 'types': history, 'last_key': [last_key, highest] | max}) %}
+    {% do plan.state.update({
+        'key': history.key, 'types': history, 'last_key': [earlier.last_key, highest] | max,
+        'origins': whctl_origins(model.unique_id) | sort, 'dimensions': whctl_dimensions_of(model.name) | map(attribute='unique_id') | list,
+    }) %}
     {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{#- A membership that had ended before it was first seen would make a version of its group that has it alone. -#}
+{% macro whctl_is_bridged() %}
+    {% for node in (graph.nodes.values() if whctl_soft_deleting(model.unique_id) else []) if whctl_star(node).kind == 'bridge' and whctl_star(node).snapshot == model.name %}
+        {{ return(true) }}
+    {% endfor %}
+    {{ return(false) }}
 {% endmacro %}
 
 {#- The snapshot's natural `key`, its `columns`, and which of them have each type of history. -#}
@@ -42,7 +55,7 @@
     {% set settings = whctl_settings(graph.nodes[model.unique_id]) %}
     {% do whctl_require_keys(settings, 'meta.whctl', optional=['type_0', 'type_1', 'type_3', 'where', 'reused_keys']) %}
     {% set key = whctl_pick(config.get('unique_key'), log_columns, 'unique_key') %}
-    {% set history = {'key': key, 'where': settings.get('where'), 'type_2': [], 'carried': [], 'columns': [] + key} %}
+    {% set history = {'key': key, 'where': whctl_own_sql(settings.get('where')), 'type_2': [], 'carried': [], 'columns': [] + key} %}
     {% do history.update({'generation': ['generation'] if settings.get('reused_keys') else [], 'riders': whctl_riders(model.unique_id)}) %}
     {% set declared = [] + key %}
     {% for type in ['type_0', 'type_1', 'type_3'] %}

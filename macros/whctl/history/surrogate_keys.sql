@@ -2,11 +2,12 @@
     1. the key of the stored version that starts at the same time;
     2. the key of a stored version with the same values, whose start a late change has moved;
     3. the key of the placeholder that stood in for its member;
-    4. a number that was never used. -#}
-{% macro whctl_keyed_versions(versions, history, changed, earlier_key, last_key) %}
-{%- set stored = whctl_columns(this) if load_cached_relation(this) is not none else {} -%}
-{%- set stored_key = earlier_key if earlier_key and earlier_key | sort != history.key | sort else history.key -%}
-{%- set compared = history.type_2 | select('in', stored) | list -%}
+    4. a number that was never used.
+    `earlier` is from whctl_earlier_keys. -#}
+{% macro whctl_keyed_versions(versions, history, changed, earlier) %}
+{%- set stored = whctl_columns(earlier.relation) if earlier.relation else {} -%}
+{%- set agreeing = earlier.compared | select('in', stored) | list -%}
+{%- set compared = (agreeing + history.type_2 | select('in', stored) | list) | unique | list -%}
 with fresh as (
     select
         *,
@@ -16,9 +17,9 @@ with fresh as (
 ),
 
 stored as (
-    {%- if stored and stored_key | reject('in', stored) | list == [] %}
-    select *, {{ whctl_key_text(stored_key) }} as _member
-    from {{ this }} as stored
+    {%- if stored and earlier.key | reject('in', stored) | list == [] %}
+    select *, {{ whctl_key_text(earlier.key) }} as _member
+    from {{ earlier.relation }} as stored
     where {{ whctl_is_changed(history.key, changed, 'stored') if changed else 'true' }}
     {%- else %}
     select *, cast(null as bigint) as dbt_scd_id from fresh where false
@@ -29,6 +30,9 @@ same_start as (
     select fresh._version, stored.dbt_scd_id
     from fresh
     inner join stored on stored._member = fresh._member and stored.dbt_valid_from = fresh.dbt_valid_from
+        {%- for column in whctl_each(agreeing) %}
+        and cast(stored.{{ column }} as varchar) is not distinct from cast(fresh.{{ column }} as varchar)
+        {%- endfor %}
 ),
 
 overlapping as (
@@ -69,7 +73,7 @@ known as (
 select
     cast(coalesce(
         known.dbt_scd_id,
-        {{ last_key }} + row_number() over (partition by known.dbt_scd_id is null order by fresh._version)
+        {{ earlier.last_key }} + row_number() over (partition by known.dbt_scd_id is null order by fresh._version)
     ) as bigint) as dbt_scd_id,
     {{ whctl_names(whctl_columns(versions), 'fresh') }}
 from fresh
@@ -78,14 +82,13 @@ order by 1
 {% endmacro %}
 
 {#- The highest key that a snapshot, or a placeholder for one of its members, has ever had. -#}
-{% macro whctl_last_key(snapshot) %}
+{% macro whctl_last_key(name, table, progress) %}
     {% set query %}
-        select coalesce(max(member_key), 0) from _whctl.reserved_keys where owner = {{ whctl_text(snapshot.name) }}
-        {% if load_relation(whctl_relation(snapshot)) is not none %}
+        select coalesce(max(member_key), 0) from {{ whctl_reserved_keys() }} where owner = {{ whctl_text(name) }}
+        {% if table %}
         union all
-        select coalesce(max(dbt_scd_id), 0) from {{ whctl_relation(snapshot) }}
+        select coalesce(max(dbt_scd_id), 0) from {{ table }}
         {% endif %}
     {% endset %}
-    {% set in_use = whctl_run(query) | map('first') | map('int') | list %}
-    {{ return((in_use + [whctl_progress(snapshot.unique_id).get('last_key', 0)]) | max) }}
+    {{ return((whctl_run(query) | map('first') | map('int') | list + [progress.get('last_key', 0)]) | max) }}
 {% endmacro %}

@@ -1,4 +1,4 @@
-{#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns of those that are new. -#}
+{#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns while a source still differs. -#}
 {% macro whctl_report_type_0(input, history, changed) %}
     {% set is_mine = 'snapshot = ' ~ whctl_text(model.name) %}
     {% if not history.type_0 | reject('in', history.riders) | list %}
@@ -29,20 +29,27 @@
         {% endfor %}
     {% endset %}
     {% set attempts = whctl_scratch('attempts', whctl_narrow(query, history.key, changed) if changed else query) %}
-    {% set unreported %}
-        select count(*) over (), column_name, member
-        from (select * from {{ attempts }} except select * from _whctl.ignored_changes) as unreported
-        order by changed_at, member
-        limit 1
-    {% endset %}
-    {% for count, column, member in whctl_run(unreported) %}
-        {% do exceptions.warn(model.name ~ ': ignored ' ~ count ~ ' change' ~ ('s' if count > 1 else '')
-            ~ ' to Type 0 values, such as ' ~ column ~ ' of ' ~ member ~ '. See the table _whctl.ignored_changes.') %}
-    {% endfor %}
     {% set record %}
         delete from _whctl.ignored_changes
         where {{ is_mine }} {% if changed %} and member in (select {{ whctl_key_text(history.key) }} from {{ changed }}) {% endif %};
         insert into _whctl.ignored_changes select * from {{ attempts }}
     {% endset %}
     {% do whctl_run(record) %}
+    {% set standing %}
+        with latest as (
+            {{ whctl_latest('(' ~ whctl_changes(input, history.key, history.columns, history.where,
+                whctl_key_text(history.key, 'source') ~ ' in (select member from _whctl.ignored_changes where ' ~ is_mine ~ ')') ~ ') as changes', history.key) }}
+        )
+        select count(*) over (), ignored_changes.column_name, ignored_changes.member
+        from _whctl.ignored_changes
+        inner join latest on {{ whctl_key_text(history.key, 'latest') }} = ignored_changes.member and latest._op = 'upsert'
+        where ignored_changes.{{ is_mine }} and ignored_changes.attempted = case ignored_changes.column_name
+            {%- for column in history.type_0 %} when {{ whctl_text(column) }} then cast(latest.{{ whctl_name(column) }} as varchar){% endfor %} end
+        order by ignored_changes.changed_at, ignored_changes.member
+        limit 1
+    {% endset %}
+    {% for count, column, member in whctl_run(standing) %}
+        {% do exceptions.warn(model.name ~ ': ignored ' ~ count ~ ' change' ~ ('s' if count > 1 else '')
+            ~ ' to Type 0 values, such as ' ~ column ~ ' of ' ~ member ~ '. See the table _whctl.ignored_changes.') %}
+    {% endfor %}
 {% endmacro %}

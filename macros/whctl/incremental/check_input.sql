@@ -6,7 +6,7 @@
     {% set result, where = namespace(is_whole=true), ' where ' ~ unchecked %}
     {% set staged = whctl_run('select ' ~ whctl_checksum(input.key + ['_batch_id', '_seq']) ~ ' from ' ~ input.relation ~ where)[0][0] %}
     {% for origin in whctl_origins(input.unique_id).values() %}
-        {% set own_key = whctl_star(origin).key or whctl_declared_columns(origin, whctl_settings(origin).key) or ['_row_id'] %}
+        {% set own_key = whctl_key_of(origin) %}
         {% set landed = whctl_run('select ' ~ whctl_checksum(own_key + ['_batch_id', '_seq']) ~ ' from ' ~ whctl_relation(origin) ~ where)[0][0] %}
         {% if landed != staged %}
             {% set result.is_whole = false %}
@@ -29,7 +29,7 @@
     {% set advice = {
         'hidden': 'leaves out a later change to ' ~ example ~ ' of ' ~ origin ~ ', so its old state would stay for ever. '
             ~ 'A plain `where` or an inner join in staging does that. Keep every row in staging, and filter with '
-            ~ '`where=` on fact(), or `meta.whctl.where` on the snapshot.',
+            ~ '`where=` on fact(), after current_rows(), or with `meta.whctl.where` on the snapshot.',
         'multiplied': 'gives one change several rows for (' ~ key ~ ') = ' ~ example ~ '. A plain join to another '
             ~ 'change log does that. Join change logs with flatten() or header_lines().',
         'shared': 'has several rows of ' ~ origin ~ ' for (' ~ key ~ ') = ' ~ example ~ ', so that is not a unique key. '

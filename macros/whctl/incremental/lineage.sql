@@ -11,6 +11,23 @@
     {{ return(whctl_origins_of(node) if unique_id == model.unique_id or (node.resource_type == 'model' and not whctl_star(node)) else {}) }}
 {% endmacro %}
 
+{#- Whether a node has a row for each change. A model of the user's is a log when it has the four columns. -#}
+{% macro whctl_is_log(unique_id) %}
+    {% set node = graph.nodes.get(unique_id) or graph.sources.get(unique_id) %}
+    {% if not node or node.resource_type != 'model' or whctl_star(node) %}{{ return(unique_id in whctl_origins(unique_id)) }}{% endif %}
+    {% if node.config.materialized == 'ephemeral' %}
+        {% for parent in node.depends_on.nodes if whctl_is_log(parent) %}{{ return(not node.config.meta.get('whctl_reads_whole_logs')) }}{% endfor %}
+        {{ return(false) }}
+    {% endif %}
+    {% set relation = whctl_relation(node) %}
+    {{ return((whctl_is_unit_test() or load_relation(relation) is not none) and whctl_has_log_columns(relation)) }}
+{% endmacro %}
+
+{#- The key of a source table, or of a log that the kit made. -#}
+{% macro whctl_key_of(origin) %}
+    {{ return(whctl_star(origin).key or whctl_declared_columns(origin, whctl_settings(origin).key) or ['_row_id']) }}
+{% endmacro %}
+
 {% macro whctl_origins_of(node) %}
     {% set origins = {} %}
     {% for parent in node.depends_on.nodes %}{% do origins.update(whctl_origins(parent)) %}{% endfor %}
@@ -91,15 +108,19 @@
         {% endif %}
         {% for stamp, type in whctl_columns(whctl_relation(origin)).items()
             if stamp | lower in stamps and stamp not in columns and type in ['date', 'timestamp', 'timestamp(6)'] %}
-            {% for column in columns if columns[column] == type %}
-                {% set query %}
-                    select {{ whctl_checksum([column, '_batch_id', '_seq']) }}
-                        = (select {{ whctl_checksum([stamp, '_batch_id', '_seq']) }} from {{ whctl_relation(origin) }})
-                    from {{ input }}
-                {% endset %}
-                {% if whctl_run(query)[0][0] %}{% do renamed.append(column | lower) %}{% endif %}
+            {% for column in columns if columns[column] == type and whctl_holds_the_same(input, column, whctl_relation(origin), stamp) %}
+                {% do renamed.append(column | lower) %}
             {% endfor %}
         {% endfor %}
     {% endfor %}
     {{ return(renamed) }}
+{% endmacro %}
+
+{#- Whether a column of staging holds, change for change, what a column of its origin does. -#}
+{% macro whctl_holds_the_same(staging, column, origin, origin_column) %}
+    {% set query %}
+        select {{ whctl_checksum([column, '_batch_id', '_seq']) }} = (select {{ whctl_checksum([origin_column, '_batch_id', '_seq']) }} from {{ origin }})
+        from {{ staging }}
+    {% endset %}
+    {{ return(whctl_run(query)[0][0]) }}
 {% endmacro %}

@@ -5,6 +5,7 @@
     {% if existing is not none and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif %}
     {% do run_hooks(pre_hooks, inside_transaction=false) %}
     {% do run_hooks(pre_hooks, inside_transaction=true) %}
+    {% if config.get('sql_header') %}{% do whctl_run(config.get('sql_header')) %}{% endif %}
     {% if flags.EMPTY and load_cached_relation(this) is not none %}
         {#- A dry run on empty inputs must not wipe the record of surrogate keys. -#}
         {% do store_raw_result('main', message='left as it is', code='OK', rows_affected=0) %}
@@ -12,6 +13,7 @@
         {% do build() %}
     {% endif %}
     {% do run_hooks(post_hooks, inside_transaction=true) %}
+    {% do apply_grants(target_relation, config.get('grants'), should_revoke=existing is not none) %}
     {% do persist_docs(target_relation, model) %}
     {% do adapter.dispatch('whctl_finish')() %}
     {% do adapter.commit() %}
@@ -22,17 +24,45 @@
 {#- Replaces the rows that meet `where` with the query's, or with no `where` the whole table. `where` calls them whctl_own().
     `at_once` is for rows that could not be made again if a crash came between deleting and inserting. -#}
 {% macro whctl_replace(query, where=none, at_once=false) %}
-    {% call statement('main') %}
+    {% call whctl_changing(where) %}{% call statement('main') %}
         {% if not where %}
-            create or replace table {{ this }} {{ adapter.dispatch('whctl_layout')(whctl_star(model)) }} as
+            {{ whctl_create(query) }}
         {% elif at_once and not adapter.dispatch('whctl_has_transactions')() %}
             create or replace table {{ this }} as select * from {{ this }} where not ({{ where }}) union all
+            {{ query }}
         {% else %}
             delete from {{ this }} where {{ where }};
             insert into {{ this }}
+            {{ query }}
         {% endif %}
+    {% endcall %}{% endcall %}
+    {% if not where %}{% do create_indexes(this) %}{% endif %}
+{% endmacro %}
+
+{#- Adds the query's rows, each of which meets `where`. -#}
+{% macro whctl_insert(query, where) %}
+    {% call whctl_changing(where) %}{% call statement('main') %}insert into {{ this }}
         {{ query }}
-    {% endcall %}
+    {% endcall %}{% endcall %}
+{% endmacro %}
+
+{#- Under an enforced contract, the table has the declared types and constraints. Its columns keep the kit's order. -#}
+{% macro whctl_create(query) %}
+    {% set layout = adapter.dispatch('whctl_layout')(whctl_star(model)) %}
+    {% if not (config.get('contract') and config.get('contract').enforced) %}
+        create or replace table {{ this }} {{ layout }} as
+    {% else %}
+        {% do get_assert_columns_equivalent(query) %}
+        {% set declared = {} %}
+        {% for name in whctl_pick(get_columns_in_query(query), model.columns, 'the contract') %}
+            {% do declared.update({name: dict(model.columns[name], quote=true)}) %}
+        {% endfor %}
+        create or replace table {{ this }} (
+            {{ (adapter.render_raw_columns_constraints(declared) + adapter.render_raw_model_constraints(model.constraints)) | join(',\n') }}
+        ) {{ layout }};
+        insert into {{ this }}
+    {% endif %}
+    {{ query }}
 {% endmacro %}
 
 {#- What a delete calls its table, since Trino allows no alias there. -#}

@@ -27,9 +27,3 @@
 {% macro whctl_new_keys(input, key, since) -%}
     select distinct {{ whctl_names(key) }} from {{ input }} where _batch_id > {{ since }}
 {%- endmacro %}
-
-{#- Whether a condition depends on the row alone. One that reads a table or the clock can change its mind. -#}
-{% macro whctl_is_settled(where) %}
-    {% set unsettled = '(?i)\\bselect\\b|\\(\\s*from\\b|\\b(now|today|age|ago)\\s*\\(|(current|transaction)_(date|time)|\\blocaltime' %}
-    {{ return(not modules.re.search(unsettled, where or '')) }}
-{% endmacro %}

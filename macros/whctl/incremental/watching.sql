@@ -46,5 +46,6 @@
 
 {#- A table that a model keeps from one build to the next. Publishing drops it once the model is gone. -#}
 {% macro whctl_kept(node, name) %}
+    {% if whctl_is_unit_test() %}{{ return(whctl_unit_test_table(name | string)) }}{% endif %}
     {{ return(api.Relation.create(database=target.database, schema='_whctl', identifier=adapter.dispatch('whctl_kept_name')(node, name | string))) }}
 {% endmacro %}

@@ -12,7 +12,22 @@
     {{ return(found[0] if found else whctl_fail('there is no model named ' ~ name ~ '.')) }}
 {% endmacro %}
 
+{#- The node that a ref() or a source() gave this relation for, or none. -#}
+{% macro whctl_node_at(relation) %}
+    {% set name = relation.identifier | replace('__dbt__cte__', '') %}
+    {% if whctl_is_unit_test() %}
+        {% for source in graph.sources.values() if name == source.source_name ~ '__' ~ source.identifier %}{{ return(source) }}{% endfor %}
+    {% endif %}
+    {% if relation.is_cte %}{{ return(graph.nodes.values() | selectattr('alias', '==', name) | rejectattr('resource_type', '==', 'test') | first) }}{% endif %}
+    {% set found = whctl_inspector().node_at(relation.database, relation.schema, name) %}
+    {{ return(found and (graph.nodes.get(found.unique_id) or graph.sources[found.unique_id])) }}
+{% endmacro %}
+
 {% macro whctl_relation(node) %}
+    {{ return(whctl_given(node) if whctl_is_unit_test() else whctl_built_relation(node)) }}
+{% endmacro %}
+
+{% macro whctl_built_relation(node) %}
     {% if node.resource_type == 'source' and node.database == 'landing' %}{{ return(whctl_landed(node.schema, node.identifier)) }}{% endif %}
     {{ return(api.Relation.create(database=node.database, schema=node.schema, identifier=node.alias or node.identifier)) }}
 {% endmacro %}
@@ -32,7 +47,7 @@
 
 {% macro whctl_refs(names) %}
     {% set relations = [] %}
-    {% for name in names %}{% do relations.append(ref(name)) %}{% endfor %}
+    {% for name in names %}{% do relations.append(whctl_ref(name)) %}{% endfor %}
     {{ return(relations) }}
 {% endmacro %}
 
@@ -50,7 +65,7 @@
 
 {#- Whether these models are there to be described. They are not while dbt parses, or compiles a new project. -#}
 {% macro whctl_are_built(relations) %}
-    {% if not execute %}{{ return(false) }}{% endif %}
+    {% if not execute or whctl_is_unit_test() %}{{ return(execute) }}{% endif %}
     {% for relation in relations %}
         {% if relation.is_cte %}
             {% do whctl_fail('the kit reads the columns of ' ~ relation.identifier | replace('__dbt__cte__', '')
@@ -83,6 +98,30 @@
     {{ return(columns) }}
 {% endmacro %}
 
+{% macro whctl_has_log_columns(relation) %}
+    {{ return(not ['_op', '_changed_at', '_batch_id', '_seq'] | reject('in', whctl_columns(relation)) | list) }}
+{% endmacro %}
+
+{#- The columns of a model that may be a change log, or else ordinary rows. -#}
+{% macro whctl_own_columns(relation) %}
+    {{ return(whctl_log_columns(relation) if '_op' in whctl_columns(relation) else whctl_columns(relation)) }}
+{% endmacro %}
+
+{#- Stops the build before keys of unlike types are joined. An implicit cast would take the text 1.6 for the number 2. -#}
+{% macro whctl_require_alike(names, types, other_names, other_types, other) %}
+    {% for name, other_name in zip(names, other_names) %}
+        {% set type, other_type = types[name], other_types[whctl_pick(other_name, other_types, 'the key of ' ~ other)[0]] %}
+        {% if type and whctl_type_family(type) != whctl_type_family(other_type) %}
+            {% do whctl_fail(name ~ ' is ' ~ type ~ ', and is looked up in ' ~ other_name ~ ' of ' ~ other ~ ', which is ' ~ other_type
+                ~ '. Cast one of them in staging, so that they have one type.') %}
+        {% endif %}
+    {% endfor %}
+{% endmacro %}
+
+{% macro whctl_type_family(type) %}
+    {{ return('exact number' if whctl_is_exact_number(type) else 'varchar' if type.startswith('enum') else type.split('(')[0]) }}
+{% endmacro %}
+
 {% macro whctl_is_exact_number(type) %}
     {{ return(modules.re.fullmatch('u?(tiny|small|big|huge)int|u?integer|decimal.*', type) is not none) }}
 {% endmacro %}
@@ -91,10 +130,10 @@
     {{ return(whctl_is_exact_number(type) or type in ['double', 'float', 'real']) }}
 {% endmacro %}
 
-{#- dbt guesses a seed's types, and a guess of number loses leading zeros. -#}
+{#- A seed's whole numbers read as text are what was written. Its fractions, dates and booleans may not be. -#}
 {% macro whctl_require_text(seed, columns, names) %}
-    {% for name in names if columns[name] != 'varchar' %}
-        {% do whctl_fail('the seed ' ~ seed ~ ' must keep ' ~ name ~ ' as text, or dbt would turn 007 into 7. '
+    {% for name in names if columns[name] not in ['varchar', 'integer', 'bigint'] %}
+        {% do whctl_fail('the seed ' ~ seed ~ ' must keep ' ~ name ~ ' as text, and dbt took it for ' ~ columns[name] ~ '. '
             ~ 'Give it `config: {column_types: {' ~ name ~ ': varchar}}`.') %}
     {% endfor %}
 {% endmacro %}

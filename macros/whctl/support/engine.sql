@@ -19,7 +19,7 @@
     {{ return(adapter.dispatch('whctl_checksum')(whctl_printable(names), where)) }}
 {% endmacro %}
 
-{#- Stands for all that a small table holds. -#}
+{#- Stands for all that a table holds. -#}
 {% macro whctl_contents(relation) %}
     {{ return(whctl_run('select ' ~ whctl_checksum(whctl_columns(relation)) ~ ' from ' ~ relation)[0][0]) }}
 {% endmacro %}

@@ -43,6 +43,11 @@
     {{ return("timestamp '0001-01-01 00:00:00'") }}
 {% endmacro %}
 
+{#- The start of a version whose real start is not known. -#}
+{% macro whctl_earliest() %}
+    {{ return("timestamp '1900-01-01 00:00:00'") }}
+{% endmacro %}
+
 {% macro whctl_end_of_time() %}
     {{ return("timestamp '9999-12-31 00:00:00'") }}
 {% endmacro %}

@@ -22,13 +22,13 @@
         where _previous_end > valid_from
     {% endset %}
     {% set all_rows = 'select * from ' ~ relation %}
+    {% set in_force = whctl_is_in_force('valid_from', 'valid_to', whctl_next_change(relation, ['valid_from', 'valid_to']) or whctl_end_of_time()) %}
     {{ return(whctl_key_checks(relation, star) + [
         whctl_check('the natural key is null', [star.key], whctl_with_null(relation, natural_key, is_member)),
         whctl_check('more than one current version', natural_key, whctl_repeated(relation, natural_key, 'is_current and ' ~ is_member)),
         whctl_check('versions overlap', natural_key, overlapping),
         whctl_check('a version has an empty range', natural_key, all_rows ~ ' where not coalesce(valid_from < valid_to, false)'),
-        whctl_check('is_current disagrees with valid_to', natural_key,
-            all_rows ~ ' where is_current is distinct from (valid_to = ' ~ whctl_end_of_time() ~ ')'),
+        whctl_check('is_current is not the version in force now', natural_key, all_rows ~ ' where is_current is distinct from ' ~ in_force),
     ] + whctl_role_checks(relation, natural_key, whctl_outriggers(star.dimensions, whctl_columns(relation)))
         + whctl_hierarchy_checks(relation, star)) }}
 {% endmacro %}

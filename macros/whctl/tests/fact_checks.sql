@@ -14,7 +14,7 @@
     {% endfor %}
     {% for key in star.dates %}{% do checks.append(whctl_unresolved(rows ~ ' as facts', key, 'dim_date')) %}{% endfor %}
     {% for key in star.times %}{% do checks.append(whctl_unresolved(rows ~ ' as facts', key, 'dim_time')) %}{% endfor %}
-    {% if star.staging and progress.is_bare and whctl_is_settled(star.where) %}{% do checks.append(whctl_tie_back(rows, star, changed)) %}{% endif %}
+    {% if star.staging and progress.is_bare and not progress.reads_beyond_its_rows %}{% do checks.append(whctl_tie_back(rows, star, changed)) %}{% endif %}
     {% for balance in star.get('balances', []) %}
         {% set broken %}
             select * from (
@@ -31,7 +31,7 @@
 {#- The fact has as many rows as its staging model calls for, and the same sum of each measure. -#}
 {% macro whctl_tie_back(rows, star, changed) %}
     {% set input = whctl_relation(whctl_node(star.staging)) %}
-    {% set columns = whctl_log_columns(input) %}
+    {% set columns = whctl_own_columns(input) %}
     {% set measures = {} %}
     {% for column, type in columns.items() if column | lower in star.measures | map('lower') %}{% do measures.update({column: type}) %}{% endfor %}
     {% set staged = whctl_fact_rows(input, columns, star) %}
@@ -59,6 +59,7 @@
         {% do whctl_fail('its core, ' ~ node.name ~ ', must be a fact with a grain of as many columns.') %}
     {% endif %}
     {% set columns, is_same_row = whctl_columns(relation), whctl_same(star.grain, 'custom', 'core', core_star.grain) %}
+    {% do whctl_require_alike(whctl_pick(star.grain, columns, 'grain'), columns, core_star.grain, whctl_columns(core), node.name) %}
     {% set shared = [] %}
     {% for part in ['dimensions', 'dates', 'times', 'measures'] %}{% do shared.extend(star[part] | select('in', core_star[part])) %}{% endfor %}
     {% set customs, cores = whctl_active(relation, star, 'custom'), whctl_active(core, core_star, 'core') %}

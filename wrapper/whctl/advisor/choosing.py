@@ -11,6 +11,7 @@ import duckdb
 
 from whctl.advisor.levels import Shape, Sizes, covers, level_with
 from whctl.advisor.workload import Workload
+from whctl.analysis.determinism import of_expression
 from whctl.navigator import Navigator
 from whctl.navigator.catalog import Star
 from whctl.navigator.needs import Aggregate, Need
@@ -18,10 +19,7 @@ from whctl.progress import Progress
 
 FEWEST_ROWS_PER_ROW = 10
 
-_UNSETTLED = re.compile(
-    r"(?i)\bselect\b|\(\s*from\b|\b(now|today|age|ago)\s*\(|(current|transaction)_(date|time)|localtime|\{[{%]"
-)
-"""At least what the kit's `whctl_is_settled` refuses in a measure."""
+_JINJA = re.compile(r"\{[{%#]")
 _MOST_SHAPES = 60
 _BYTES_PER_KEY, _BYTES_PER_FIGURE = 2, 4
 _LEAST_SAVING = 0.005
@@ -94,10 +92,14 @@ def advise(navigator: Navigator, workload: Workload, budget: float, progress: Pr
     return advice
 
 
+def _can_be_stored(expression: str) -> bool:
+    return of_expression(expression).is_of_the_row_alone and not _JINJA.search(expression)
+
+
 def _is_possible(navigator: Navigator, need: Need) -> bool:
     """A logged query may use what has since been removed, read the clock, or sum floats, which are never routed."""
     stars = navigator.catalog.stars
-    if not (fact := stars.get(need.fact)) or any(_UNSETTLED.search(expression) for _, expression in need.measures):
+    if not (fact := stars.get(need.fact)) or not all(_can_be_stored(expression) for _, expression in need.measures):
         return False
     dimensions = {role: stars.get(fact.keys.get(role, "")) for role in need.columns}
     if not all(dimension and need.columns[role] <= dimension.columns.keys() for role, dimension in dimensions.items()):

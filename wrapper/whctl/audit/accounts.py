@@ -92,11 +92,20 @@ class Account:
         """What the lines so far leave unexplained of these figures."""
         return figures - (figures if self.expected is None else self.expected)
 
-    def reach(self, stage: str, what: str, figures: Figures, way_out: str) -> None:
+    def has_gap(self, figures: Figures) -> bool:
+        """Large floats that cancel can leave any sum. Their rows were compared one by one."""
         gap = self.gap(figures)
-        # Large floats that cancel can leave any sum. Their rows were compared one by one.
-        if gap.rows or any(total for total in gap.sums.values() if not isinstance(total, float)):
-            self.lines.append(Line("unexplained", "", "unexplained", gap))
+        return bool(gap.rows) or any(total for total in gap.sums.values() if not isinstance(total, float))
+
+    def restate(self, stage: str, what: str, sums: Mapping[str, Any]) -> None:
+        """The same rows go on, with the measures as this stage computes them."""
+        assert self.expected is not None
+        rows, self.expected = self.expected.rows, None
+        self.start(stage, what, Figures(rows, sums))
+
+    def reach(self, stage: str, what: str, figures: Figures, way_out: str) -> None:
+        if self.has_gap(figures):
+            self.lines.append(Line("unexplained", "", "unexplained", self.gap(figures)))
             if not self.problems:
                 self.problems.append(Problem(stage, f"the figures of {what} do not add up", way_out))
         self.expected = None

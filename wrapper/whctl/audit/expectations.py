@@ -1,5 +1,6 @@
 """What each model should hold, worked out in plain SQL of audit's own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +30,12 @@ def expectations(engine: Engine, graph: Graph, node: Node) -> Iterator[Expectati
     match kind(node):
         case "history":
             types = graph.progress[node.id]["types"]
-            yield Expectation(stored, _versions(engine, anew, types), types["key"], "its change log")
+            yield Expectation(
+                stored,
+                _versions(engine, _with_deleted_members(engine, graph, anew, types), types),
+                types["key"],
+                "its change log",
+            )
         case "log" if "steps" in star:
             yield from _cleansed(engine, graph, node)
         case "log":
@@ -55,9 +61,21 @@ def is_plain_fact(graph: Graph, fact: Node) -> bool:
     return bool(fact.star.get("staging") and graph.progress[fact.id]["is_bare"])
 
 
+def is_log(engine: Engine, node: Node) -> bool:
+    return engine.columns(relation(node)).keys() >= CHANGE_COLUMNS.keys()
+
+
+def generated_part(node: Node) -> str:
+    """The query of a model's macro, without the user's SQL around it."""
+    found = re.search(r"(?s)-- whctl: begin.*-- whctl: end", node.query or "")
+    return f"(\n{found[0] if found else node.query}\n)"
+
+
 def fact_candidates(engine: Engine, graph: Graph, fact: Node) -> str:
     """The state of each grain that belongs in the fact, unless `where` leaves it out."""
     staging, grain = relation(graph.by_name[fact.star["staging"]]), names(fact.star["grain"])
+    if not is_log(engine, graph.by_name[fact.star["staging"]]):
+        return active(graph.by_name[fact.star["staging"]])
     columns = names(engine.columns(staging))
     if fact.star["keep_deleted"]:
         staging = where(last_of(staging, columns, [*grain, "_changed_at"]), "_op = 'upsert'")
@@ -85,6 +103,30 @@ def _cleansed(engine: Engine, graph: Graph, node: Node) -> Iterator[Expectation]
         source.name,
     )
     yield Expectation(stored, anew, graph.key(node), "what its SQL gives now")
+
+
+def _with_deleted_members(engine: Engine, graph: Graph, log: str, types: dict[str, Any]) -> str:
+    """A row that was marked as deleted when its source first showed it was a member from 1900 until then."""
+    columns = _own_columns(engine, log)
+
+    def alone_and_first(rows: str, key: Sequence[str]) -> str:
+        earlier = f"count(*) over (partition by {sql.listed(key)} order by _changed_at)"
+        return where(f"(select *, {earlier} as _so_far from {rows} as source)", "_so_far = 1")
+
+    sources = [graph.by_id[source] for source in types.get("soft_deleting", [])]
+    is_first = " or ".join(
+        among(alone_and_first(relation(each), names(graph.key(each))), NUMBERING) for each in sources
+    )
+    start = "timestamp '1900-01-01 00:00:00'"
+    deleted = where(
+        alone_and_first(log, names(types["key"])), f"_op = 'delete' and _changed_at > {start} and ({is_first})"
+    )
+    rows = f"select {sql.listed([*columns, *CHANGE_COLUMNS])} from {log} as source"
+    return (
+        f"({rows} union all select {sql.listed(columns)}, 'upsert', {start}, _batch_id, _seq from {deleted} as source)"
+        if sources
+        else log
+    )
 
 
 def _versions(engine: Engine, log: str, types: dict[str, Any]) -> str:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from whctl import sql
-from whctl.audit.accounts import Account, Figures, figures_of, measures_in
-from whctl.audit.expectations import fact_candidates, is_plain_fact
+from whctl.audit.accounts import Account, Figures, Problem, figures_of, measures_in
+from whctl.audit.expectations import fact_candidates, generated_part, is_log, is_plain_fact, quarantined
 from whctl.build.record import Node
+from whctl.progress import counted
 from whctl.published.engine import Engine
 from whctl.published.graph import Graph, names, relation
-from whctl.published.queries import NUMBERING, active, among, holds, live, where
+from whctl.published.queries import END_OF_TIME, NUMBERING, active, among, holds, last_of, live, where
 
 REBUILD = "`whctl refresh --no-extract --full-refresh` builds it anew from the landing, and keeps its surrogate keys."
+_KEEP_EVERY_CHANGE = (
+    "Have staging pass every change on, with its own _changed_at, and filter with `where=` or after current_rows()."
+)
 
 
 class Journey:
@@ -26,7 +30,11 @@ class Journey:
         found = self._figures(active(fact))
         if star.get("staging"):
             staging, grain = self.graph.by_name[star["staging"]], names(star["grain"])
-            current = self._staged(relation(staging), staging, self.graph.origins(staging), grain)
+            if is_log(self.engine, staging):
+                current = self._staged(relation(staging), staging, self.graph.origins(staging), grain)
+            else:
+                current = active(staging)
+                account.start("staging", staging.name, self._figures(current))
             candidates = fact_candidates(self.engine, self.graph, fact) if star["keep_deleted"] else current
             if star["keep_deleted"]:
                 account.explain(
@@ -34,71 +42,128 @@ class Journey:
                 )
             self._filter(candidates, star["where"])
             if not is_plain_fact(self.graph, fact):
-                account.explain("by the SQL around the macro", account.gap(found))
+                self._around_macro(fact, "is_active" if star.get("keep_superseded") else "true", grain)
         account.reach("fact", fact.name, found, REBUILD)
         return found
 
     def to_dimension(self, dimension: Node) -> Figures:
-        history = self.graph.by_name[dimension.star["snapshot"]]
+        history, account = self.graph.by_name[dimension.star["snapshot"]], self.account
         parents, key = self.graph.parents(history), names(self.graph.key(history))
         staging = parents[0] if len(parents) == 1 else history
         current = self._staged(f"(\n{history.query}\n)", staging, self.graph.origins_behind(history), key)
         self._filter(current, self.graph.progress[history.id]["types"]["where"])
-        members = where(relation(dimension), f"is_current and {sql.name(dimension.star['key'])} <> -1")
+        is_member = f"{sql.name(dimension.star['key'])} <> -1"
+        versions = self.engine.keep(f"select * from {where(generated_part(dimension), is_member)} as source")
+        in_force, last = where(versions, "is_current"), where(versions, f"valid_to = {END_OF_TIME}")
+        account.explain("they start in the future", -self._figures(where(last, f"not {among(in_force, key)}")))
+        account.explain("they end in the future", self._figures(where(in_force, f"not {among(last, key)}")))
         if dimension.star["infer_from"]:
-            self.account.explain("inferred, since facts mention them", self._figures(where(members, "is_inferred")))
-        found = self._figures(members)
-        if not self.account.problems:  # its versions agree with the log, and its rows with its SQL
-            self.account.explain("by the SQL around the macro", self.account.gap(found))
-        self.account.reach("dimension", f"{dimension.name}, current members", found, REBUILD)
+            account.explain("inferred, since facts mention them", self._figures(where(versions, "is_inferred")))
+        self._around_macro(dimension, f"is_current and {is_member}", names(dimension.star["key"]))
+        found = self._figures(where(relation(dimension), f"is_current and {is_member}"))
+        account.reach("dimension", f"{dimension.name}, current members", found, REBUILD)
         return found
 
+    def _around_macro(self, node: Node, is_counted: str, key: Sequence[str]) -> None:
+        """Counts what the user's SQL does to the macro's rows, by running both."""
+        if generated_part(node).strip("(\n)") == (node.query or "").strip():
+            return
+        inner, outer = (
+            self.engine.keep(f"select * from {where(query, is_counted)} as source")
+            for query in (generated_part(node), f"(\n{node.query}\n)")
+        )
+        explain, kept, made = self.account.explain, where(inner, among(outer, key)), where(outer, among(inner, key))
+        explain("left out by the SQL around the macro", -self._figures(where(inner, f"not {among(outer, key)}")))
+        explain("added by the SQL around the macro", self._figures(where(outer, f"not {among(inner, key)}")))
+        explain("changed by the SQL around the macro", self._figures(made) - self._figures(kept))
+
     def _staged(self, log: str, model: Node, origins: Sequence[Node], key: Sequence[str]) -> str:
-        """Accounts for a model's live rows, and returns them. Staging is the user's SQL, so it may do anything to them."""
+        """Accounts for a model's live rows, and returns them. Each must come from a change that is its origin's last word."""
         account, current = self.account, self._live(log, key)
-        before, account.expected, lives = account.expected, None, []
+        before, account.expected, staged = account.expected, None, []
         for origin in origins:
-            origin_key = names(self.graph.key(origin))
-            if origin is model and list(key) == origin_key:
-                rows = current
-            elif len(origins) > 1 and not self._figures(where(log, among(relation(origin), NUMBERING))).rows:
+            if len(origins) > 1 and not self._figures(where(log, among(relation(origin), NUMBERING))).rows:
                 continue  # it is only looked up
-            else:
-                rows = self._live(relation(origin), origin_key)
             others, account.expected = account.expected, None
-            if self.graph.is_landed(origin):
-                self.entries.append((origin, model))
-                self._landed(origin, rows, log, model)
-            else:
-                self._made(origin, rows)
-                account.explain(
-                    f"filtered out by {model.name}", -self._figures(where(rows, f"not {among(log, NUMBERING)}"))
-                )
+            staged.append(self._from_origin(origin, log, model, len(origins) == 1))
             if others is not None and account.expected is not None:
                 account.expected += others
-            lives.append(rows)
-        if lives and lives != [current]:
-            is_old = " and ".join(f"not {among(rows, NUMBERING)}" for rows in lives)
-            account.explain(f"earlier states that stay in {model.name}", self._figures(where(current, is_old)))
         found = self._figures(current)
-        account.explain(f"merged, split, recomputed or marked as deleted by {model.name}", account.gap(found))
-        if not lives:
+        if staged:
+            upserts = "(" + " union all ".join(f"select * from {rows} as source" for rows in staged) + ")"
+            same, later = [*key, "_changed_at", *NUMBERING], self._later(log, key)
+            is_over = f"not {among(current, same)} and ({among(later, same)} or _changed_at >= {END_OF_TIME})"
+            account.explain(f"replaced by later rows of their key in {model.name}", -self._figures(where(upserts, is_over)))
+            stale = self._figures(where(current, f"not {among(upserts, same)}"))
+            if stale.rows and not account.problems:
+                what = f"{counted(stale.rows, 'live row')} of {model.name} came from no live row of its source"
+                account.problems.append(Problem("staging", what, _KEEP_EVERY_CHANGE))
+            if account.has_gap(found):
+                account.reach("staging", model.name, found, _KEEP_EVERY_CHANGE)
+        else:
             account.start("staging", model.name, found)
         account.expected = found if before is None else found + before
         return current
 
-    def _landed(self, origin: Node, rows: str, log: str, model: Node) -> None:
-        """Measures are mostly named or computed in staging, so only the rows that it keeps have them."""
-        own = self.landed_measures.get(origin.name.lower(), [])
-        count = self._figures(rows).rows
-        dropped = self._figures(where(rows, f"not {among(log, NUMBERING)}"), own)
-        sums = self._figures(rows, own) if dropped.rows else self._figures(where(log, among(rows, NUMBERING)))
-        self.account.start("landing", origin.name, Figures(count, sums.sums))
-        self.account.explain(f"filtered out by {model.name}", -dropped)
-        if dropped.rows:
-            kept = self._figures(where(log, among(rows, NUMBERING)))
-            self.account.expected = None
-            self.account.start("staging", model.name, Figures(count - dropped.rows, kept.sums))
+    def _from_origin(self, origin: Node, log: str, model: Node, is_alone: bool) -> str:
+        """Counts what staging makes of each key's last change in one origin. Returns the upserts that it makes of them.
+
+        Measures are mostly named or computed in staging, so only the rows that it keeps have them.
+        """
+        account, origin_key = self.account, names(self.graph.key(origin))
+        last = self.engine.keep(
+            f"select * from {last_of(relation(origin), self._columns(relation(origin)), origin_key)} as source"
+        )
+        same = self._same_change(origin, log, origin_key) if is_alone else NUMBERING
+        rows, made = (
+            where(last, "_op = 'upsert'"),
+            self.engine.keep(f"select * from {where(log, among(last, same))} as source"),
+        )
+        kept, dropped = where(made, among(rows, same)), where(rows, f"not {among(log, same)}")
+        count, lost, staged = self._figures(rows).rows, self._figures(dropped).rows, self._figures(kept)
+        if self.graph.is_landed(origin):
+            self.entries.append((origin, model))
+            own = self.landed_measures.get(origin.name.lower(), [])
+            account.start("landing", origin.name, self._figures(rows, own) if lost else Figures(count, staged.sums))
+            account.explain(f"filtered out by {model.name}", -self._figures(dropped, own))
+        else:
+            self._made(origin, rows)
+            account.explain(f"filtered out by {model.name}", -self._figures(dropped))
+        passed = self._figures(where(rows, among(log, same)))
+        account.explain(
+            f"split into several rows by {model.name}",
+            Figures(staged.rows - passed.rows, dict.fromkeys(staged.sums, 0)),
+        )
+        if (
+            origin is not model
+            and (lost or not self.graph.is_landed(origin))
+            and staged.sums != (account.expected or staged).sums
+        ):
+            account.restate("staging", model.name, staged.sums)
+        account.explain(f"marked as deleted by {model.name}", -self._figures(where(kept, "_op <> 'upsert'")))
+        revived = where(made, f"_op = 'upsert' and not {among(rows, same)}")
+        account.explain(f"deleted at the source, and kept by {model.name}", self._figures(revived))
+        return where(made, "_op = 'upsert'")
+
+    def _same_change(self, origin: Node, log: str, key: Sequence[str]) -> list[str]:
+        """The columns that lead from a staged row to its change. A feed's own sequence may count per key."""
+        repeated = f"select 1 from {relation(origin)} as source group by _batch_id, _seq having count(*) > 1 limit 1"
+        if not self.engine.rows(repeated):
+            return NUMBERING
+        shared = {name.lower() for name in self._columns(log)}
+        for more in (["_changed_at", *key], key, ["_changed_at"]):
+            columns = [*NUMBERING, *more]
+            if (
+                shared >= {name.lower() for name in more}
+                and not self._figures(where(log, f"not {among(relation(origin), columns)}")).rows
+            ):
+                return columns
+        return NUMBERING
+
+    def _later(self, log: str, key: Sequence[str]) -> str:
+        """The rows that a later one of their key has replaced."""
+        order = f"partition by {sql.listed(key)} order by _changed_at desc, _seq desc, _batch_id desc"
+        return where(f"(select *, rank() over ({order}) as _recency from {log} as source)", "_recency > 1")
 
     def _made(self, log: Node, current: str) -> None:
         """Accounts for the live rows of a log that the kit made, from those of its inputs."""
@@ -113,10 +178,17 @@ class Journey:
             self._matched(self.graph.by_name[log.star["match"]], given)
         elif "steps" in log.star:
             same = [*key, *NUMBERING]
-            account.explain(f"quarantined by {log.name}", -self._figures(where(rows, f"not {among(current, same)}")))
-            account.explain(
-                "earlier states that stay meanwhile", self._figures(where(current, f"not {among(rows, same)}"))
+            is_listed = f"{self.engine.key_text(key)} in (select member from {quarantined(log)} as quarantined)"
+            kept_out, stay = (
+                where(one, f"not {among(other, same)} and {is_listed}")
+                for one, other in ((rows, current), (current, rows))
             )
+            account.explain(f"quarantined by {log.name}", -self._figures(kept_out))
+            account.explain("earlier states that stay meanwhile", self._figures(stay))
+            before, after = (
+                self._figures(where(one, among(other, same))) for one, other in ((rows, current), (current, rows))
+            )
+            account.explain(f"values converted by {log.name}", after - before)
         elif len(inputs) > 1:
             for header in (each for each in inputs[1:] if each["is_header"]):
                 headers, header_key = relation(self.graph.by_name[header["model"]]), names(header["key"])
@@ -127,8 +199,6 @@ class Journey:
             members = f"(select distinct {sql.listed(key)} from {rows} as source)"
             account.explain(f"merged by {log.name}", Figures(self._figures(members).rows - self._figures(rows).rows))
             account.explain("their last period has ended", -self._figures(where(members, f"not {among(current, key)}")))
-        if "steps" in log.star:
-            account.explain(f"values converted by {log.name}", Figures(0, account.gap(found).sums))
         account.reach("staging", log.name, found, REBUILD)
 
     def _matched(self, match: Node, given: Sequence[str]) -> None:
@@ -151,7 +221,10 @@ class Journey:
             )
 
     def _live(self, log: str, key: Sequence[str]) -> str:
-        return self.engine.keep(f"select * from {live(log, names(self.engine.columns(log)), key)} as source")
+        return self.engine.keep(f"select * from {live(log, self._columns(log), key)} as source")
+
+    def _columns(self, rows: str) -> list[str]:
+        return names(self.engine.columns(rows))
 
     def _figures(self, rows: str, measures: Sequence[str] | None = None) -> Figures:
         numbers = [name for name, kind in self.engine.columns(rows).items() if is_number(kind)]

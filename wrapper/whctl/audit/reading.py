@@ -22,6 +22,8 @@ MOVED = "from files that were moved away, replaced or left out"
 class Reading:
     figures: Figures
     """Of every row that was read, good, bad or repeated."""
+    repeats: Figures
+    """Of those that were dropped as exact repeats."""
     excuses: dict[str, str] = field(default_factory=dict)
     """Why a landed row may be missing from the source, each with its condition on the row, as `source`."""
 
@@ -29,7 +31,8 @@ class Reading:
 class Reader:
     def __init__(self, job: Extraction, measures: Mapping[str, str]) -> None:
         self.job, self.measures = job, measures
-        self.reading = Reading(Figures(0, dict.fromkeys(measures, 0)))
+        nothing = Figures(0, dict.fromkeys(measures, 0))
+        self.reading = Reading(nothing, nothing)
         self.slots = sql.listed(column.slot for column in job.table.columns)
         self.batches = f"from _whctl.batches where table_id = {sql.text(job.table.id)}"
         job.con.execute(f"""
@@ -98,6 +101,8 @@ class Reader:
     def _add(self, parts: Sequence[Part]) -> None:
         def check(job: Extraction) -> None:
             self.reading.figures += figures_of(Engine(job.con), "incoming", self.measures)
+            if job.table.key and job.table.settings.capture not in ("append", "feed"):
+                self.reading.repeats += figures_of(Engine(job.con), _repeats(job), self.measures)
             if job.table.settings.capture != "append":
                 (check_events if job.table.settings.capture == "feed" else one_row_per_key)(job)
 
@@ -105,3 +110,11 @@ class Reader:
         self.job.con.execute(f"""
             insert into given select {self.slots}, _op, _stamp from incoming;
             insert into refused select {self.slots}, _record from bad""")
+
+
+def _repeats(job: Extraction) -> str:
+    """The good rows of `incoming` after their key's first, where all of that key's are alike."""
+    key, every = sql.listed(job.log.key), sql.listed([*job.log.slots, "_op"])
+    return f"""(
+        from incoming where _reason is null
+        qualify row_number() over (partition by {key}) > 1 and count(*) over (partition by {key}) = count(*) over (partition by {every}))"""

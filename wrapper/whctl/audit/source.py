@@ -42,7 +42,7 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
     account.start("source", "rows read", reading.figures)
     account.abreast["source"] = reading.figures
     account.explain("rejected", -figures("refused"))
-    account.explain("exact repeats", account.gap(figures("given")))
+    account.explain("exact repeats", -reading.repeats)
     account.explain("deletes, or marked as deleted", -figures("given", "_op = 'delete'"))
 
     has_events, columns = table.settings.capture in ("append", "feed"), [*log.slots, *CHANGE_COLUMNS]

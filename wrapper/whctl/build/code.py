@@ -3,25 +3,48 @@
 import hashlib
 import os
 import re
+import uuid
+from importlib.util import find_spec
+from pathlib import Path
 
 from whctl.config.project import Project
+from whctl.config.target import PRIVATE_COPY
 
-_ENV_VAR = re.compile(rb"""env_var\(\s*\\?['"](\w+)""")
+_SETTINGS = ("dbt_project.yml", "profiles.yml", "packages.yml", "dependencies.yml", "vars.yml", ".dbtignore")
+_PROGRAMS = ("whctl", "duckdb", "dbt_common", "sqlglot")
 
 
 def code_fingerprint(project: Project) -> str:
-    """Covers every file that dbt reads, and the environment variables that those files ask for."""
-    digest = hashlib.sha256(repr(project.target.name).encode())
-    for path in [project.root / "dbt_project.yml", project.root / "profiles.yml", *project.code_files()]:
+    """Covers every file that dbt reads, the environment variables that they can ask for, and the programs that run them."""
+    if any("{{" in str(folder) for folder in project.code_folders):
+        return uuid.uuid4().hex  # only dbt knows where that folder is
+    installed = [Path(spec.origin).stat().st_mtime for spec in map(find_spec, _PROGRAMS) if spec and spec.origin]
+    digest, texts = hashlib.sha256(repr((project.target.name, installed)).encode()), []
+    for path in [*(project.root / name for name in _SETTINGS), *project.code_files()]:
         content = path.read_bytes() if path.is_file() else b""
-        # A secret is no part of a model, and even its hash stays out of whctl's notes.
-        asked = [name for name in _ENV_VAR.findall(content) if not name.startswith(b"DBT_ENV_SECRET")]
-        digest.update(repr((str(path), len(content), [os.environb.get(name) for name in asked])).encode() + content)
+        digest.update(repr((str(path), len(content))).encode() + content)
+        if b"env_var" in content and not path.is_relative_to(project.kit):
+            texts.append(content.decode(errors="replace"))
+    names = names_asked("env_var", "\n".join(texts))
+    digest.update(repr(environment(set(os.environ) if names is None else names)).encode(errors="replace"))
     return digest.hexdigest()
 
 
+def names_asked(function: str, code: str) -> set[str] | None:
+    """The names that Jinja code gives to `var` or `env_var`. None if any is not written out, and so could be any."""
+    names = re.findall(rf"""\b{function}\b(?:\s*\(\s*\\?['"]+([\w.:-]+)\\?['"]+\s*[,)])?""", code)
+    return None if "" in names else set(names)
+
+
+def environment(names: set[str]) -> dict[str, str | None]:
+    """These variables' values. A secret is no part of a model, and even its hash stays out of whctl's notes."""
+    asked = (name for name in sorted(names) if not name.startswith("DBT_ENV_SECRET") and name != PRIVATE_COPY)
+    return {name: os.environ.get(name) for name in asked}
+
+
 def variables_read(project: Project) -> dict[str, str]:
-    """The environment variables that the project's code asks for, with their values."""
+    """The environment variables that the project's code asks for by name, with their values."""
     paths = [project.root / "dbt_project.yml", *project.code_files()]
-    asked = {name.decode() for path in paths for name in _ENV_VAR.findall(path.read_bytes())}
+    texts = [path.read_text(encoding="utf-8", errors="replace") for path in paths if path.suffix != ".csv"]
+    asked = {name for text in texts for name in re.findall(r"""env_var\(\s*\\?['"](\w+)""", text)}
     return {name: os.environ[name] for name in asked if name in os.environ}

@@ -2,30 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from whctl.build.dbt_compat import inspecting
 from whctl.build.dbt_outcome import describe, result_of
 from whctl.build.dbt_start import common_options, manifest_of, parse, runner, working_on
 from whctl.build.record import Node, nodes_of
 from whctl.config.project import Project
-from whctl.errors import ConfigError, WhctlError
+from whctl.errors import WhctlError
 from whctl.progress import Progress
 
 
 @dataclass(frozen=True)
-class Relation:
-    node: str
-    schema: str
-    name: str
-
-
-@dataclass(frozen=True)
 class Built:
-    relations: list[Relation]
+    nodes: list[Node]
     tests_passed: int
     tests_warned: int
-    nodes: list[Node]
+    warnings: list[str]
+    stale_from: datetime | None
+    """When the same landing and code may first give another warehouse."""
+    statements: str
+    """All the SQL that dbt ran, and the hooks as they are written, since one may run only at times."""
 
 
 def build(
@@ -34,46 +33,63 @@ def build(
     progress: Progress,
     *,
     full_refresh: bool,
-    is_vouched: bool,
-    on_parsed: Callable[[list[Node]], None] | None = None,
+    is_append_only: bool,
+    on_parsed: Callable[[list[Node]], None],
 ) -> Built:
-    """`is_vouched` lets the kit build and test only what is new: see its incremental/vouching.sql."""
+    """`is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql."""
     progress.step("Starting dbt")
+    warnings, statements = list[str](), list[str]()
+
+    def warn(text: str) -> None:
+        warnings.append(text)
+        progress.warn(text)
 
     def on_event(event: Any) -> None:
         if event.info.name == "NodeStart":
             node = event.data.node_info
             progress.step(f"{'Testing' if 'test' in node.resource_type else 'Building'} {node.node_name}")
         elif event.info.name == "JinjaLogWarning":
-            progress.warn(event.data.msg)
+            warn(event.data.msg)
+        elif event.info.name == "SQLQuery":
+            statements.append(event.data.sql)
 
-    # Naming everything overrules a default selector, and dbt's own environment variables.
-    options = ["--select", "*", "--resource-type", "all", "--indirect-selection", "eager", "--no-empty"]
-    options += ["--vars", f"whctl_vouched: {is_vouched}", *["--full-refresh"] * full_refresh]
-    with working_on(project, warehouse):
+    # Naming everything overrules a default selector.
+    options = ["--select", "*", "--resource-type", "all", "--indirect-selection", "eager"]
+    with working_on(project, warehouse), inspecting(is_append_only=is_append_only) as run:
+        from whctl.build import gate
+
         manifest = manifest_of(project)
-        _require_star_tests(manifest)
-        if on_parsed:
-            on_parsed(nodes_of(manifest, []))
-        outcome = runner(manifest, [on_event]).invoke(["build", *common_options(project), *options])
+        gate.require_star_tests(manifest)
+        on_parsed(nodes_of(manifest, []))
+        arguments = ["build", *common_options(project), *options, *["--full-refresh"] * full_refresh]
+        outcome = runner(manifest, [on_event]).invoke(arguments)
     results = result_of(outcome, WhctlError, "dbt failed.")
     problems = {"warn": list[str](), "fail": list[str]()}
     for result in results:
         if str(result.status) in ("warn", "fail", "error"):
             problems["warn" if str(result.status) == "warn" else "fail"].append(describe(result, project, warehouse))
     for warning in problems["warn"]:
-        progress.warn(warning)
+        warn(warning)
     if not outcome.success:
         raise WhctlError("\n\n".join(problems["fail"] or ["dbt failed. Run `dbt build` to see why."]))
-    relations = [
-        Relation(node.unique_id, node.schema, node.alias) for node in manifest.nodes.values() if node.is_refable
-    ]
+    gate.require_all_ran(manifest, results, run.inspector)
+    for node in (result.node for result in results if result.node.resource_type in ("test", "operation")):
+        if run.inspector and not gate.is_star_test(node):
+            run.inspector.inspect_statements(node.unique_id, node.compiled_code or "")
     return Built(
-        relations,
-        sum(str(result.status) == "pass" for result in results),
-        len(problems["warn"]),
         nodes_of(manifest, results),
+        tests_passed=sum(str(result.status) == "pass" for result in results),
+        tests_warned=len(problems["warn"]),
+        warnings=warnings,
+        stale_from=run.inspector.stale_from if run.inspector else None,
+        statements="\n".join([*statements, *_hooks(manifest)]),
     )
+
+
+def _hooks(manifest: Any) -> list[str]:
+    nodes = manifest.nodes.values()
+    around = [hook.sql for node in nodes if node.is_refable for hook in (*node.config.pre_hook, *node.config.post_hook)]
+    return around + [node.raw_code for node in nodes if node.resource_type == "operation"]
 
 
 def compile_models(project: Project, warehouse: Path) -> Any:
@@ -86,20 +102,3 @@ def compile_models(project: Project, warehouse: Path) -> Any:
     for result in result_of(compiled, WhctlError, "dbt cannot compile the project."):
         manifest.nodes[result.node.unique_id] = result.node
     return manifest
-
-
-def _require_star_tests(manifest: Any) -> None:
-    nodes = manifest.nodes.values()
-    tested = {
-        node.attached_node for node in nodes if getattr(getattr(node, "test_metadata", None), "name", "") == "star"
-    }
-    untested = [
-        node.name
-        for node in nodes
-        if node.config.meta.get("whctl_star", {}).get("kind", "log") != "log" and node.unique_id not in tested
-    ]
-    if untested:
-        entries = "".join(f"\n  - name: {name}\n    data_tests: [star]" for name in sorted(untested))
-        raise ConfigError(
-            f"Only what is tested is published. Add this to a YAML file beside the models:\n\nmodels:{entries}"
-        )

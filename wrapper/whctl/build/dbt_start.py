@@ -1,6 +1,7 @@
 """Gets dbt ready: imports it, and parses the project. Both can be done before they are needed."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
@@ -10,15 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from whctl.build.code import code_fingerprint
+from whctl.build.dbt_compat import extend_dbt, ignoring_option_variables
 from whctl.build.dbt_outcome import result_of
 from whctl.build.templates import keep_macros
 from whctl.config.project import Project
+from whctl.config.target import PRIVATE_COPY
 from whctl.errors import ConfigError, WhctlError
 from whctl.imports import lasting_imports
 from whctl.state import read_state, write_state
 
-PRIVATE_COPY = "WHCTL_WAREHOUSE"
-"""The environment variable that profiles.yml takes its path from."""
+_PLUGIN = "whctl.build.plugin"
 
 _parsed_ahead: dict[str, Any] = {}
 
@@ -32,9 +34,10 @@ def runner(*arguments: Any) -> Any:
 @cache
 def _import_dbt() -> None:
     with lasting_imports():
-        for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.row_wise"):
+        for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
             import_module(module)
     keep_macros()
+    extend_dbt()
 
 
 def common_options(project: Project) -> list[str]:
@@ -47,25 +50,27 @@ def common_options(project: Project) -> list[str]:
         "none",
         "--no-write-json",
     ]
-    if project.target.is_trino:  # so that each target keeps its parse
+    if project.home != project.root:  # so that each target keeps its parse
         options += ["--target-path", str(project.work / "target")]
     return [*options, "--target", project.target.name] if project.target.name else options
 
 
 @contextmanager
 def working_on(project: Project, warehouse: Path) -> Iterator[None]:
-    profile = project.root / "profiles.yml"
-    if not project.target.is_trino and not (profile.is_file() and PRIVATE_COPY.encode() in profile.read_bytes()):
+    target = project.target
+    if not target.is_trino and _PLUGIN not in str(target.output.get("plugins")):
         raise ConfigError(
-            f"profiles.yml, in the project's folder, must take its path from {PRIVATE_COPY}, or dbt would build in the "
+            f"profiles.yml, in the project's folder, must give its output the plugin {_PLUGIN}, or dbt would build in the "
             "published warehouse. `whctl init` in an empty folder writes one to copy."
         )
+    if not target.is_trino and re.match(r":memory:|\w{2,}:|$", target.file):
+        raise ConfigError(f"profiles.yml: the `path` of {target.name} must name a file on this machine to publish to.")
     _import_dbt()
     from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 
     os.environ[PRIVATE_COPY] = str(warehouse)
     try:
-        with chdir(project.root):
+        with chdir(project.root), ignoring_option_variables():
             yield
     finally:
         del os.environ[PRIVATE_COPY]

@@ -8,6 +8,10 @@ KIT_TABLES = {
     # What each dimension, fact and aggregate is, and which builds of the others it was made from. Both are JSON.
     "stars": """node varchar, name varchar, schema_name varchar, relation varchar,
         stamp varchar, inputs varchar, star varchar, row_count bigint""",
+    # What an incremental model of the user's, or a model before it, was built by and from. It is JSON.
+    "made_from": "node varchar, state varchar",
+    # For each dimension, the snapshot or the columns that its surrogate keys stand for. It outlives the model.
+    "key_origins": "node varchar, origin varchar",
     "fact_years": "node varchar, year integer",
     # Surrogate keys that no snapshot records: of placeholders, combinations of flags, and bridges' groups.
     "reserved_keys": "owner varchar, member varchar, member_key bigint",
@@ -19,10 +23,10 @@ KIT_TABLES = {
     "doubtful_pairs": """node varchar, source varchar, source_key varchar, other_source varchar, other_source_key varchar,
         score double, reason varchar, record varchar, other_record varchar""",
 }
-BY_NODE = [name for name, columns in KIT_TABLES.items() if columns.startswith("node ")]
+BY_NODE = ["progress", "stars", "made_from", "fact_years", "broken_rules", "doubtful_pairs"]
 """Those whose rows go when their model does."""
 
-# What the last publish had built. `shelved_view` is the SQL of a view that was taken out because it reads the landing.
+# What the last publish had built, and plain dbt since. `shelved_view` is the SQL of a view that was taken out because it reads the landing.
 _PUBLISHED = "node varchar, schema_name varchar, name varchar, shelved_view varchar"
 
 

@@ -11,12 +11,12 @@ from dbt.flags import get_flags
 from dbt_common.exceptions import DbtRuntimeError
 
 from whctl import sql
-from whctl.build.dbt_start import PRIVATE_COPY
 from whctl.build.kit_tables import create_kit_tables
 from whctl.build.plain_dbt import land_what_is_missing, project_folder
 from whctl.build.self_contained import restore_views
 from whctl.build.tasks import run_task
 from whctl.config.project import find_project
+from whctl.config.target import PRIVATE_COPY
 from whctl.errors import WhctlError
 from whctl.landing.store import check_format, require_no_history
 
@@ -25,7 +25,12 @@ class Plugin(BasePlugin):
     _thread = threading.local()
 
     def update_connection_config(self, creds: DuckDBCredentials, config: dict[str, Any]) -> None:
-        """dbt-duckdb would take a relative path from the working directory, and make a second warehouse there."""
+        """Chooses the file: a refresh's private copy, whatever the profile says, or else the profile's, from the project.
+
+        dbt-duckdb would take a relative path from the working directory, and make a second warehouse there.
+        """
+        if PRIVATE_COPY in os.environ:
+            creds.path = os.environ[PRIVATE_COPY]
         if creds.path.endswith(".duckdb"):
             creds.path = str(project_folder() / creds.path)
 

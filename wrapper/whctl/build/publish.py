@@ -3,7 +3,9 @@
 import os
 import shutil
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -66,31 +68,41 @@ class Publication:
 
     def leave_damage_out(self, progress: Progress) -> bool:
         """Checks a fresh copy. Returns whether anything in it was damaged."""
-        self._damaged = [self.project.root / path.name for path in drop_what_is_damaged(*with_log(self.draft))]
-        if self.project.warehouse in self._damaged:
+        name, copies = self.project.warehouse.name, with_log(self.draft)
+        dropped, originals = drop_what_is_damaged(*copies), with_log(self.project.warehouse)
+        self._damaged = [original for original, copy in zip(originals, copies, strict=True) if copy in dropped]
+        if copies[0] in dropped:
             progress.warn(
-                "warehouse.duckdb is damaged, so it is rebuilt from the landing, and kept as warehouse.duckdb.damaged. "
+                f"{name} is damaged, so it is rebuilt from the landing, and kept as {name}.damaged. "
                 "Surrogate keys are numbered anew, and snapshots with a stock strategy start again. "
                 "If either matters, restore its backup and refresh."
             )
-        elif self._damaged:
-            progress.warn("warehouse.duckdb.wal does not belong to warehouse.duckdb, so it is set aside.")
-        return bool(self._damaged)
+        elif dropped:
+            progress.warn(f"{name}.wal does not belong to {name}, so it is set aside.")
+        return bool(dropped)
 
     def publish(self) -> None:
-        self._require_untouched()
-        _flush(self.draft)
-        for path in self._damaged:
-            path.replace(path.with_name(path.name + ".damaged"))
-        # The draft has all that a leftover log held, and beside the new file that log would make it unopenable.
-        with_log(self.project.warehouse)[1].unlink(missing_ok=True)
-        self.draft.replace(self.project.warehouse)
-        _flush(self.project.root)
+        """Replaces the file that the warehouse's path leads to, and keeps who may read it."""
+        published, log = with_log(self.project.warehouse)
+        published.parent.mkdir(parents=True, exist_ok=True)
+        with _on_the_disk_of(published, self.draft) as ready:
+            if published.exists():
+                _copy_permissions(published, ready)
+            _flush(ready)
+            self._require_untouched()
+            for path in self._damaged:
+                path.replace(path.with_name(path.name + ".damaged"))
+            # The draft has all that a leftover log held, and beside the new file that log would make it unopenable.
+            log.unlink(missing_ok=True)
+            ready.replace(published)
+        _flush(published.parent)
 
     def _require_untouched(self) -> None:
         self._keep_writers_out()
         if self.signature() != self._copied:
-            raise BusyError("Another process wrote to warehouse.duckdb during this refresh. Run it again.")
+            raise BusyError(
+                f"Another process wrote to {self.project.warehouse.name} during this refresh. Run it again."
+            )
 
     def _keep_writers_out(self) -> None:
         if self._guard or not self.project.warehouse.exists():
@@ -109,6 +121,40 @@ class Publication:
         if self._guard:
             self._guard.close()
             self._guard = None
+
+
+@contextmanager
+def _on_the_disk_of(published: Path, draft: Path) -> Iterator[Path]:
+    """Gives the draft a name beside the published file, since a rename cannot cross from one file system to another."""
+    ready = published.with_name(f".{published.name}.new")
+    try:
+        ready.unlink(missing_ok=True)
+        shutil.move(draft, ready, copy_function=_copy_privately)
+        yield ready
+    finally:
+        ready.unlink(missing_ok=True)
+
+
+def _copy_privately(original: str, copy: str) -> None:
+    Path(copy).touch(mode=0o600)
+    shutil.copy(original, copy)
+
+
+def _copy_permissions(published: Path, ready: Path) -> None:
+    """Copies the group, the mode, any access control list and, where this user may give files away, the owner."""
+    was = published.stat()
+    with suppress(PermissionError):
+        os.chown(ready, was.st_uid, -1)
+    if ready.stat().st_gid != was.st_gid:
+        try:
+            os.chown(ready, -1, was.st_gid)
+        except PermissionError:
+            raise WhctlError(
+                f"{published.name} belongs to the group {was.st_gid}, which this user is not in, so its readers would be "
+                "locked out of the new file. Add the user to that group, or give the file another."
+            ) from None
+    shutil.copystat(published, ready)
+    os.utime(ready)
 
 
 def _flush(path: Path) -> None:

@@ -23,6 +23,12 @@ class Node:
     """The compiled SQL of a node that the kit builds."""
 
 
+def star_of(node: Any) -> dict[str, Any]:
+    """What one of dbt's nodes declared to the kit. It is empty for a model of the user's own."""
+    is_history = getattr(node.config, "strategy", None) == "change_log"
+    return {"kind": "history"} if is_history else dict(node.config.meta.get("whctl_star", {}))
+
+
 def nodes_of(manifest: Any, results: Any) -> list[Node]:
     compiled = {result.node.unique_id: getattr(result.node, "compiled_code", None) for result in results}
     nodes = [
@@ -30,9 +36,7 @@ def nodes_of(manifest: Any, results: Any) -> list[Node]:
         for node in manifest.sources.values()
     ]
     for node in (node for node in manifest.nodes.values() if node.is_refable):
-        star = node.config.meta.get("whctl_star", {})
-        if getattr(node.config, "strategy", None) == "change_log":
-            star = {"kind": "history"}
+        star = star_of(node)
         place, parents = [node.database, node.schema, node.alias], list(node.depends_on_nodes)
         query = compiled.get(node.unique_id) if star else None
         nodes.append(Node(node.unique_id, node.name, place, node.config.materialized, parents, star, query))

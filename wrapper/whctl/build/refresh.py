@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +13,17 @@ from whctl import sql
 from whctl.build import dbt_run
 from whctl.build.code import code_fingerprint
 from whctl.build.dbt_start import HeadStart
+from whctl.build.leftovers import Leftovers
 from whctl.build.publish import Publication
 from whctl.build.record import record_build
 from whctl.build.self_contained import make_self_contained
+from whctl.build.tasks import OTHER_KIT
 from whctl.capture.hook import run_hook
 from whctl.capture.one_table import Extracted, ExtractOptions
 from whctl.capture.run import extract_into, raise_failures
 from whctl.config.project import Project
 from whctl.config.tables import Table
-from whctl.errors import WhctlError
+from whctl.errors import ConfigError, WhctlError
 from whctl.landing import custody
 from whctl.landing.archive import archive_of
 from whctl.landing.batches import utc_now
@@ -29,7 +32,7 @@ from whctl.landing.loads import Load
 from whctl.landing.seals import require_sealed
 from whctl.landing.store import content_version, nothing_landed, open_landing
 from whctl.lock import project_lock
-from whctl.progress import Progress
+from whctl.progress import Progress, counted
 from whctl.readers.function import is_script
 from whctl.scaffold.kit import kit_differences
 from whctl.state import read_state, write_state
@@ -38,9 +41,7 @@ from whctl.storage import explaining_storage, is_damage
 if TYPE_CHECKING:
     from whctl.trino.building import TrinoPublication
 
-_WAS_WRITTEN = (
-    "Something else has written to warehouse.duckdb. If it edited these rows, `--full-refresh` recomputes them."
-)
+_WAS_WRITTEN = "Something else has written to the warehouse. If it edited these rows, `--full-refresh` recomputes them."
 _NOT_PUBLISHED = "Nothing was published. What was landed waits for the next refresh."
 
 
@@ -86,7 +87,10 @@ def refresh(
                 else:
                     archive_of(project).store_all(con, tables)
                 inputs = inputs_of(con, project, tables)
+                _warn_of_open_rejects(con, tables, result.extracted, progress)
                 if not full_refresh and is_published(publication, inputs):
+                    for warning in read_state(project, "published").get("warnings", []):
+                        progress.warn(warning)
                     return load.end("unchanged")
             result.built = build_and_publish(project, publication, inputs, progress, full_refresh=full_refresh)
         load.end("published")
@@ -126,6 +130,17 @@ def _extract(
             dbt.wait()
 
 
+def _warn_of_open_rejects(
+    con: sql.Connection, tables: Sequence[Table], extracted: Sequence[Extracted], progress: Progress
+) -> None:
+    """The extraction has warned of new ones. This keeps the older ones in sight."""
+    counts = dict(con.execute("select table_id, count(*) from _whctl.rejects where is_open group by all").fetchall())
+    new = {result.label: result.counts.rejected for result in extracted}
+    for table in tables:
+        if counts.get(table.id, 0) > new.get(table.label, 0):
+            progress.warn(f"{table.label} still lacks {counted(counts[table.id], 'bad row')}: see `whctl rejects`.")
+
+
 @contextmanager
 def adding_to_failure(consequence: str) -> Iterator[None]:
     try:
@@ -150,7 +165,10 @@ def inputs_of(con: sql.Connection, project: Project, tables: Sequence[Table]) ->
 
 
 def is_published(publication: "Publication | TrinoPublication", inputs: Inputs) -> bool:
-    return _is_as_published(publication, inputs.made_from)
+    """Whether a build would give what readers already have."""
+    stale_from = read_state(publication.project, "published").get("stale_from")
+    is_stale = stale_from and datetime.fromisoformat(stale_from) <= utc_now()
+    return not is_stale and _is_as_published(publication, inputs.made_from)
 
 
 def _is_as_published(publication: "Publication | TrinoPublication", made_from: dict[str, str]) -> bool:
@@ -166,14 +184,21 @@ def build_and_publish(
     *,
     full_refresh: bool = False,
 ) -> dbt_run.Built:
-    if kit_differences(project.kit):
+    if "version.sql" in (differences := kit_differences(project.kit)):
+        raise ConfigError(OTHER_KIT)
+    if differences:
         progress.warn("macros/whctl is not the kit that this whctl carries. `whctl upgrade` renews it.")
     if isinstance(publication, Publication):
         built = _build_a_copy(project, publication, inputs, progress, full_refresh)
     else:
         built = publication.build_and_publish(inputs.batch_id, progress, full_refresh=full_refresh)
     made_from = inputs.made_from | {"warehouse": publication.signature()}
-    outcome = {"at": utc_now().isoformat(" ", "seconds"), "tests": built.tests_passed}
+    outcome: dict[str, object] = {
+        "at": utc_now().isoformat(" ", "seconds"),
+        "tests": built.tests_passed,
+        "target": project.target.name,
+    }
+    outcome |= {"warnings": built.warnings, "stale_from": built.stale_from and built.stale_from.isoformat()}
     write_state(project, "published", {"made_from": made_from, "batch": inputs.batch_id, "mark": inputs.mark} | outcome)
     return built
 
@@ -181,7 +206,7 @@ def build_and_publish(
 def _build_a_copy(
     project: Project, publication: Publication, inputs: Inputs, progress: Progress, full_refresh: bool
 ) -> dbt_run.Built:
-    is_vouched = (
+    is_append_only = (
         inputs.has_only_grown and not full_refresh and _is_as_published(publication, {"code": inputs.made_from["code"]})
     )
     with open_landing(project, read_only=True) as con:
@@ -192,7 +217,7 @@ def _build_a_copy(
     if full_refresh or is_strange:
         publication.leave_damage_out(progress)
     try:
-        built = _build(project, draft, progress, full_refresh, is_vouched)
+        built = _build(project, draft, progress, full_refresh, is_append_only)
     except (WhctlError, duckdb.Error) as error:
         if not is_damage(error):
             if is_strange and not full_refresh and "Test star_" in str(error):
@@ -201,14 +226,25 @@ def _build_a_copy(
         publication.copy()
         if not publication.leave_damage_out(progress):
             raise
-        built = _build(project, draft, progress, full_refresh, is_vouched=False)
+        built = _build(project, draft, progress, full_refresh, is_append_only=False)
     publication.publish()
     return built
 
 
-def _build(project: Project, draft: Path, progress: Progress, full_refresh: bool, is_vouched: bool) -> dbt_run.Built:
-    built = dbt_run.build(project, draft, progress, full_refresh=full_refresh, is_vouched=is_vouched)
+def _build(
+    project: Project, draft: Path, progress: Progress, full_refresh: bool, is_append_only: bool
+) -> dbt_run.Built:
+    leftovers = Leftovers(draft, progress)
+    built = dbt_run.build(
+        project,
+        draft,
+        progress,
+        full_refresh=full_refresh,
+        is_append_only=is_append_only,
+        on_parsed=leftovers.before_build,
+    )
     progress.step("Publishing")
-    make_self_contained(draft, project.landing, built.relations)
+    leftovers.drop(built.nodes, built.statements)
+    make_self_contained(draft, project, built.nodes)
     record_build(draft, project.landing, built.nodes)
     return built

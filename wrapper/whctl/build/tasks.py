@@ -5,10 +5,15 @@ from importlib import import_module
 from typing import Any
 
 from whctl import sql
+from whctl.errors import ConfigError
+
+OTHER_KIT = "macros/whctl is the kit of another release of whctl. Run `whctl upgrade`, and see the changelog."
 
 # Each is a function of that name, in a module that is imported only when it is called for.
-_TASKS = {"match": "whctl.matching.task", "split": "whctl.values.parts", "row_wise": "whctl.build.row_wise"}
+_TASKS = {"match": "whctl.matching.task", "split": "whctl.values.parts"}
 
 
 def run_task(con: sql.Connection, call: Mapping[str, Any]) -> None:
+    if call["task"] not in _TASKS:
+        raise ConfigError(OTHER_KIT)
     getattr(import_module(_TASKS[call["task"]]), call["task"])(con, call["tables"], **call["settings"])

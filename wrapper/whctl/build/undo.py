@@ -7,6 +7,7 @@ from whctl import sql
 from whctl.build import dbt_run
 from whctl.build.publish import Publication
 from whctl.build.refresh import adding_to_failure, build_and_publish, inputs_of, is_published
+from whctl.capture.repeated_hour import place_all
 from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.landing.loads import Load, unrecorded_loads
@@ -45,6 +46,9 @@ def undo(
             with adding_to_failure("Nothing was undone."), load.landing() as con, sql.transaction(con):
                 for cut in cuts:
                     take_back(con, cut, replay=replay)
+                for table in tables:
+                    if any(cut.table_id == table.id for cut in cuts):
+                        place_all(con, table)
             with adding_to_failure(_NOT_PUBLISHED):
                 with open_landing(project, read_only=True) as con:
                     inputs = inputs_of(con, project, tables)

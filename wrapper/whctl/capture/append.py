@@ -20,13 +20,13 @@ _BITS_PER_ROW = 16
 
 def capture(job: Extraction) -> None:
     if isinstance(job.source, Function):
-        _land(job, *next_call(job, job.source))
+        land(job, *next_call(job, job.source))
     elif job.source:
         raise ConfigError(
             f"{job.table.label}: `capture: append` is for files and functions. Use `timestamp`, `compare` or `static`."
         )
     else:
-        land_each_arrival(job, _land)
+        land_each_arrival(job, land)
 
 
 def count_changes(job: Extraction, batch: Batch) -> None:
@@ -52,7 +52,7 @@ def count_changes(job: Extraction, batch: Batch) -> None:
     batch.counts.changed = landed - batch.counts.new
 
 
-def _land(job: Extraction, part: Part, batch: Batch) -> None:
+def land(job: Extraction, part: Part, batch: Batch) -> None:
     con, log = job.con, job.log
     batch.counts.read = read_delivery(job, [part], may_be_a_view=bool(job.table.key) and batch.delivery_id == batch.id)
     job.archive.recall_delivery(con, job.table, batch.delivery_id)

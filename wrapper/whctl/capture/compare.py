@@ -3,7 +3,7 @@
 from whctl import sql
 from whctl.capture.deletes import guard, spare_rejected
 from whctl.capture.extraction import Extraction
-from whctl.capture.fill import fill, filled_slots
+from whctl.capture.fill import fill, fill_once_mended, filled_slots
 from whctl.capture.incoming import mark_bad
 from whctl.capture.periods import leave_out_earlier
 from whctl.capture.rejects import record_rejects
@@ -49,6 +49,8 @@ def land_full_extract(job: Extraction, batch: Batch, scope: str, present: str = 
     """`present` has every key in the source. `incoming` may leave out rows that are known to be unchanged."""
     con, log = job.con, job.log
     record_rejects(job, batch, scope)
+    if fill_once_mended(job, batch):
+        load_previous(job, batch)
     if job.layout.unfilled:
         _fill_new_columns(job, batch)
     if not job.table.key:

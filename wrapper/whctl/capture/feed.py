@@ -1,6 +1,7 @@
 """`capture: feed`: the source writes its own change events, in any order, perhaps more than once."""
 
 from whctl import sql
+from whctl.capture import repeated_hour
 from whctl.capture.append import count_changes
 from whctl.capture.arrivals import land_each_arrival, next_call
 from whctl.capture.extraction import Extraction
@@ -10,7 +11,7 @@ from whctl.capture.rejects import record_rejects
 from whctl.config.debezium import SEQUENCE, UNAVAILABLE
 from whctl.landing import places
 from whctl.landing.batches import Batch, new_batch
-from whctl.landing.layout import cannot_continue
+from whctl.landing.layout import cannot_continue, note_rewritten
 from whctl.readers.files import SourceFile
 from whctl.readers.function import Function
 
@@ -20,15 +21,15 @@ _DELETES = "'delete', 'd'"
 
 def capture(job: Extraction) -> None:
     if isinstance(source := job.source, Function):
-        _land(job, *next_call(job, source))
+        land(job, *next_call(job, source))
     elif source:
         batch = new_batch(job.con, None, None, job.as_of, is_full=False)
-        _land(job, lambda: source.read(job.con, job.table.source_columns), batch)
+        land(job, lambda: source.read(job.con, job.table.source_columns), batch)
     else:
-        land_each_arrival(job, _land)
+        land_each_arrival(job, land)
 
 
-def _land(job: Extraction, part: Part, batch: Batch) -> None:
+def land(job: Extraction, part: Part, batch: Batch) -> None:
     batch.counts.read = read_delivery(job, [part], check_events)
     were_rejected = sql.value(
         job.con, "select count(*) from _whctl.rejects where table_id = ? and is_open", job.table.id
@@ -40,6 +41,12 @@ def _land(job: Extraction, part: Part, batch: Batch) -> None:
         if _land_new_events(job, batch) > were_rejected and is_known:
             raise cannot_continue(job.table, f"another reading of {batch.files}")
         count_changes(job, batch)
+        if repeated_hour.is_ambiguous(job.table, job.layout) and repeated_hour.find_misplaced(
+            job.con, job.table, "incoming"
+        ):
+            job.archive.recall_all(job.con, job.table)
+            repeated_hour.move_misplaced(job.con, job.table)
+            note_rewritten(job.con, job.table.id, job.layout)
         if isinstance(part, SourceFile):
             job.ledger.note(part, batch.delivery_id)
 
@@ -53,6 +60,8 @@ def check_events(job: Extraction) -> None:
     )
     mark_bad(con, "_stamp is null", "an event needs its time", table.changed_at)
     con.execute(f"update incoming set _op = 'delete' where {op} in ({_DELETES})")
+    if repeated_hour.is_ambiguous(table, job.layout):
+        repeated_hour.as_landed(con, table)
     if UNAVAILABLE in table.extras:
         _carry_unavailable(job)
     if table.sequence:

@@ -78,12 +78,7 @@ def _capture_dated(job: Extraction, date: datetime, files: list[SourceFile]) -> 
     if is_known and landed and landed.digest != batch.digest:
         return  # some of its parts were moved away
     try:
-        compare(
-            job,
-            batch,
-            files,
-            scope=f"{clock_at(date, job.table.project_timezone):%F %T}",
-        )
+        compare(job, batch, files, scope_of(job, batch))
     except MissingColumnsError:
         if not is_known:  # a file that was landed before a column was declared need not have it
             raise
@@ -96,10 +91,18 @@ def _unfinished(job: Extraction, files: list[SourceFile]) -> str | None:
     )
 
 
+def digest_of(job: Extraction, files: Sequence[SourceFile]) -> str:
+    return hashlib.sha256(" ".join(map(job.ledger.digest, files)).encode()).hexdigest()
+
+
+def scope_of(job: Extraction, batch: Batch) -> str:
+    """What must be read again for a reject to be fixed: the extract of that date, or else the table."""
+    return f"{clock_at(batch.as_of, job.table.project_timezone):%F %T}" if batch.is_dated else ""
+
+
 def _batch(job: Extraction, files: list[SourceFile], date: datetime | None) -> Batch:
-    digest = hashlib.sha256(" ".join(map(job.ledger.digest, files)).encode()).hexdigest()
     names = ", ".join(file.name for file in files)
-    return new_batch(job.con, names, digest, date or job.as_of, is_full=True, is_dated=bool(date))
+    return new_batch(job.con, names, digest_of(job, files), date or job.as_of, is_full=True, is_dated=bool(date))
 
 
 def compare(job: Extraction, batch: Batch, parts: Sequence[Part], scope: str) -> None:

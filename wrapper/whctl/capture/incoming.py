@@ -147,7 +147,7 @@ def _added(con: sql.Connection, table: Table, typed: str) -> dict[str, tuple[str
 
 def _note_offsets(job: Extraction, raw: Raw) -> None:
     """A time that came with its own zone must stay as it is if the declared zone is later changed."""
-    for column in job.table.columns:
+    for column in job.table.read_columns:
         if column.type.kind == "timestamp" and column.name not in job.layout.with_offsets:
             first = f"select cast({column.slot} as varchar) from {{}} where {column.slot} is not null limit 1".format
             cell = sql.value(job.con, first("raw"))

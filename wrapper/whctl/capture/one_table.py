@@ -10,6 +10,8 @@ from whctl import sql
 from whctl.capture import append, feed, full_extracts, stream, timestamp, window
 from whctl.capture.drift import check_drift
 from whctl.capture.extraction import Extraction, naming
+from whctl.capture.redelivery import redeliver
+from whctl.capture.repeated_hour import place_all
 from whctl.capture.undone import accept_undone
 from whctl.config.tables import Table
 from whctl.databases.database import Database
@@ -46,6 +48,8 @@ class ExtractOptions:
     restart: Collection[str] = ()
     ignore_schedule: bool = False
     accept_undone: Collection[str] = ()
+    may_release: bool = True
+    """Whether a source may be told to discard the log that was read. Only one landing can say so."""
     archive: Archive = field(default_factory=Archive)
     on_news: Callable[[], None] = lambda: None
     """Called, from any thread, whenever it looks as if something will be landed."""
@@ -75,6 +79,9 @@ def extract_table(
     replayed = Counts()
     try:
         replayed = replay(con, table, declared_ids)
+        if replayed.read:
+            with sql.transaction(con):
+                place_all(con, table)
         if table.label in options.accept_undone:
             accept_undone(con, table.id)
         options.archive.before_conforming(con, table, declared_ids, restart=table.label in options.restart)
@@ -98,6 +105,7 @@ def extract_table(
         if isinstance(job.source, DatabaseTable):
             check_drift(job, job.source)
         with naming(None):
+            redeliver(job)
             _TECHNIQUES[table.settings.capture](job)
         if job.is_checked:
             layout.mark_extracted(con, table, job.layout, now)

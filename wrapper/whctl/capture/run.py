@@ -41,7 +41,7 @@ def extract_into(
 ) -> list[Extracted]:
     """The same, as part of the load that opened the landing."""
     scripts = [table.root / table.url for table in chosen if is_script(table)]
-    options = replace(options, archive=archive_of(project))
+    options = replace(options, archive=archive_of(project), may_release=not project.is_secondary)
     with chdir(project.root), redirect_stdout(sys.stderr), importing_beside(scripts):
         results = Workers(con, tables, chosen, options, progress).all_sources()
     options.archive.store_all(con, tables)

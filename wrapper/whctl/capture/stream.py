@@ -7,7 +7,7 @@ from whctl import sql
 from whctl.capture import full_extracts
 from whctl.capture.append import count_changes
 from whctl.capture.extraction import Extraction
-from whctl.capture.fill import filled_slots
+from whctl.capture.fill import fill_once_mended, filled_slots
 from whctl.capture.incoming import read_delivery
 from whctl.capture.rejects import record_rejects
 from whctl.databases.streams import AT, OP, Cursor, Stream
@@ -61,6 +61,7 @@ def _land_changes(job: Extraction, source: DatabaseTable, stream: Stream, cursor
     with job.landing(batch):
         record_rejects(job, batch, scope=f"changes {batch.id}")
         if batch.counts.read or sql.value(con, "select count(*) from truncates"):
+            fill_once_mended(job, batch)
             job.log.append(_changes(job, batch.as_of_sql), batch.id)
             count_changes(job, batch)
             _close_mended_rejects(job)

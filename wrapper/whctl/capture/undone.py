@@ -29,4 +29,11 @@ def is_left_out(job: Extraction, batch: Batch) -> bool:
 
 
 def accept_undone(con: sql.Connection, table_id: str) -> None:
-    con.execute("update _whctl.undone_batches set left_out_under = null where table_id = ?", [table_id])
+    """Of the files that are gone, it accepts only those of the table's last undo. Earlier ones have had their chance."""
+    con.execute(
+        """update _whctl.undone_batches
+        set left_out_under = null, can_redeliver = can_redeliver and (
+            left_out_under is null or undone_in = (select max(undone_in) from _whctl.undone_batches where table_id = $1))
+        where table_id = $1""",
+        [table_id],
+    )

@@ -101,7 +101,7 @@ class Workers:
                     if isinstance(result.error, DroppedError) and not is_last and (is_retry or not failure):
                         return result.error
                 self.tried[table.label].set()
-            if visit.database:
+            if visit.database and options.may_release:
                 self._release(con, visit.database, own[0].source)
         return None
 

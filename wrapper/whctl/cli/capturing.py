@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import ProjectDir, Selection, project_of
+from whctl.errors import ConfigError
 
 capture = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Change a source, for capture by log or trigger."
@@ -36,7 +37,13 @@ def _change(context: typer.Context, names: Selection, project_dir: ProjectDir, *
     from whctl.capture.install import change_sources
     from whctl.config.sources import load_tables, select_tables
 
-    tables = load_tables(project_of(context, project_dir))
+    project = project_of(context, project_dir)
+    if project.is_secondary:
+        raise ConfigError(
+            f"The sources' triggers and slots serve warehouse.duckdb, and the target {project.target.name} cannot change them. "
+            "Name that file's output in DBT_TARGET."
+        )
+    tables = load_tables(project)
     chosen = select_tables(tables, names) if names else tables
     for about, statements in change_sources(tables, chosen, remove=remove, run=not show_sql):
         if show_sql:

@@ -44,6 +44,6 @@ def undo(
 
     project = project_of(context, project_dir, target, on_trino=False)
     if built := job.undo(project, load_tables(project), batch, confirm, showing_progress, replay=not no_replay):
-        print(f"Undone, and published warehouse.duckdb: {counted(built.tests_passed, 'test')} passed.")
+        print(f"Undone, and published {project.warehouse.name}: {counted(built.tests_passed, 'test')} passed.")
     else:
-        print("Undone. warehouse.duckdb is up to date.")
+        print(f"Undone. {project.warehouse.name} is up to date.")

@@ -1,11 +1,15 @@
 """Finds the dbt project, and knows where its files are."""
 
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from whctl.config.settings import time_zone
-from whctl.config.target import Target, find_target
+from whctl.config.target import MAIN_FILE, Target, find_target
 from whctl.config.yaml_files import load_yaml
 from whctl.errors import ConfigError
 
@@ -33,8 +37,15 @@ class Project:
 
     @property
     def home(self) -> Path:
-        """Each Trino target has a landing of its own, in a folder named for it."""
-        return self.root / f"landing-{self.target.name}" if self.target.is_trino else self.root
+        """The folder of the target's landing: the project's own for warehouse.duckdb, and else one named for the target."""
+        is_main = not self.target.is_trino and self._is_same_file(self.target.file, MAIN_FILE)
+        return self.root if is_main else self.root / f"landing-{self.target.name}"
+
+    @property
+    def is_secondary(self) -> bool:
+        """Whether it is a DuckDB target beside the one that has warehouse.duckdb."""
+        has_main = any(self._is_same_file(file, MAIN_FILE) for file in self.target.others.values())
+        return has_main and not self.target.is_trino and self.home != self.root
 
     @property
     def landing(self) -> Path:
@@ -42,7 +53,7 @@ class Project:
 
     @property
     def warehouse(self) -> Path:
-        return self.root / "warehouse.duckdb"
+        return self.root / self.target.file
 
     @property
     def work(self) -> Path:
@@ -55,8 +66,57 @@ class Project:
         return self.work / "build" / self.warehouse.name
 
     def code_files(self) -> list[Path]:
-        found = {path for folder in self.code_folders for path in folder.rglob("*") if path.is_file()}
-        return sorted(path for path in found if not path.name.startswith(".") and path.suffix != ".pyc")
+        """Follows links, as dbt does: it installs a local package as one."""
+        return sorted(set(_files_in(self.code_folders, self.root / "dbt_project.yml", set())))
+
+    def require_own_files(self) -> None:
+        """Refuses a target that would write another's warehouse, or that would leave its own history behind."""
+        target = self.target
+        if target.is_trino or target.file.startswith(":memory:"):
+            return
+        if self.warehouse.stem.lower() == "landing":
+            raise ConfigError(f"profiles.yml: the output {target.name} cannot keep its warehouse in {target.file}.")
+        if sharing := [name for name, file in target.others.items() if self._is_same_file(file, target.file)]:
+            publisher = self._last_publisher()
+            if publisher in sharing or not (publisher == target.name or target.is_default):
+                raise ConfigError(
+                    f"profiles.yml: the output {target.name} would overwrite {target.file}, which is {sharing[0]}'s too. "
+                    f"Give it a file of its own, such as `path: {target.name}.duckdb`."
+                )
+        is_unclaimed = self.home != self.root and not self.is_secondary and (self.root / "landing.duckdb").exists()
+        if is_unclaimed and not self.landing.exists():
+            raise ConfigError(
+                f"landing.duckdb goes with {MAIN_FILE}, and no output in profiles.yml has that path. For {target.name} to go on "
+                f"with that history, put its path back, or move landing.duckdb into {self.home.name}/ and {MAIN_FILE} to {target.file}."
+            )
+
+    def _is_same_file(self, one: str, other: str) -> bool:
+        return (self.root / one).resolve() == (self.root / other).resolve()
+
+    def _last_publisher(self) -> str | None:
+        with suppress(OSError, ValueError, KeyError):
+            return str(json.loads((self.work / "published.json").read_bytes())["target"])
+        return None
+
+
+def _files_in(folders: tuple[Path, ...], own: Path, seen: set[Path]) -> Iterator[Path]:
+    """In a package, only the folders that its dbt_project.yml names hold code."""
+    for folder in folders:
+        for parent, children, names in os.walk(folder, followlinks=True):
+            here, settings = Path(parent), Path(parent, "dbt_project.yml")
+            if here.resolve() in seen:
+                children.clear()
+            elif settings.is_file() and settings != own:
+                children.clear()
+                seen.add(here.resolve())
+                yield settings
+                theirs = _code_folders(here, load_yaml(settings, own.parent))
+                yield from _files_in(tuple(path for paths in theirs.values() for path in paths), settings, seen)
+            else:
+                seen.add(here.resolve())
+                children.sort()
+                files = (here / name for name in names if not name.startswith(".") and not name.endswith(".pyc"))
+                yield from filter(Path.is_file, files)
 
 
 def find_project(folder: Path | None = None, target: str | None = None) -> Project:
@@ -64,7 +124,9 @@ def find_project(folder: Path | None = None, target: str | None = None) -> Proje
     start = (folder or Path()).resolve()
     for root in [start] if folder else [start, *start.parents]:
         if (root / "dbt_project.yml").is_file():
-            return _load(root, target)
+            project = _load(root, target)
+            project.require_own_files()
+            return project
     raise ConfigError(
         f"No dbt_project.yml in {start}{'' if folder else ' or above it'}. "
         "Start a project with `whctl init DIR`, or name one with --project-dir."
@@ -79,7 +141,7 @@ def _load(root: Path, target: str | None) -> Project:
     except ValueError as error:
         raise ConfigError(f"dbt_project.yml: var `timezone`: {error}.") from None
     hook = variables.get("before_extract")
-    folders = {key: _paths(root, settings.get(key) or default) for key, default in _CODE_FOLDERS.items()}
+    folders = _code_folders(root, settings)
     return Project(
         root=root,
         timezone=zone,
@@ -89,6 +151,10 @@ def _load(root: Path, target: str | None) -> Project:
         kit=folders["macro-paths"][0] / "whctl",
         target=find_target(root, settings.get("profile"), target),
     )
+
+
+def _code_folders(root: Path, settings: dict[str, Any]) -> dict[str, list[Path]]:
+    return {key: _paths(root, settings.get(key) or default) for key, default in _CODE_FOLDERS.items()}
 
 
 def _paths(root: Path, given: object) -> list[Path]:

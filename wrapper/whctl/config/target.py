@@ -1,12 +1,21 @@
-"""Finds which of the profile's outputs a command is for, without importing dbt."""
+"""Finds which of the profile's outputs a command is for, and which file is that output's, without importing dbt."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from whctl.config.yaml_files import load_yaml
 from whctl.errors import ConfigError
+
+PRIVATE_COPY = "WHCTL_WAREHOUSE"
+"""The environment variable that names a refresh's private copy while dbt builds in it."""
+
+MAIN_FILE = "warehouse.duckdb"
+"""The target with this file keeps its landing in the project's own folder."""
+
+_AS_GENERATED = re.compile(rf"\{{\{{ env_var\('{PRIVATE_COPY}', '([^'\\]*)'\) }}}}")
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,11 @@ class Target:
     """None leaves the choice to dbt."""
     output: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """As it is written, Jinja and all."""
+    file: str = MAIN_FILE
+    """On DuckDB, its `path`."""
+    others: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The `path` of each other output on DuckDB."""
+    is_default: bool = True
 
     @property
     def is_trino(self) -> bool:
@@ -22,7 +36,7 @@ class Target:
 
 
 def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
-    """dbt will say what else is wrong with the profile."""
+    """Reads profiles.yml. dbt will say what else is wrong with it."""
     path = root / "profiles.yml"
     profile = load_yaml(path, root).get(str(profile_name)) if path.is_file() else None
     outputs = profile.get("outputs") if isinstance(profile, dict) else None
@@ -31,13 +45,31 @@ def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
         raise ConfigError(
             f"profiles.yml has no output named {wanted}. It has: {', '.join(map(str, outputs)) or 'none'}."
         )
-    name = wanted or os.environ.get("DBT_TARGET") or (str(profile.get("target")) if profile and outputs else "")
-    if "{{" in name:
-        from jinja2 import TemplateError
-        from jinja2.sandbox import SandboxedEnvironment
+    default = _rendered(str(profile.get("target", "default")), "target") if profile and outputs else ""
+    name = wanted or os.environ.get("DBT_ENGINE_TARGET") or os.environ.get("DBT_TARGET") or default
+    if not isinstance(outputs.get(name), dict):
+        return Target()
+    files = {
+        str(each): _rendered(str(output.get("path", ":memory:")), "path")
+        for each, output in outputs.items()
+        if isinstance(output, dict) and output.get("type") == "duckdb"
+    }
+    return Target(name, outputs[name], files.pop(name, MAIN_FILE), files, is_default=name == default)
 
-        try:
-            name = SandboxedEnvironment().from_string(name).render(env_var=os.environ.get)
-        except TemplateError as error:
-            raise ConfigError(f"profiles.yml: `target:` can use only env_var(): {error}.") from None
-    return Target(name, outputs[name]) if isinstance(outputs.get(name), dict) else Target()
+
+def _rendered(text: str, key: str) -> str:
+    """Renders a setting as dbt would outside a refresh. The form that `init` writes is spared the import of Jinja."""
+    if generated := _AS_GENERATED.fullmatch(text):
+        return generated[1]
+    if not re.search(r"\{[{%]", text):
+        return text
+    from jinja2 import TemplateError
+    from jinja2.sandbox import SandboxedEnvironment
+
+    def env_var(var: str, default: str = "") -> str:
+        return default if var == PRIVATE_COPY else os.environ.get(var, default)
+
+    try:
+        return SandboxedEnvironment().from_string(text).render(env_var=env_var)
+    except TemplateError as error:
+        raise ConfigError(f"profiles.yml: `{key}:` can use only env_var(): {error}.") from None

@@ -86,6 +86,7 @@ class Node:
 
 @dataclass
 class Graph:
+    database: str
     nodes: dict[str, Node]
     """By dbt's unique id."""
     at: dict[Address, Node]
@@ -116,7 +117,9 @@ def compile_graph(project: Project, copy: Path) -> Graph:
             from duckdb_columns() where not internal group by all""").fetchall()
     columns = {tuple(address): dict(typed) for address, typed in found}
     manifest = compile_models(project, copy)
-    graph = Graph({}, {}, columns, project.standard_facts, variables_read(project) | manifest.env_vars)
+    graph = Graph(
+        copy.stem.lower(), {}, {}, columns, project.standard_facts, variables_read(project) | manifest.env_vars
+    )
     for dbt in [*manifest.sources.values(), *(node for node in manifest.nodes.values() if node.is_refable)]:
         address = (dbt.database.lower(), dbt.schema.lower(), dbt.identifier.lower())
         name = f"{dbt.source_name}.{dbt.name}" if dbt.unique_id in manifest.sources else dbt.name

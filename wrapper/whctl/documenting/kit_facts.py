@@ -48,7 +48,7 @@ def key_lookup(graph: Graph, node: Node, role: dict[str, Any], holder: Node, occ
         words += f", through the match of the {'' if role['source'] == 'any' else role['source'] + ' '}records"
     if target.kind != "junk":
         moment = role.get("at", occurred_at)
-        words += f", as of {moment}" if moment else ", in its last version"
+        words += f", as of {moment}" if moment else ", in its current version"
     return made(node, f"{words}; -1 if unknown.", holder, on)
 
 

@@ -77,7 +77,9 @@ def _mart(relation: Relation, lineages: Lineages | None) -> Mart:
 def _node(relation: Relation, graph: Graph) -> Node | None:
     """Plain dbt builds in place, and leaves no record of which model made a table."""
     node = (
-        graph.nodes.get(relation.node) if relation.node else graph.at.get(("warehouse", "main", relation.name.lower()))
+        graph.nodes.get(relation.node)
+        if relation.node
+        else graph.at.get((graph.database, "main", relation.name.lower()))
     )
     return node if node and node.type == "model" else None
 

@@ -23,7 +23,7 @@ _MAY_DIFFER = "The tables and columns are the published ones, but their mapping 
 
 
 def write_docs(project: Project, page: Path | None, workbook: Path | None, progress: Progress) -> list[Path]:
-    page = page or project.root / "target" / "warehouse.html"
+    page = page or project.root / "target" / f"{project.warehouse.stem}.html"
     _require_suffix("--out", page, ".html", ".htm")
     _require_suffix("--mapping", workbook, ".xlsx")
     if not project.warehouse.exists():

@@ -42,7 +42,7 @@ class Steps:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._tracer = Tracer(graph.columns)
+        self._tracer = Tracer(graph.columns, graph.database)
         self._queries: dict[Node, Query] = {}
 
     def compiled(self, node: Node, column: str) -> Step:

@@ -29,7 +29,8 @@ class Traced:
 
 
 class Tracer:
-    def __init__(self, columns: Mapping[Address, Mapping[str, str]]) -> None:
+    def __init__(self, columns: Mapping[Address, Mapping[str, str]], database: str) -> None:
+        self.database = database
         self.columns = columns
         nested: dict[str, Any] = {}
         for (database, schema, table), typed in columns.items():
@@ -42,7 +43,7 @@ class Tracer:
                 sqlglot.parse_one(text, dialect="duckdb"),
                 dialect="duckdb",
                 schema=self.schema,
-                catalog="warehouse",
+                catalog=self.database,
                 db="main",
                 validate_qualify_columns=False,
                 allow_partial_qualification=True,

@@ -6,7 +6,7 @@ from whctl import sql
 from whctl.config.tables import Table
 from whctl.landing.alteration import Alteration
 from whctl.landing.layout import Layout, cannot_continue, declared_layout, landed_layouts, save_layout
-from whctl.landing.log import CHANGE_COLUMNS, Log, stamp_instant
+from whctl.landing.log import CHANGE_COLUMNS, Log, key_text, stamp_instant
 from whctl.landing.seals import resealing
 
 
@@ -19,6 +19,7 @@ def conform(con: sql.Connection, table: Table, declared_ids: Collection[str], *,
         con.execute(f"create schema if not exists {sql.name('landing', table.source)}")
         if not landed and (former := former_id(table, layouts, declared_ids)):
             landed = layouts[former]
+            con.execute("update _whctl.first_batches set table_id = ? where table_id = ?", [table.id, former])
             _move(con, former, sql.name("landing", *landed.place), table.id, Log(con, table).relation)
         if landed and (restart or not sql.value(con, f"select exists (from {Log(con, table).relation})")):
             _shelve(con, table, landed)
@@ -57,10 +58,29 @@ def _shelve(con: sql.Connection, table: Table, landed: Layout) -> None:
     shelf = f"restarted.{table.id}.{landed.history_id}"
     relation = Log(con, table).relation
     is_empty = not sql.value(con, f"select exists (from {relation})")
+    _note_first_batches(con, table, landed)
     _move(con, table.id, relation, shelf, sql.name("landing", "_whctl", shelf))
     if is_empty:  # its undone batches stay with the table, on record
         con.execute("update _whctl.undone_batches set table_id = ? where table_id = ?", [table.id, shelf])
         con.execute(f"drop table {sql.name('landing', '_whctl', shelf)}")
+
+
+def _note_first_batches(con: sql.Connection, table: Table, landed: Layout) -> None:
+    """Notes when each key first came, under the new key if the old history has its columns."""
+    old, new = landed.key or ["_row_id"], [column.name for column in table.key] or ["_row_id"]
+    if not {name.lower() for name in new} <= {name.lower() for name in (*landed.types, *old)}:
+        new = old
+    mine = f"table_id = {sql.text(table.id)}"
+    con.execute(f"""
+        create or replace temp table firsts as
+        select {key_text(map(sql.name, new), "log")} as key_text, min(coalesce(known.batch_id, log._batch_id)) as batch_id
+        from {Log(con, table).relation} as log
+        left join (from _whctl.first_batches where {mine}) as known on known.key_text = {key_text(map(sql.name, old), "log")}
+        where log._op = 'upsert'
+        group by all;
+
+        delete from _whctl.first_batches where {mine} and ({new != old} or key_text in (select key_text from firsts));
+        insert into _whctl.first_batches select {sql.text(table.id)}, *, (select max(batch_id) from _whctl.batches) from firsts""")
 
 
 def _move(con: sql.Connection, old_id: str, old_relation: str, new_id: str, new_relation: str) -> None:

@@ -30,9 +30,10 @@ def last_batch_id(con: sql.Connection) -> int:
 
 
 def mark(con: sql.Connection, project: Project, batch_id: int) -> str:
-    """Stands for the logs up to that batch. An undo, a new declaration or a stranger's writing changes it."""
+    """Stands for the logs up to that batch. An undo, a new declaration, a rewritten row or a stranger's writing changes it."""
     parts = con.execute(f"""
         select
             (select row(count(*), sum(batch_id)) from _whctl.batches where batch_id <= {batch_id}),
+            (select bit_xor(rehashes) from _whctl.seals where batch_id <= {batch_id}),
             (select list([table_id, layout, read_with] order by table_id) from _whctl.tables)""").fetchall()
     return hashlib.sha256(repr((read_state(project, "custody").get("token"), parts)).encode()).hexdigest()

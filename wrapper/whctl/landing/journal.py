@@ -26,8 +26,12 @@ def noting_reject_changes(con: sql.Connection, table_id: str, batch_id: int) -> 
 
 def note_fill(con: sql.Connection, batch_id: int, column: str, after: int, rows: str) -> None:
     """`rows` is the end of a query, in which `log` has the rows that are about to be filled."""
+    con.execute(f"insert into _whctl.fills values ({batch_id}, {sql.text(column)}, {after}, null, null)")
+    note_cells(con, batch_id, column, rows)
+
+
+def note_cells(con: sql.Connection, batch_id: int, column: str, rows: str) -> None:
     con.execute(f"""
-        insert into _whctl.fills values ({batch_id}, {sql.text(column)}, {after}, null, null);
         insert into _whctl.fills
         select {batch_id}, {sql.text(column)}, log._batch_id, log._seq, cast(log.{sql.name(column)} as varchar) from {rows}""")
 

@@ -77,6 +77,12 @@ def save_layout(con: sql.Connection, table: Table, layout: Layout) -> None:
     con.execute("insert into _whctl.tables (table_id, layout) values (?, ?)", [table.id, json.dumps(asdict(layout))])
 
 
+def note_rewritten(con: sql.Connection, table_id: str, layout: Layout) -> None:
+    """Records that rows were changed in place, so that any copy of the log is made anew."""
+    layout.revision += 1
+    con.execute("update _whctl.tables set layout = ? where table_id = ?", [json.dumps(asdict(layout)), table_id])
+
+
 def mark_extracted(con: sql.Connection, table: Table, layout: Layout, now: datetime) -> None:
     con.execute(
         "update _whctl.tables set layout = ?, read_with = ?, checked_at = ? where table_id = ?",

@@ -1,5 +1,7 @@
 """One table's change log, seen through its columns' slots."""
 
+from collections.abc import Iterable
+
 from whctl import sql
 from whctl.config.tables import Column, Table
 
@@ -9,6 +11,11 @@ CHANGE_COLUMNS = {"_op": "varchar", "_changed_at": "timestamp", "_batch_id": "bi
 def stamp_instant(stamp: Column, value: str, project_timezone: str) -> str:
     """A `changed_at` value as an instant. A date means the start of its day."""
     return sql.rezone(f"cast({value} as timestamp)", project_timezone, "UTC") if stamp.type.kind == "date" else value
+
+
+def key_text(columns: Iterable[str], of: str) -> str:
+    """A key of any columns as one text, as the kit's `whctl_key_text` writes it."""
+    return f"cast(to_json([{', '.join(f'cast({of}.{column} as varchar)' for column in columns)}]) as varchar)"
 
 
 class Log:
@@ -29,7 +36,7 @@ class Log:
         return f"(select * from {rows} qualify row_number() over ({order}) = 1)"
 
     def key_text(self, of: str) -> str:
-        return f"cast(to_json([{', '.join(f'cast({of}.{slot} as varchar)' for slot in self.key)}]) as varchar)"
+        return key_text(self.key, of)
 
     def next_seq(self) -> int:
         return int(sql.value(self.con, f"select coalesce(max(_seq), 0) + 1 from {self.relation}"))

@@ -47,7 +47,7 @@ def cursor_after_replay(con: sql.Connection, table: Table) -> Any:
 
 def _restore_records(con: sql.Connection, table_id: str) -> None:
     own = ", ".join(f"if({name} = kept.batch_id, new_id, {name}) as {name}" for name in ("delivery_id", "read_in"))
-    batches = f"""exclude (undone_in, shelf, awaits_replay, left_out_under)
+    batches = f"""exclude (undone_in, shelf, awaits_replay, left_out_under, can_redeliver)
         replace (new_id as batch_id, {own}, {THIS_LOAD} as load_id, timestamp '{utc_now()}' as extracted_at)"""
     for records in BATCH_RECORDS:
         con.execute(f"""

@@ -146,7 +146,20 @@ alter table _whctl.undone_batches add column awaits_replay boolean;
 alter table _whctl.undone_batches add column left_out_under varchar; -- its files are, under this declaration
 """
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+-- The batch in which each key first came, in the histories that `--restart` gave up. Durable ids follow that order.
+create table _whctl.first_batches (
+    table_id varchar not null,
+    key_text varchar not null,
+    batch_id bigint not null,
+    restarted_after bigint not null -- the last batch before the restart
+);
+
+-- It was a file's delivery, and can still be landed again from its shelf: see whctl.capture.redelivery.
+alter table _whctl.undone_batches add column can_redeliver boolean;
+"""
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT_VERSION = len(_STEPS)
 
 

@@ -19,7 +19,8 @@ def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
     is_replayed = replay and cut.has_cursor
     con.execute(f"""
         create or replace temp table going as
-        select *, {LANDED_ANYTHING} and batch_id <= {cut.last_blamed} as is_blamed from _whctl.batches where {cut.condition};
+        select *, has_news and batch_id <= {cut.last_blamed} as is_blamed
+        from (select *, {LANDED_ANYTHING} as has_news from _whctl.batches where {cut.condition});
         create table {sql.name("landing", "_whctl", shelf)} as from {log} where _batch_id >= {cut.first};
         delete from {log} where _batch_id >= {cut.first}""")
     _put_rejects_back(con, mine)
@@ -32,6 +33,7 @@ def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
     con.execute(f"""
         update _whctl.undone_batches as undone
         set undone_in = {THIS_LOAD}, shelf = {sql.text(shelf)}, awaits_replay = {is_replayed},
+            can_redeliver = going.files is not null and going.has_news,
             left_out_under = if(
                 is_blamed and going.files is not null, (select coalesce(read_with, '') from _whctl.tables where {mine}), null)
         from going where going.batch_id = undone.batch_id""")
@@ -58,10 +60,11 @@ def _put_rejects_back(con: sql.Connection, mine: str) -> None:
 def _empty_what_was_filled(con: sql.Connection, log: str, layout: Layout) -> None:
     """A newly declared column took its past from these batches, and must take it again from the next."""
     fills = "from _whctl.fills semi join going using (batch_id)"
-    columns = con.execute(f"select column_name, min(row_batch_id) {fills} where seq is null group by all").fetchall()
-    for name, after in columns:
+    was_new = f"select column_name, min(row_batch_id) filter (seq is null) {fills} group by all"
+    for name, after in con.execute(was_new).fetchall():
         if name in layout.types:
-            layout.unfilled[name] = after
+            if after is not None:
+                layout.unfilled[name] = after
             with resealing(con, log):
                 con.execute(f"""
                 update {log} as log set {sql.name(name)} = try_cast(cell.was as {layout.types[name]})

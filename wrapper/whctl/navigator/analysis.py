@@ -37,6 +37,15 @@ _STORED = {
     "avg": ["sum", "count"],
     "mean": ["sum", "count"],
 }
+# What may stand outside an aggregate call. Each gives a value from its parts alone, or orders or groups rows by such values.
+_UNDERSTOOD = (
+    *(exp.Literal, exp.Boolean, exp.Null, exp.Identifier, exp.Var, exp.Interval, exp.DataType, exp.DataTypeParam),
+    *(exp.Binary, exp.Unary, exp.Between, exp.In, exp.Tuple, exp.Bracket, exp.Slice, exp.AtTimeZone, exp.Alias),
+    *(exp.Subquery, exp.Any, exp.All, exp.From, exp.Join, exp.Where, exp.Having, exp.Qualify, exp.Distinct),
+    *(exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping, exp.Order, exp.Ordered, exp.Limit, exp.Offset),
+    *(exp.Window, exp.WindowSpec),
+)
+_CHANGES_THE_ROWS = (exp.Explode, exp.Unnest, exp.UDTF)
 _IGNORES_REPEATS = ("min", "max", "bool_and", "bool_or")
 
 
@@ -160,8 +169,17 @@ class _Analyser:
             if node.expression.find(exp.Query) or any(map(self.marked.is_aggregate, node.expression.walk())):
                 raise NotProvable("a FILTER holds a subquery")
         else:
+            self._require_understood(node)
             for child in node.iter_expressions():
                 self._visit(child, aliases_win=aliases_win)
+
+    def _require_understood(self, node: exp.Expr) -> None:
+        is_window = self._is_window(node)
+        if isinstance(node, exp.Filter | exp.IgnoreNulls | exp.RespectNulls | exp.AggFunc) and is_window:
+            return
+        is_scalar = isinstance(node, exp.Func) and not isinstance(node, (exp.AggFunc, *_CHANGES_THE_ROWS))
+        if not (is_scalar or isinstance(node, _UNDERSTOOD)):
+            raise NotProvable(f"it uses a construct that is not understood ({node.key})")
 
     @staticmethod
     def _is_window(call: exp.Expr) -> bool:

@@ -12,10 +12,7 @@ from whctl.config.names import suggestion
 from whctl.errors import ConfigError
 from whctl.navigator.catalog import Catalog, Star
 from whctl.navigator.joins import conjuncts
-
-# On its own, `month` is a period and not a number from 1 to 12.
-_PERIODS = {"day": ["date"], "week": ["week_start"], "month": ["year_month"], "quarter": ["year", "quarter"]}
-_PERIODS |= {"fiscal_quarter": ["fiscal_year", "fiscal_quarter"]}
+from whctl.navigator.periods import PERIODS, with_periods
 
 
 @dataclass(frozen=True)
@@ -104,11 +101,7 @@ class _Report:
         asked: list[tuple[str, str, _Attribute]] = []
         for given in by:
             qualifier, _, name = given.lower().rpartition(".")
-            period = (
-                _PERIODS.get(name)
-                if not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in facts))
-                else None
-            )
+            period = PERIODS.get(name) if self._is_calendar(qualifier) else None
             for column in period or [name]:
                 label = name if len(period or [name]) == 1 else column
                 attribute = self._attribute(qualifier or ("dim_date" if period else ""), column)
@@ -119,17 +112,12 @@ class _Report:
             else label: attribute
             for qualifier, label, attribute in asked
         }
-        self.filters = [part for text in filters for part in conjuncts(_condition(text).transform(self._as_period))]
+        self.filters = [
+            part for text in filters for part in conjuncts(with_periods(_condition(text), self._is_calendar))
+        ]
 
-    def _as_period(self, node: exp.Expr) -> exp.Expr:
-        """A filter takes a period as `--by` prints it. `month` is still 1 to 12 when it is compared with numbers."""
-        if not isinstance(node, exp.Column) or len(period := _PERIODS.get(node.name.lower(), [])) != 1:
-            return node
-        qualifier = node.table.lower()
-        is_date = not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in self.facts))
-        with_text = node.parent and any(literal.is_string for literal in node.parent.find_all(exp.Literal))
-        is_period = is_date and (with_text or node.name.lower() != "month")
-        return exp.column(period[0], table=qualifier or "dim_date") if is_period else node
+    def _is_calendar(self, qualifier: str) -> bool:
+        return not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in self.facts))
 
     def _attribute(self, qualifier: str, column: str) -> _Attribute:
         stars = self.catalog.stars

@@ -6,17 +6,18 @@ is renamed to a marker before parsing, and a rewrite is a few edits to the text.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import replace
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from whctl import sql
+from whctl.analysis.determinism import unknown_functions
+from whctl.analysis.functions import Functions, built_in_functions, calls_among
+from whctl.analysis.parsing import Parsed
 
 _MARKER = "whctl_aggregate_call_"
-_CALL = re.compile(r"(\w+)\"?\s*\(")
 
 Edit = tuple[int, int, str]
 """Where it starts and ends in the marked text, and what goes there."""
@@ -26,25 +27,10 @@ class NotProvable(Exception):
     """The query has a shape that is left as it was written."""
 
 
-@dataclass(frozen=True)
-class Functions:
-    aggregates: frozenset[str]
-    """With the macros that may hide one."""
-    volatile: frozenset[str]
-
-
 def read_functions(con: sql.Connection) -> Functions:
-    rows = con.execute("""
-        select lower(function_name), function_type = 'aggregate' or not internal, stability = 'VOLATILE', macro_definition
-        from duckdb_functions() where function_type in ('aggregate', 'macro') or stability = 'VOLATILE'""").fetchall()
-    calls = [(name, set(_CALL.findall((body or "").lower()))) for name, _, _, body in rows]
-
-    def with_callers(names: set[str]) -> frozenset[str]:
-        while more := {name for name, called in calls if called & names} - names:
-            names |= more
-        return frozenset(names)
-
-    return Functions(with_callers({row[0] for row in rows if row[1]}), with_callers({row[0] for row in rows if row[2]}))
+    """DuckDB's own, less any name that the warehouse has given to a macro, which could do anything."""
+    own = con.execute("select lower(function_name) from duckdb_functions() where not internal").fetchall()
+    return replace(built_in_functions(), known=built_in_functions().known - {name for (name,) in own})
 
 
 class Marked:
@@ -52,7 +38,7 @@ class Marked:
         if _MARKER in query.lower():
             raise NotProvable("it uses a name of whctl's own")
         try:
-            calls = [token for token, _ in _calls(sqlglot.tokenize(query, "duckdb"))]
+            calls = [token for token, _ in calls_among(sqlglot.tokenize(query, "duckdb"))]
             if volatile := [token.text for token in calls if token.text.lower() in functions.volatile]:
                 raise NotProvable(f"{volatile[0]}() gives another value for each row")
             calls = [token for token in calls if token.text.lower() in functions.aggregates]
@@ -67,9 +53,15 @@ class Marked:
         if len(trees) != 1 or not isinstance(trees[0], exp.Query):
             raise NotProvable("it is not one query")
         self.tree: exp.Query = trees[0]
-        self._starts = {token.text: place for token, place in _calls(self.tokens)}
+        self._starts = {token.text: place for token, place in calls_among(self.tokens)}
         if sum(map(self.is_aggregate, self.tree.find_all(exp.Anonymous))) != len(calls):
             raise NotProvable("it calls an aggregate in a way that is not understood")
+        called = {token.text.lower() for token, _ in calls_among(self.tokens)} | set(map(str.lower, self.originals))
+        unknown = unknown_functions(Parsed(self.text, "duckdb", self.tokens, trees)) | (
+            called & built_in_functions().known
+        )
+        if names := sorted(name for name in unknown - functions.known if not name.startswith(_MARKER)):
+            raise NotProvable(f"{names[0]}() is not one of DuckDB's own functions")
 
     @staticmethod
     def is_aggregate(node: exp.Expr) -> bool:
@@ -116,14 +108,6 @@ class Marked:
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
-
-
-def _calls(tokens: list[Token]) -> list[tuple[Token, int]]:
-    return [
-        (token, place)
-        for place, (token, following) in enumerate(pairwise(tokens))
-        if following.token_type == TokenType.L_PAREN and token.token_type != TokenType.STRING
-    ]
 
 
 def _edited(text: str, edits: Iterable[Edit]) -> str:

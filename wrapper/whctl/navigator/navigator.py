@@ -11,11 +11,12 @@ import duckdb
 from sqlglot import exp
 
 from whctl import sql
+from whctl.analysis.functions import Functions
 from whctl.errors import ConfigError, WhctlError
 from whctl.navigator.analysis import analyse
 from whctl.navigator.catalog import Catalog, Star, read_catalog
 from whctl.navigator.joins import star_of, tables_of
-from whctl.navigator.marking import Edit, Functions, Marked, NotProvable, read_functions
+from whctl.navigator.marking import Edit, Marked, NotProvable, read_functions
 from whctl.navigator.needs import Aggregate, Need, aggregates_by_fact
 from whctl.navigator.rewriting import edits_for
 
@@ -62,7 +63,16 @@ class Navigator:
     def __init__(self, warehouse: str | PathLike[str] = "warehouse.duckdb") -> None:
         if not Path(warehouse).exists():
             raise WhctlError(f"There is no {Path(warehouse).name} yet. Run `whctl refresh`.")
-        self.con = sql.connect(Path(warehouse), read_only=True)
+        # A plain connection would share the load of any other that this process holds to the same path.
+        self.con, name = sql.connect(Path(":memory:")), sql.name(Path(warehouse).stem)
+        try:
+            sql.attach(self.con, Path(warehouse), name)
+        except WhctlError:
+            self.con.close()
+            raise
+        self.con.execute(
+            f"use {name}; detach memory; set temp_directory = {sql.text(f'{Path(warehouse).resolve()}.tmp')}"
+        )
         # With this optimizer, the last digit of an avg() depends on what else the query selects.
         self.con.execute("set disabled_optimizers = 'aggregate_function_rewriter'")
 

@@ -66,17 +66,18 @@ def open_published(project: Project) -> Iterator[Published]:
         sql.connect(Path(":memory:")) as con,
     ):
         con.execute(f"set temp_directory = {sql.text(scratch)}")
-        for path, name in ((project.landing, "landing"), (project.warehouse, "warehouse")):
-            sql.attach(con, path, f"{name}_file")
-            con.execute(f"attach ':memory:' as {name}")
-            _mirror(con, name)
-        con.execute("set search_path = 'warehouse.main,warehouse_file.main'")  # for the project's own SQL macros
+        for path, file in ((project.landing, "landing_file"), (project.warehouse, "warehouse_file")):
+            sql.attach(con, path, file)
+            con.execute(f"attach ':memory:' as {sql.name(path.stem)}")
+            _mirror(con, file, path.stem)
+        search_path = f"{sql.name(project.warehouse.stem)}.main,warehouse_file.main"  # for the project's own SQL macros
+        con.execute(f"set search_path = {sql.text(search_path)}")
         is_recorded = "select count(*) from duckdb_tables() where (database_name, schema_name, table_name) = (?, ?, ?)"
         if not sql.value(con, is_recorded, "warehouse_file", "_whctl", "build"):
-            raise WhctlError(f"warehouse.duckdb was built by plain dbt, or by an older whctl. {_REFRESH}")
+            raise WhctlError(f"{project.warehouse.name} was built by plain dbt, or by an older whctl. {_REFRESH}")
         [(last, seals, models, nodes)] = con.execute("from _whctl.build").fetchall()
         if models != models_built(con):
-            raise WhctlError(f"Plain dbt has built in warehouse.duckdb since it was published. {_REFRESH}")
+            raise WhctlError(f"Plain dbt has built in {project.warehouse.name} since it was published. {_REFRESH}")
         for layout in layouts.values():
             _show(con, layout, sql.name("landing_file", *layout.place), last)
         _put_views_back(con)
@@ -95,19 +96,17 @@ def _graph(con: sql.Connection, recorded: str, keys: dict[str, list[str]]) -> Gr
     states = {node: json.loads(state) for node, state in progress}
     if any(kind(node) == "history" and "types" not in states.get(node.id, {}) for node in nodes):
         raise WhctlError(
-            "warehouse.duckdb was built by an older kit. Run `whctl upgrade` if you have not, and then `whctl refresh`."
+            "The warehouse was built by an older kit. Run `whctl upgrade` if you have not, and then `whctl refresh`."
         )
     return Graph(nodes, keys, states)
 
 
-def _mirror(con: sql.Connection, name: str) -> None:
-    for (schema,) in con.execute(
-        f"select schema_name from duckdb_schemas() where database_name = '{name}_file'"
-    ).fetchall():
+def _mirror(con: sql.Connection, file: str, name: str) -> None:
+    for (schema,) in con.execute(f"select schema_name from duckdb_schemas() where database_name = '{file}'").fetchall():
         con.execute(f"create schema if not exists {sql.name(name, schema)}")
-    tables = con.execute(f"select schema_name, table_name from duckdb_tables() where database_name = '{name}_file'")
+    tables = con.execute(f"select schema_name, table_name from duckdb_tables() where database_name = '{file}'")
     for place in tables.fetchall():
-        con.execute(f"create view {sql.name(name, *place)} as from {sql.name(f'{name}_file', *place)}")
+        con.execute(f"create view {sql.name(name, *place)} as from {sql.name(file, *place)}")
 
 
 def _show(con: sql.Connection, layout: Layout, rows: str, last_batch_id: int | None = None) -> None:

@@ -80,7 +80,7 @@ def _judge_loads(found: Status, project: Project, loads: list[Record]) -> None:
         found.remarks.append(f"Published at {published['at']} UTC, with {counted(published['tests'], 'test')} passed.")
         if not project.target.is_trino and published["made_from"]["warehouse"] != database_signature(project.warehouse):
             found.remarks.append(
-                "warehouse.duckdb has been written to or replaced since, so readers may see something else."
+                f"{project.warehouse.name} has been written to or replaced since, so readers may see something else."
             )
         if not project.landing.exists():
             found.problems.append("landing.duckdb is missing. Restore it from a backup.")

@@ -47,13 +47,21 @@ def _remarks(con: sql.Connection, table: Table | None, cut: Cut, replay: bool) -
     elif not files:
         yield "the next extraction lands what the source has then, so correct the source first."
     if blamed := [names for batch_id, names in files if batch_id <= cut.last_blamed]:
-        yield f"{_some(blamed)} will be left out until corrected, or until --accept-undone {table.label if table else cut.table_id}."
+        yield (
+            f"{_some(blamed)} will be left out until corrected. --accept-undone {table.label if table else cut.table_id} "
+            "lands the same rows again, even if the file is gone by then."
+        )
     if table and (later := [names for batch_id, names in files if batch_id > cut.last_blamed]):
         in_place = _in_place(table)
         if found := [names for names in later if names in in_place or set(names.split(", ")) <= in_place]:
             yield f"the next extraction reads {_some(found)} again."
-        if gone := [names for names in later if names not in found]:
-            yield f"no longer in place, and so missing until delivered again: {_some(gone)}."
+        if (gone := [names for names in later if names not in found]) and table.period:
+            raise WhctlError(
+                f"Nothing was undone. It would also take back {_some(gone)}, which is no longer in place, and a window "
+                "cannot be landed again without its file. Put that back first."
+            )
+        if gone:
+            yield f"the next extraction lands {_some(gone)} again from the kept rows, since it is no longer in place."
 
 
 def _in_place(table: Table) -> set[str]:

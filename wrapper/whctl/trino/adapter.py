@@ -16,10 +16,10 @@ from dbt.flags import get_flags
 from dbt_common.exceptions import DbtRuntimeError
 
 from whctl import sql
-from whctl.build.dbt_start import PRIVATE_COPY
 from whctl.build.plain_dbt import land_what_is_missing, project_folder
 from whctl.build.tasks import run_task
 from whctl.config.project import Project, find_project
+from whctl.config.target import PRIVATE_COPY
 from whctl.errors import WhctlError
 from whctl.trino.cluster import Cluster
 from whctl.trino.transfer import download, upload

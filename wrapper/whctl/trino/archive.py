@@ -19,6 +19,7 @@ _TABLES_AT_ONCE = 4
 _RECORDS = {
     "batches": "batch_id, table_id, load_id, extracted_at, rows_new, rows_changed, rows_deleted",
     "tables": "table_id, checked_at",
+    "first_batches": "*",
 }
 
 

@@ -36,7 +36,7 @@ class TrinoPublication:
             self.project.draft,
             progress,
             full_refresh=full_refresh,
-            is_vouched=False,
+            is_append_only=False,
             on_parsed=partial(spare_from_views, self.cluster, before),
         )
         progress.step("Publishing")

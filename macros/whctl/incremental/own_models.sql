@@ -1,0 +1,90 @@
+{#- An incremental model of the user's keeps its rows only while all that they were made from still stands.
+
+    It, and each model before it, records in _whctl.made_from its code, how far it has read each landed table, and its
+    parents' `epoch`. A model starts a new epoch when any of those changes other than by new batches: after an edit, an
+    undo or a new declaration. An incremental model that does so is built from scratch. -#}
+
+{% macro should_full_refresh() %}
+    {% if dbt.should_full_refresh() %}{{ return(true) }}{% endif %}
+    {{ return(whctl_is_building() and not flags.EMPTY and whctl_is_users_incremental(model) and whctl_must_rebuild()) }}
+{% endmacro %}
+
+{% macro whctl_is_users_incremental(node) %}
+    {{ return(node.resource_type == 'model' and node.config.materialized == 'incremental') }}
+{% endmacro %}
+
+{% macro whctl_must_rebuild() %}
+    {{ return(model.config.full_refresh is not false and load_relation(this) is not none and not whctl_made_from().is_same) }}
+{% endmacro %}
+
+{#- Rows that came from the clock or a file could not be made again, so only the user can give them up. -#}
+{% macro whctl_require_repeatable() %}
+    {% if dbt.should_full_refresh() or not whctl_must_rebuild() or not load_relation(this).is_table %}{{ return(none) }}{% endif %}
+    {% set is_microbatch = model.config.incremental_strategy == 'microbatch' %}
+    {% set cause = 'the clock' if is_microbatch else whctl_inspector().why_not_repeatable(model.unique_id, model.compiled_code) %}
+    {% if cause and (is_microbatch or not whctl_settings(model).rebuild) %}
+        {% do whctl_fail('what its rows were made from has changed, and it reads ' ~ cause ~ ', so a rebuild might not give them again. '
+            ~ 'To keep them as they are, set `full_refresh: false` in its config. To rebuild it, pass --full-refresh'
+            ~ ('.' if is_microbatch else ', or set `meta: {whctl: {rebuild: true}}` to have that done each time.')) %}
+    {% endif %}
+{% endmacro %}
+
+{#- This model's `state`, and whether it `is_same` as at its last build but for new batches. -#}
+{% macro whctl_made_from() %}
+    {% set known = whctl_notes('made from') %}
+    {% if model.unique_id in known %}{{ return(known[model.unique_id]) }}{% endif %}
+    {% set before, inputs = whctl_state('made_from', model.unique_id), whctl_direct_inputs(model) %}
+    {% set code, read, found = [whctl_inspector().code(model.unique_id).digest], {}, namespace(is_same=true) %}
+    {% for node in inputs.values() %}
+        {% if node.resource_type != 'source' %}
+            {% set is_ephemeral = node.config.materialized == 'ephemeral' %}
+            {% do code.append(whctl_inspector().code(node.unique_id).digest if is_ephemeral else whctl_state('made_from', node.unique_id).get('epoch')) %}
+            {#- A log of the kit's numbers its rows anew when it is recomputed. #}
+            {% if whctl_star(node).kind == 'log' and not whctl_star(model) %}{% do code.append(whctl_progress(node.unique_id).get('history')) %}{% endif %}
+        {% elif whctl_settings(node) %}
+            {% set reading = whctl_read_input(whctl_relation(node), before.get('read', {}).get(node.unique_id), 'landed') %}
+            {% set found.is_same = found.is_same and reading.is_same %}
+            {% do read.update({node.unique_id: reading.state}) %}
+        {% endif %}
+    {% endfor %}
+    {% if model.resource_type == 'seed' %}{% do code.append(whctl_contents(this)) %}{% endif %}
+    {% set state = {'code': local_md5(tojson(code)), 'read': read} %}
+    {% set is_same = found.is_same and before.code == state.code and not dbt.should_full_refresh()
+        and (not whctl_is_users_incremental(model) or (load_relation(this) is not none and load_relation(this).is_table
+            and (whctl_is_append_only() or before.contents == whctl_contents(this)))) %}
+    {% do state.update({'epoch': before.epoch if is_same else invocation_id}) %}
+    {% do known.update({model.unique_id: {'state': state, 'is_same': is_same}}) %}
+    {{ return(known[model.unique_id]) }}
+{% endmacro %}
+
+{% macro whctl_record_made_from() %}
+    {% if model.unique_id not in whctl_before_incrementals() %}{{ return(none) }}{% endif %}
+    {% set state = whctl_made_from().state %}
+    {% if whctl_is_users_incremental(model) %}{% do state.update({'contents': whctl_contents(this)}) %}{% endif %}
+    {% do whctl_run(whctl_record('made_from', ['state'], 'select ' ~ whctl_text(model.unique_id) ~ ', ' ~ whctl_text(tojson(state)))) %}
+{% endmacro %}
+
+{#- A node's parents by id, and those of its ephemeral ones, whose SQL is part of its own. -#}
+{% macro whctl_direct_inputs(node) %}
+    {% set inputs = {} %}
+    {% for parent in node.depends_on.get('nodes', []) | sort if parent in graph.nodes or parent in graph.sources %}
+        {% set input = graph.nodes.get(parent) or graph.sources[parent] %}
+        {% do inputs.update({parent: input}) %}
+        {% if input.config.materialized == 'ephemeral' %}{% do inputs.update(whctl_direct_inputs(input)) %}{% endif %}
+    {% endfor %}
+    {{ return(inputs) }}
+{% endmacro %}
+
+{#- The ids of the user's incremental models, and of all that they are built from. -#}
+{% macro whctl_before_incrementals() %}
+    {% set known = whctl_notes('before incrementals') %}
+    {% if 'ids' not in known %}
+        {% set ids = graph.nodes.values() | selectattr('config.materialized', '==', 'incremental') | map(attribute='unique_id') | list %}
+        {% for id in ids %}{# The list grows as it is walked. #}
+            {% set new = graph.nodes[id].depends_on.get('nodes', []) | select('in', graph.nodes) | reject('in', ids) | list %}
+            {% do ids.extend(new) %}
+        {% endfor %}
+        {% do known.update({'ids': ids}) %}
+    {% endif %}
+    {{ return(known.ids) }}
+{% endmacro %}

@@ -1,0 +1,28 @@
+{#- Every materialization calls dbt's `run_hooks` before and after its work, so this is where the kit sees each model. -#}
+{% macro run_hooks(hooks, inside_transaction=true) %}
+    {% set is_watched = whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot', 'seed'] %}
+    {% set noted = [] %}
+    {% for hook in hooks %}
+        {% set is_own = is_watched and not hook.sql.startswith('{{ whctl_') %}
+        {% do noted.append(dict(hook, sql='{% call whctl_own_hook() %}' ~ hook.sql ~ '{% endcall %}') if is_own else hook) %}
+    {% endfor %}
+    {% if is_watched and inside_transaction and hooks is sameas pre_hooks %}{% do whctl_before_model() %}{% endif %}
+    {% do dbt.run_hooks(noted, inside_transaction) %}
+    {% if is_watched and inside_transaction and hooks is sameas post_hooks %}{% do whctl_after_model() %}{% endif %}
+{% endmacro %}
+
+{% macro whctl_own_hook() %}
+    {%- set statements = caller() -%}
+    {%- do whctl_inspector().inspect_statements(model.unique_id, statements) -%}
+    {{ statements }}
+{%- endmacro %}
+
+{% macro whctl_before_model() %}
+    {% if whctl_is_users_incremental(model) %}{% do whctl_require_repeatable() %}{% endif %}
+{% endmacro %}
+
+{% macro whctl_after_model() %}
+    {% if model.resource_type != 'seed' and model.unique_id not in whctl_inspector().inspected %}{% do whctl_inspect_model() %}{% endif %}
+    {% do whctl_record_made_from() %}
+    {% do adapter.dispatch('whctl_note_built')() %}
+{% endmacro %}

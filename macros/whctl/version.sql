@@ -1,0 +1,1 @@
+{#- A refresh refuses a kit whose number is not its own: 3. -#}

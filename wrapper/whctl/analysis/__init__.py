@@ -1,0 +1,1 @@
+"""Reads users' SQL, to tell what its result depends on and how it uses change logs."""

@@ -1,0 +1,89 @@
+"""Places a feed's events in the hour that clocks repeat, by their sequence.
+
+A time with no zone is read as its second occurrence. Where a key's times then run backwards in the order of its sequence, the
+events before that point were in the first. The log is put right as a whole, so the order of arrival makes no difference.
+"""
+
+from whctl import sql
+from whctl.config.tables import Table
+from whctl.landing.layout import Layout, declared_layout, landed_layouts
+from whctl.landing.log import Log
+from whctl.landing.seals import resealing
+
+
+def is_ambiguous(table: Table, layout: Layout) -> bool:
+    """Whether the table has a sequence, and times that can fall in such an hour."""
+    stamp = table.changed_at
+    is_zoneless = stamp and stamp.type.kind == "timestamp" and stamp.name not in layout.with_offsets
+    return bool(
+        table.sequence
+        and is_zoneless
+        and table.timezone != "UTC"
+        and not ((stamp and stamp.date_format) or "").startswith("unix")
+    )
+
+
+def as_landed(con: sql.Connection, table: Table) -> None:
+    """Gives an event of `incoming` that has landed before the time that it has in the log, so that it is known again."""
+    assert table.changed_at and table.sequence
+    log = Log(con, table)
+    con.execute(f"""
+        update incoming set _stamp = log._changed_at, {table.changed_at.slot} = log._changed_at
+        from (from {log.rows} semi join incoming using ({sql.listed(log.key)})) as log
+        where {sql.same(log.key, "log", "incoming")} and log._seq = incoming.{table.sequence.slot}
+            and log._changed_at < incoming._stamp and {_second("log._changed_at", table.timezone)} = incoming._stamp""")
+
+
+def find_misplaced(con: sql.Connection, table: Table, keys: str) -> bool:
+    """Makes `misplaced`, the events of these keys that are on the wrong side of the change of the clocks."""
+    log, zone = Log(con, table), table.timezone
+    key = sql.listed(log.key)
+    # How far the clocks went back: a day earlier, the zone's offset was greater by that much.
+    day_before = "(_second - interval 1 day)"
+    shift = (
+        f"(({sql.rezone(day_before, 'UTC', zone)} - {day_before}) - ({sql.rezone('_second', 'UTC', zone)} - _second))"
+    )
+    con.execute(f"""
+        create or replace temp table misplaced as
+        with events as (
+            select {key}, _changed_at, _seq, {_second("_changed_at", zone)} as _second
+            from {log.rows} semi join {keys} using ({key})
+        ),
+        repeated as (
+            select *, _second - {shift} as _first, cast({sql.rezone("_second", "UTC", zone)} + interval 12 hour as date) as _night
+            from events
+            where _first < _second and {_second("_first", zone)} = _second
+        ),
+        stepped as (
+            select *, _second < lag(_second) over (partition by {key}, _night order by _seq, _second) as _went_back from repeated
+        )
+        select {key}, _changed_at, _seq,
+            if(_seq < max(_seq) filter (_went_back) over (partition by {key}, _night), _first, _second) as _placed
+        from stepped
+        qualify _placed <> _changed_at""")
+    return bool(sql.value(con, "select count(*) from misplaced"))
+
+
+def move_misplaced(con: sql.Connection, table: Table) -> None:
+    log, stamp = Log(con, table), table.changed_at
+    agrees = " and ".join(f"log.{log.names[slot]} = misplaced.{slot}" for slot in log.key)
+    own_stamp = (
+        f", {sql.name(stamp.name)} = _placed" if stamp and stamp in table.columns and stamp not in table.key else ""
+    )
+    with resealing(con, log.relation):
+        con.execute(f"""
+            update {log.relation} as log set _changed_at = _placed{own_stamp} from misplaced
+            where {agrees} and log._changed_at = misplaced._changed_at and log._seq = misplaced._seq""")
+
+
+def place_all(con: sql.Connection, table: Table) -> None:
+    """For when events were taken out of the log or put back. A log that awaits a new declaration is left as it is."""
+    layout = landed_layouts(con).get(table.id)
+    is_as_declared = layout and declared_layout(table, layout) == layout
+    if layout and is_as_declared and is_ambiguous(table, layout) and find_misplaced(con, table, Log(con, table).rows):
+        move_misplaced(con, table)
+
+
+def _second(instant: str, zone: str) -> str:
+    """The last instant at which the clocks show what they did at this one."""
+    return sql.rezone(sql.rezone(instant, "UTC", zone), zone, "UTC")
