@@ -2,8 +2,6 @@
 
 import json
 
-import duckdb
-
 from harness import at
 
 
@@ -29,13 +27,10 @@ def test_what_a_refresh_does_not_scan_cannot_have_changed(wh):
     )
     wh.stage("sales")
     wh.stage("people")
-    wh.model("stg_shares", "select *, n * 100 // sum(n) over () as share from {{ ref('stg_sales') }}")
+    wh.model("stg_shares", "select *, n * 100 // sum(n) over () as share from {{ all_changes('stg_sales') }}")
     wh.dimension("person", "who", "stg_people")
     wh.fact("sales", grain="id", occurred_at="day", dimensions={"person_key": {"to": "dim_person"}}, measures=["n"])
     wh.fact("shares", grain="id")
-    hook = "{{ config(post_hook='update {{ this }} set n = (select count(*) from {{ this }})') }}"
-    wh.model("fct_hooked", hook + "{{ fact('stg_sales', 'id', dates={'day_key': 'day'}) }}")
-    wh.model("agg_hooked", "{{ aggregate('fct_hooked', 'dim_date', measures=['n']) }}")
     wh.csv("people_1.csv", "who,town,t", "1,Ayr,2025-01-01", "2,Ayr,2025-01-01")
     wh.csv(
         "sales_1.csv", "id,who,day,n", "1,1,2025-02-01,1", "2,1,2025-03-01,1", "3,2,2025-03-01,1", "4,3,2020-01-01,1"
@@ -58,23 +53,31 @@ def test_what_a_refresh_does_not_scan_cannot_have_changed(wh):
     assert (wh.recomputed("fct_sales"), wh.recomputed("fct_shares")) == (3, None)
     assert wh.query("select share from fct_shares order by id") == [(10,), (10,), (10,), (10,), (60,)]
 
-    assert wh.query("select sum(n) from agg_hooked") == [(25,)]
-
-    # The checksum that was only added to is the one that a scan gives.
-    added_up = progress(wh, "fct_sales")["checksums"]
+    # The checksums that were only added to are the ones that a scan gives.
+    added_up = progress(wh, "fct_sales")
     wh.model("stg_shares", "select * from {{ ref('stg_sales') }}")
     wh.run("refresh")
-    assert (wh.recomputed("fct_sales"), progress(wh, "fct_sales")["checksums"]) == (0, added_up)
-
-    with duckdb.connect(wh.root / "warehouse.duckdb") as con:
-        con.execute("update fct_sales set n = 9 where id = 1")
-    wh.csv("sales_3.csv", "id,who,day,n", "6,2,2025-04-01,1")
-    assert (
-        'do not tie back to stg_sales, found_at: rows, n = ["6","19"], not ["6","11"]'
-        in wh.run("refresh", status=1).err
+    scanned = progress(wh, "fct_sales")
+    assert (wh.recomputed("fct_sales"), scanned["inputs"], scanned["contents"]) == (
+        0,
+        added_up["inputs"],
+        added_up["contents"],
     )
-    assert "`--full-refresh` recomputes them" in wh.run("refresh", status=1).err
+
+    wh.tamper("update fct_sales set n = 9 where id = 1")
+    failed = wh.spawn("test", "-s", "fct_sales", program="dbt", status=1).out
+    assert "FAIL 1 star_fct_sales" in failed
     assert "has been written to or replaced since" in wh.run("status").out
+    wh.run("refresh")
+    assert (wh.query("select sum(n) from fct_sales"), wh.recomputed("fct_sales")) == ([(10,)], None)
+
+    hook = "{{ config(post_hook='update {{ this }} set n = (select count(*) from {{ this }})') }}"
+    wh.model("fct_hooked", hook + "{{ fact('stg_sales', 'id', dates={'day_key': 'day'}) }}")
+    wh.model("agg_hooked", "{{ aggregate('fct_hooked', 'dim_date', measures=['n']) }}")
+    wh.run("refresh")
+    wh.csv("sales_3.csv", "id,who,day,n", "6,2,2025-04-01,1")
+    wh.run("refresh")
+    assert wh.query("select sum(n) from agg_hooked") == [(36,)]
 
     (wh.root / "landing.duckdb").unlink()
     for result in (wh.run("refresh", status=1), wh.run("audit", status=1), wh.spawn("build", program="dbt", status=2)):

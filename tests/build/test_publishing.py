@@ -144,7 +144,7 @@ def test_an_environment_variable_is_part_of_the_code(wh, monkeypatch):
 
 
 def test_every_published_relation_works_with_that_file_alone(wh, tmp_path):
-    wh.model("amounts", "{{ config(materialized='view') }} select amount from {{ ref('stg_orders') }}")
+    wh.model("amounts", "{{ config(materialized='view') }} select amount from {{ current_rows('stg_orders') }}")
     wh.model("raw", "{{ config(materialized='view') }} select * from read_csv('data/orders.csv')")
     for _ in range(2):
         wh.run("refresh", "--full-refresh")

@@ -46,6 +46,7 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
         "people",
         {"person": "smallint", "town": "varchar", "born": "date"} | stamp,
         key="person",
+        deleted_when="town = 'gone'",
         from_="people_*",
         **dated,
     )
@@ -82,13 +83,30 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
         f"""{{{{ periodic_snapshot('fct_moves', 'account', 'month', 'day', balances={{'balance': 'amount'}},
             levels={{'last_move': 'amount'}}, order_by='account', dimensions={owners}) }}}}""",
     )
+    wh.model("stg_large", "select * from {{ ref('stg_moves') }} where amount > 2")
+    wh.model(
+        "stg_shares", "select move, sum(amount) over (order by move) as so_far from {{ current_rows('stg_large') }}"
+    )
     wh.model("dim_town", "{{ derived_dimension('dim_person', 'town') }}")
+    wh.fact("shares", grain="move")
+    wh.model(
+        "towns",
+        "{{ config(materialized='incremental', unique_key='person') }} select person, town from {{ current_rows('stg_people') }}",
+    )
+    wh.write(
+        "models/_checks.yml",
+        """
+        models: [{name: stg_moves, columns: [{name: move, data_tests: [unique]}]}]
+        unit_tests:
+          - {name: shares, model: fct_shares, given: [{input: "ref('stg_shares')", rows: [{move: 1}]}], expect: {rows: [{move: 1}]}}""",
+    )
     wh.csv(
         "people_1.csv",
         "person,town,born,stamp,op",
         "1,Ayre,1980-01-01,2018-01-01,i",
         "2,,,2018-01-01,i",
         "2,,,2018-10-01,d",
+        "3,gone,,2018-02-01,i",
     )
     wh.csv("owners_1.csv", "account,person,stamp,op", "7,1,2018-01-01,i", "7,2,2018-11-04 01:00,i")
     wh.csv(
@@ -112,7 +130,7 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
         "1,Bath,1999-01-01,2018-11-03 23:59:59.999999,u",
         "2,Cork,,2018-12-01,i",
     )
-    wh.csv("moves_2.csv", "move,account,day,amount", "4,7,2018-09-30,-1", "5,7,2019-01-01,1")
+    wh.csv("moves_2.csv", "move,account,day,amount", "4,7,2018-09-30,-1", "5,7,2019-01-01,1", "6,,2018-11-04,1")
     for side in (wh, there):
         assert "ignored 1 change to Type 0" in side.run("refresh").err
     assert assert_same_stars(wh, there)["fct_months"] == 9

@@ -1,11 +1,10 @@
 """Random histories, delivered in random order and random batches, against the model in `model.py`."""
 
-import json
 from datetime import datetime, timedelta
-from itertools import pairwise
 
 from harness import END
 from kit import model
+from kit.deliveries import Feed
 
 TABLES = {
     "regions": {"region_id": "integer", "region": "varchar"},
@@ -55,11 +54,12 @@ def random_events(rng):
     ]  # fmt: skip
 
 
-def declare(wh):
+def declare(wh, technique):
     for table, columns in TABLES.items():
-        feed = {"capture": "feed", "changed_at": "at", "op": "op", "sequence": "n", "from_": f"{table}_*.jsonl"}
-        wh.declare(table, columns | {"at": "timestamp"}, key=KEYS[table], **feed)
-        wh.stage(table, f"select {', '.join(columns)}, _op, _changed_at, _batch_id, _seq from {{source}}")
+        wh.declare(table, columns | technique.columns, technique.source, key=KEYS[table], **technique.settings(table))
+        wh.stage(
+            table, f"select {', '.join(columns)}, _op, _changed_at, _batch_id, _seq from {{source}}", technique.source
+        )
     lookups = [{"to": "stg_towns", "on": "town_id"}, {"to": "stg_regions", "on": "region_id"}]
     wh.model("stg_person", f"{{{{ flatten('stg_people', key='person_id', lookups={lookups}) }}}}")
     wh.model("stg_sales", "{{ header_lines('stg_orders', 'stg_lines', grain=['order_id', 'line'], on='order_id') }}")
@@ -131,7 +131,12 @@ def expected(events):
 
 
 def expected_accounts(plans):
-    rows = [timeline[-1] for timeline in plans.values() if timeline[-1]["op"] == "upsert"]
+    # A row counts as written when it last came to differ.
+    rows = [
+        timeline[-1] | {"at": model.periods(timeline, TABLES["plans"])[-1][1]}
+        for timeline in plans.values()
+        if timeline[-1]["op"] == "upsert"
+    ]
     rows = sorted(
         (r for r in rows if not r["ends"] or r["ends"] > r["starts"]),
         key=lambda r: (r["starts"], r["at"], r["plan_id"]),
@@ -160,21 +165,17 @@ def actual(wh):
     return {name: set(rows) for name, rows in found.items()}
 
 
-def deliver(wh, rng, shares):
+def deliver(wh, rng, shares, technique=Feed):
     """Refreshes after each share of the events, and checks the warehouse against the model."""
-    events = random_events(rng)
-    rng.shuffle(events)
-    declare(wh)
-    cuts = [0, *(round(share * len(events)) for share in shares)]
+    source = technique(wh, rng, random_events(rng), TABLES, KEYS)
+    declare(wh, source)
     keys, used = {}, set()
-    for number, (start, end) in enumerate(pairwise(sorted(cuts))):
-        batch = events[start:end] + rng.sample(events[:end], 10)  # some come twice
-        for table in TABLES:
-            wh.csv(f"{table}_{number}.jsonl", *(json.dumps(e, default=str) for e in batch if e["table"] == table))
-        wh.run("refresh")
+    for number, share in enumerate(sorted(shares)):
+        seen = source.deliver(share)
+        wh.run("refresh", *source.options)
 
         found = actual(wh)
-        for name, rows in expected(events[:end]).items():
+        for name, rows in expected(seen).items():
             assert found[name] == rows, name
         assert (wh.recomputed("fct_sales") is None) == (wh.recomputed("person_history") is None) == (number == 0)
         now = {row[:2]: row[2] for row in wh.query("select person_id, valid_from, person_key from dim_person")}

@@ -91,7 +91,7 @@ def test_rules_warn_quarantine_and_stop_and_a_fix_at_either_end_loads_the_row(wh
         CY.format(low=3, stamp="2025-02-01"),
         DI,
     )
-    assert "plausible age" not in wh.run("refresh").err
+    assert '1 row breaks the rule "plausible age"' in wh.run("refresh").err
     versions = "select id, age, low, valid_from, valid_to from dim_person where id > 1 order by all"
     bo = [(2, 30, 1, at("2025-01-01"), at("2025-03-01")), (2, 31, 1, at("2025-03-01"), END)]
     assert wh.query(versions) == [*bo, (3, 40, 1, at("2025-01-01"), END)]
@@ -198,14 +198,12 @@ def test_a_declaration_that_would_give_wrong_values_fails_with_its_cause(wh):
     wh.declare("t", {"id": "integer", "code": "varchar", "n": "integer", "day": "date"}, capture="compare", key="id")
     wh.csv("t.csv", "id,code,n,day", "1,007,1,2025-01-01")
     wh.stage("t")
-    seed(wh, "numbers", "code,value", "007,Bond")
+    seed(wh, "numbers", "code,value", "1.10,Bond")
     seed(wh, "twice", "code,value", "a,x", "a,y")
     seed(wh, "by_source", "source,code,value", "crm,a,x")
     seed(wh, "units", "unit,base,factor", "kg,kg,1", "l,l,1")
-    seed(wh, "digits", "code,value", "a,007")
     seed(wh, "rates", "currency,valid_from,rate", "EUR,2025-01-01 09:00:00,1.3", "eur,2025-01-01 17:00:00,1.4")
     mistakes = {
-        "decode={'code': {'with': 'digits'}}": "took the values of digits for numbers",
         "currencies={'n': {'from': 'EUR', 'to': 'USD', 'at': 'day', 'with': 'rates'}}": "lists EUR 2025-01-01 twice",
         "rules={'r': {'column': 'code', 'min': 20}}": "which is varchar, with a number",
         "rules={'r': {'column': 'code', 'in': []}}": "nothing `in` its list",

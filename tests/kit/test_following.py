@@ -178,7 +178,7 @@ def test_a_newly_declared_column_adds_no_version_even_under_plain_dbt(shop):
 
 
 def test_sql_that_mixes_keys_is_still_right_when_one_row_changes(shop):
-    shop.stage("orders", "select *, count(*) over () as changes from {source}")
+    shop.stage("orders", "select *, count(*) over () as changes from {{ all_changes('files', 'orders') }}")
     shop.model(
         "fct_shares",
         "select *, amount / sum(amount) over () as share from (\n{{ fact('stg_plain', grain='order_id') }}\n)",

@@ -13,7 +13,7 @@ def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
     wh.model("stg_filtered", "select * from {{ ref('stg_orders') }} where status <> 'cancelled'")
     wh.model(
         "stg_joined",
-        "select o.*, label from {{ ref('stg_orders') }} as o left join {{ ref('stg_labels') }} using (status)",
+        "select o.*, label from {{ all_changes('stg_orders') }} as o left join {{ all_changes('stg_labels') }} using (status)",
     )
     wh.fact("filtered", grain="order_id")
     wh.dimension("filtered", "order_id")
@@ -30,7 +30,7 @@ def test_staging_that_makes_the_log_lie_fails_only_once_it_matters(wh):
     result = wh.run("refresh", status=1)
     for name in ("fct_filtered", "filtered_history"):
         assert 'leaves out a later change to ["1"]' in error_of(result, name)
-        assert "`where=` on fact(), or `meta.whctl.where`" in error_of(result, name)
+        assert "`where=` on fact(), after current_rows(), or with `meta.whctl.where`" in error_of(result, name)
     assert "flatten() or header_lines()" in error_of(result, "fct_joined")
     assert 'gave (code) = ["b"] to a row of orders that no longer has it' in error_of(result, "fct_by_code")
 
@@ -79,7 +79,7 @@ def test_a_wrong_declaration_is_named(wh):
     wh.declare("orders", ORDERS, capture="compare", key="order_id")
     wh.csv("orders.csv", "order_id,code,status", "1,a,open", "2,a,open")
     wh.stage("orders")
-    wh.model("stg_bare", "select order_id from {{ ref('stg_orders') }}")
+    wh.model("stg_bare", "select order_id, _op from {{ all_changes('stg_orders') }}")
     wh.model("stg_cte", "{{ config(materialized='ephemeral') }} select * from {{ ref('stg_orders') }}")
     wh.model("stg_clash", "{{ flatten('stg_orders', 'order_id', [{'to': 'stg_orders', 'on': 'order_id'}]) }}")
     wh.fact("shared", "stg_orders", grain="code")
@@ -97,7 +97,7 @@ def test_a_wrong_declaration_is_named(wh):
         "fct_typo": "grain names `order`, which is not a column",
         "fct_measure": "the measure status is varchar",
         "fct_date": "code is varchar, where a date or a timestamp is needed",
-        "fct_bare": "stg_bare has no column _op",
+        "fct_bare": "stg_bare has no column _changed_at",
         "fct_cte": "must be a view or a table",
         "stg_clash": "two columns named code. Give stg_orders a `prefix`",
         "setting_history": "unknown key `type1`",
@@ -115,7 +115,7 @@ def test_the_star_test_fails_on_each_kind_of_damage(wh):
     damage = {
         "dim_a": ("insert into {{ this }} select * replace (9 as k) from {{ this }} where k = 1", ["more than one current", "overlap"]),
         "dim_b": ("update {{ this }} set k = 1", ["the key is not unique", "unknown member is missing"]),
-        "dim_c": ("update {{ this }} set valid_to = valid_from where k = 1", ["empty range", "is_current disagrees"]),
+        "dim_c": ("update {{ this }} set valid_to = valid_from where k = 1", ["empty range", "is_current is not"]),
         "fct_a": ("update {{ this }} set order_id = 1", ["the grain is not unique", "k is not the version in force"]),
         "fct_b": ("update {{ this }} set k = 99, d = 19990101", ["k is not the version in force", "d is not in dim_date"]),
     }  # fmt: skip

@@ -11,7 +11,7 @@ DELIVERIES = [
 STOCK = """
 {% snapshot NAME %}
 {{ config(unique_key='customer_id', updated_at='updated_at', STRATEGY) }}
-select customer_id, state, phone, updated_at from {{ ref('stg_customer') }} order by _seq desc limit 1
+select customer_id, state, phone, updated_at from {{ all_changes('stg_customer') }} order by _seq desc limit 1
 {% endsnapshot %}"""
 
 

@@ -47,6 +47,6 @@ def test_a_migration_that_is_killed_leaves_format_1_for_plain_dbt_to_migrate(old
     assert old.landed("select format_version from _whctl.landing") == [(1,)]
 
     old.stage("t")
-    old.model("copy", "select id, v from {{ ref('stg_t') }}")
+    old.model("copy", "select id, v from {{ current_rows('stg_t') }}")
     old.spawn("run", "--select", "+copy", program="dbt")
-    assert old.query("from copy") + old.landed("select format_version from _whctl.landing") == [(1, "a"), (2,)]
+    assert old.query("from copy") + old.landed("select format_version from _whctl.landing") == [(1, "a"), (3,)]

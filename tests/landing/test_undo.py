@@ -99,16 +99,16 @@ def test_a_named_batch_stays_out_while_later_files_load_again(wh):
     assert "Pass --yes" in wh.run("undo", status=2).err
 
     shown = undo(wh, "--batch", "2")
-    assert "2.csv will be left out" in shown and "reads 3.csv again" in shown and "delivered again: 4.csv" in shown
+    assert "2.csv will be left out" in shown and "reads 3.csv again" in shown and "lands 4.csv again" in shown
     assert wh.landed('select n from _whctl."undone.files.t.2" order by n') == [(2,), (3,), (4,)]
     assert "already undone" in wh.run("undo", "--batch", "3", status=2).err
     assert "2.csv: left out" in wh.run("extract").err
-    assert wh.log("files.t", "n, _batch_id > 4") == [(1, False), (3, True)]
+    assert wh.log("files.t", "n, _batch_id > 4") == [(1, False), (3, True), (4, True)]
 
     wh.run("extract", "--accept-undone", "files.t")
     listed = json.loads(wh.run("status", "--batches", "--format", "json").out)
     assert [(batch["files"][0], bool(batch["undone"])) for batch in listed] == [
-        ("2", False), ("3", False), ("4", True), ("3", True), ("2", True), ("1", False)
+        ("2", False), ("4", False), ("3", False), ("4", True), ("3", True), ("2", True), ("1", False)
     ]  # fmt: skip
 
 

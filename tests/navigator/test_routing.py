@@ -6,6 +6,7 @@ import platform
 import random
 import shutil
 
+import duckdb
 import pyarrow
 import pytest
 
@@ -128,6 +129,81 @@ def test_random_star_queries_are_the_same_and_routed_when_they_can_be(navigator,
         assert bool(routed(navigator, query)) == can_be_routed, query
         eligible += can_be_routed
     assert 40 < eligible < 100
+
+
+ODD_ITEMS = [
+    *(f"{name}(0.5) within group (order by {{c}})" for name in ("percentile_cont", "percentile_disc")),
+    "mode() within group (order by {c})",
+    "quantile_disc({c}, 0.5)",
+    "len(list({c} order by {c}))",
+    "list_sum(list_transform([1, 2], lambda x: x * min({c})))",
+    "list_sum(list_transform([1, 2], lambda units: units + count(*)))",
+    "sum(list_sum(list_transform([1], lambda units: units)))",
+    "list_sum([units * 2 for units in [count(*)]])",
+    "(select count(*) from dim_date as o where o.year = min(d.year))",
+    "(select max(o.size) + sum(f.units) from dim_product as o)",
+    "(select count(*) from fct_targets)",
+    "max({c}) filter (where {c} > 1)",
+    "sum(units) filter (where exists (select 1 from dim_store as o where o.store_id = s.store_id))",
+    "sum(units order by {c})",
+    "count(distinct ({c}, category))",
+    "unnest([count(*), 1])",
+    "lag(sum(units) ignore nulls) over (order by sum(units), min({c}))",
+    "sum(sum(units)) over (order by min({c}) range between 1 preceding and current row)",
+    "{'n': count(*)}.n",
+    "wavg({c}, 1)",
+    "mine(sum(units))",
+    *(
+        ["sum(units)", "count(*)", "coalesce(min({c}), 0) + sum(amount)", "case when count(*) > 9 then max({c}) end"]
+        * 5
+    ),
+]
+ODD_CONDITIONS = [
+    "exists (select 1 from fct_targets as t where t.product_key = f.product_key)",
+    "exists (select 1 from dim_product as o where o.category = p.category and o.size > 9)",
+    "{c} >= (select min(o.month) from dim_date as o where o.year = d.year)",
+    "f.units > (select avg(units) from fct_sales as o where o.store_key = f.store_key)",
+    "{c} = any (select 1 union all select units)",
+    "len(list_filter([1, 2, 2025], lambda x: x = {c})) > 0",
+    "len(list_filter([1, 2], lambda x: x = units)) > 0",
+    "mine({c}) > 2",
+    *(["{c} in (select year from dim_date)", "{c} between 1 and 2024", "category like 'c%'", "true"] * 3),
+]
+
+
+def test_generated_queries_with_odd_constructs_are_the_same_routed_and_unrouted(wh, tmp_path):
+    copy = Warehouse(tmp_path)
+    shutil.copy(wh.root / "warehouse.duckdb", tmp_path)
+    copy.tamper("create macro mine(x) as x + (select count(*) from fct_targets)")
+    rng, outcomes = random.Random(0), []
+    with Navigator(tmp_path / "warehouse.duckdb") as navigator:
+        for _ in range(300):
+            groups = rng.sample(["category", "region", "d.year"], rng.randrange(3))
+            items = [f"{item} as m{n}" for n, item in enumerate(rng.sample(ODD_ITEMS, 2))]
+            query = f"select {', '.join(groups + items)} from {JOINED} where {rng.choice(ODD_CONDITIONS)}"
+            query = query.replace("{c}", rng.choice(["d.quarter", "d.year", "month"]))
+            query += f" group by {', '.join(groups)}" * bool(groups)
+            try:
+                outcomes.append(bool(routed(navigator, query)))
+            except duckdb.BinderException:  # DuckDB does not take every mixture
+                assert not navigator.plan(query).aggregates, query
+    assert outcomes.count(True) > 40 and outcomes.count(False) > 100
+
+
+def test_a_new_navigator_sees_the_newest_load_though_the_process_holds_an_older_one(tmp_path):
+    def publish(n):
+        with duckdb.connect(tmp_path / "next.duckdb") as con:
+            con.execute(f"create table t as select {n} as n")
+        (tmp_path / "next.duckdb").replace(tmp_path / "warehouse.duckdb")
+
+    publish(1)
+    with (
+        duckdb.connect(tmp_path / "warehouse.duckdb", read_only=True),
+        Navigator(tmp_path / "warehouse.duckdb") as older,
+    ):
+        publish(2)
+        with Navigator(tmp_path / "warehouse.duckdb") as newer:
+            assert [each.query("from t")[0][0].as_py() for each in (older, newer)] == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 {%- do config(materialized='view', meta={'whctl_star': star}, pre_hook=['{{ whctl_forget_years() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if fiscal_year_starts not in range(1, 13) %}{% do whctl_fail('fiscal_year_starts is a month, from 1 to 12.') %}{% endif -%}
 {%- set parts = adapter.dispatch('whctl_day_parts')('day') -%}
+{%- call whctl_generated() %}
 with days as (
     select day, day + interval '{{ (13 - fiscal_year_starts) % 12 }}' month as fiscal_day
     from ({{ adapter.dispatch('whctl_days')() }}) as days
@@ -37,6 +38,7 @@ select
     case when day is not null then holiday is not null end as is_holiday
 from days
 left join holidays on holidays.falls_on = days.day
+{%- endcall %}
 {% endmacro %}
 
 {#- The calendar's levels, each with its key and the columns that are the same all through it. A week is in no month. -#}

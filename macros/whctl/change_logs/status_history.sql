@@ -26,11 +26,11 @@ live as (
         *,
         coalesce({{ whctl_instant(effective_at, columns, 'source', 'start') }}, {{ whctl_earliest() }}) as _starts,
         {{ whctl_instant(ends_at, columns, 'source', 'start') if ends_at else 'cast(null as timestamp(6))' }} as _ends
-    from ({{ whctl_latest('changes', row_key) }}) as source
-    where _op = 'upsert' and {{ whctl_all_keys() }}
+    from ({{ whctl_states('changes', row_key, columns, columns | reject('in', row_key)) }}) as source
+    where _until is null and {{ whctl_all_keys() }}
 ),
 
--- Of two rows with one effective date, the one written last holds.
+-- Of two rows with one effective date, the one that changed last holds.
 ranked as (
     select
         *,

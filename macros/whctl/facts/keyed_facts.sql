@@ -53,7 +53,7 @@ from facts
 
 {#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the condition to be `counted`. -#}
 {% macro whctl_ordinary_rows(name, where=none) %}
-    {% set columns = whctl_columns(whctl_ref(name)) %}
+    {% set columns = whctl_columns(whctl_relation(whctl_node(name))) %}
     {% if '_op' in columns %}
         {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Name a model that reads its current_rows(), or a fact() of it.') %}
     {% endif %}

@@ -93,7 +93,9 @@ class Journey:
             upserts = "(" + " union all ".join(f"select * from {rows} as source" for rows in staged) + ")"
             same, later = [*key, "_changed_at", *NUMBERING], self._later(log, key)
             is_over = f"not {among(current, same)} and ({among(later, same)} or _changed_at >= {END_OF_TIME})"
-            account.explain(f"replaced by later rows of their key in {model.name}", -self._figures(where(upserts, is_over)))
+            account.explain(
+                f"replaced by later rows of their key in {model.name}", -self._figures(where(upserts, is_over))
+            )
             stale = self._figures(where(current, f"not {among(upserts, same)}"))
             if stale.rows and not account.problems:
                 what = f"{counted(stale.rows, 'live row')} of {model.name} came from no live row of its source"

@@ -41,7 +41,6 @@ from whctl.storage import explaining_storage, is_damage
 if TYPE_CHECKING:
     from whctl.trino.building import TrinoPublication
 
-_WAS_WRITTEN = "Something else has written to the warehouse. If it edited these rows, `--full-refresh` recomputes them."
 _NOT_PUBLISHED = "Nothing was published. What was landed waits for the next refresh."
 
 
@@ -220,8 +219,6 @@ def _build_a_copy(
         built = _build(project, draft, progress, full_refresh, is_append_only)
     except (WhctlError, duckdb.Error) as error:
         if not is_damage(error):
-            if is_strange and not full_refresh and "Test star_" in str(error):
-                error.args = (f"{error}\n\n{_WAS_WRITTEN}",)
             raise
         publication.copy()
         if not publication.leave_damage_out(progress):

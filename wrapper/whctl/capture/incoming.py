@@ -147,9 +147,13 @@ def _added(con: sql.Connection, table: Table, typed: str) -> dict[str, tuple[str
 
 def _note_offsets(job: Extraction, raw: Raw) -> None:
     """A time that came with its own zone must stay as it is if the declared zone is later changed."""
-    for column in job.table.read_columns:
+    for column in job.table.columns:
         if column.type.kind == "timestamp" and column.name not in job.layout.with_offsets:
-            first = f"select cast({column.slot} as varchar) from {{}} where {column.slot} is not null limit 1".format
+            text = f"cast({column.slot} as varchar)"
+            # A sequence can move a time in the hour that clocks repeat, which it must not do to even one with a zone.
+            is_ordered = job.table.sequence and column is job.table.changed_at
+            order = f"order by regexp_matches({text}, {sql.text(_ENDS_IN_A_ZONE.pattern)}) desc" if is_ordered else ""
+            first = f"select {text} from {{}} where {column.slot} is not null {order} limit 1".format
             cell = sql.value(job.con, first("raw"))
             if cell and raw.as_written:
                 cell = sql.value(job.con, first(f"({raw.as_written})"))

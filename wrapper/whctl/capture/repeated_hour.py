@@ -14,13 +14,9 @@ from whctl.landing.seals import resealing
 def is_ambiguous(table: Table, layout: Layout) -> bool:
     """Whether the table has a sequence, and times that can fall in such an hour."""
     stamp = table.changed_at
-    is_zoneless = stamp and stamp.type.kind == "timestamp" and stamp.name not in layout.with_offsets
-    return bool(
-        table.sequence
-        and is_zoneless
-        and table.timezone != "UTC"
-        and not ((stamp and stamp.date_format) or "").startswith("unix")
-    )
+    if not (table.sequence and stamp and stamp in table.columns and stamp not in table.key):
+        return False
+    return stamp.type.kind == "timestamp" and stamp.name not in layout.with_offsets and table.timezone != "UTC"
 
 
 def as_landed(con: sql.Connection, table: Table) -> None:
@@ -65,14 +61,12 @@ def find_misplaced(con: sql.Connection, table: Table, keys: str) -> bool:
 
 
 def move_misplaced(con: sql.Connection, table: Table) -> None:
-    log, stamp = Log(con, table), table.changed_at
+    assert table.changed_at
+    log, stamp = Log(con, table), sql.name(table.changed_at.name)
     agrees = " and ".join(f"log.{log.names[slot]} = misplaced.{slot}" for slot in log.key)
-    own_stamp = (
-        f", {sql.name(stamp.name)} = _placed" if stamp and stamp in table.columns and stamp not in table.key else ""
-    )
     with resealing(con, log.relation):
         con.execute(f"""
-            update {log.relation} as log set _changed_at = _placed{own_stamp} from misplaced
+            update {log.relation} as log set _changed_at = _placed, {stamp} = _placed from misplaced
             where {agrees} and log._changed_at = misplaced._changed_at and log._seq = misplaced._seq""")
 
 

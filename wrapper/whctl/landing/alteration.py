@@ -21,9 +21,6 @@ class Alteration:
             raise cannot_continue(self.table, f"the key [{', '.join(landed.key)}]")
         declared.revision += 1
         declared.with_offsets = [name for name, origin in self.origins.items() if origin in landed.with_offsets]
-        declared.with_offsets += [
-            name for name in landed.with_offsets if name not in landed.types
-        ]  # a feed's own stamp
         declared.unfilled = {}
         for name in landed.types.keys() - set(self.origins.values()):
             self._retire(name)

@@ -79,7 +79,7 @@ def _is_number(value: exp.Expr, name: str) -> bool:
     if isinstance(value, exp.Literal):
         return value.name.isdecimal() and int(value.name) <= _MOST[name]
     return isinstance(value, exp.Year | exp.Month | exp.Quarter | exp.Extract) or (
-        isinstance(value, exp.Add | exp.Sub | exp.Paren) and _is_number(value.this, name)
+        isinstance(value, exp.Add | exp.Sub | exp.Paren) and (value.this.is_number or _is_number(value.this, name))
     )
 
 

@@ -54,9 +54,13 @@ class Follower:
         """`keys` is a relation with the columns of `key`. `log` stands for the model's relation, if it is a snapshot's query."""
         origins = self.graph.origins_behind(model) if log else self.graph.origins(model)
         rows = self._keep(where(log or relation(model), among(keys, names(key))))
+        columns = {name.lower() for name in self.engine.columns(rows)}
         for origin in origins:
             own = self.graph.key(origin)
-            if origin is model and own == list(key):
+            if "_seq" not in columns:  # ordinary rows, which lead to a log's changes only if they still have its key
+                if columns >= {name.lower() for name in own}:
+                    self._log(origin, rows, f"has its key, and is read by {model.name}", origin, relation(origin))
+            elif origin is model and own == list(key):
                 self._log(origin, keys, role, model, rows)
             else:
                 found = self._same_changes(origin, rows, key)
