@@ -18,5 +18,5 @@ def test_the_tutorial_gives_the_output_that_it_shows(tmp_path):
             elif (result := here.run(*arguments)) and arguments[0] == "query":
                 printed.append(result.out)
 
-    assert len(shown) == 2
+    assert len(shown) == 3
     assert printed == shown
