@@ -98,7 +98,11 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
         """
         models: [{name: stg_moves, columns: [{name: move, data_tests: [unique]}]}]
         unit_tests:
-          - {name: shares, model: fct_shares, given: [{input: "ref('stg_shares')", rows: [{move: 1}]}], expect: {rows: [{move: 1}]}}""",
+          - name: shares
+            model: fct_shares
+            given: [{input: "ref('stg_shares')", rows: [{move: 1}]}]
+            expect: {rows: [{move: 1}]}
+        """,
     )
     wh.csv(
         "people_1.csv",
