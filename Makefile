@@ -26,6 +26,7 @@ lint: build
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
 	$(RUN) sqlfluff lint models tests/dbt
 
 .venv/.synced: pyproject.toml uv.lock | $(UV)

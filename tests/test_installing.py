@@ -19,6 +19,6 @@ def test_the_wheel_alone_makes_and_refreshes_the_demo(tmp_path):
             [sys.executable, *arguments], cwd=tmp_path, env=environment, check=True, capture_output=True, text=True
         ).stdout
 
-    assert python("-c", "from whctl.scaffold.kit import *; print(reference_project())").startswith(str(tmp_path))
+    assert python("-c", "from whctl.commands.kit import *; print(reference_project())").startswith(str(tmp_path))
     python("-m", "whctl", "init", "x", "--demo", "--scale", "0.1")
     assert "Published" in python("-m", "whctl", "refresh", "--project-dir", "x")

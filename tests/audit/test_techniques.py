@@ -15,7 +15,8 @@ def wh(built, tmp_path):
     wh = Warehouse.new(tmp_path / "wh")
     wh.run("extract")
     shutil.copy(built.root / "warehouse.duckdb", wh.root)
-    wh.tamper("update _whctl.build set nodes = '[]', seals = '{}', last_batch_id = 1000; delete from _whctl.published")
+    wh.tamper("""update _whctl.build set record = json_merge_patch(record, '{"nodes": [], "seals": null, "last_batch_id": 1000}');
+        delete from _whctl.published""")
     return wh
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from forks import dying, forked
 from harness import END, Warehouse, at
-from whctl.stat import signature
+from whctl.common.stat import signature
 
 VERSIONS = "select price, valid_from, valid_to from dim_item where id = 1 order by valid_from"
 JANUARY, FEBRUARY, MARCH = at("2025-01-01"), at("2025-02-01"), at("2025-03-01")
@@ -64,16 +64,16 @@ def test_a_refresh_killed_at_each_step_leaves_a_whole_load_and_the_next_is_right
         "after whctl.landing.loads:_write",
         "after whctl.landing.log:Log.append",
         "after whctl.landing.batches:record",
-        "before whctl.landing.layout:mark_extracted",
-        "after whctl.build.publish:Publication.copy",
+        "before whctl.landing.landed_schema:mark_extracted",
+        "after whctl.engines.duckdb.publish:WarehouseFile.copy",
     ]:
         kill(wh, place, "refresh")
         assert seen(wh) == ONE
     kill(wh, "before whctl.cli.output:_Progress.step", "refresh", when=lambda _, step: step == "Building total")
     assert seen(wh) == ONE
-    kill(wh, "after whctl.build.publish:_flush", "refresh")  # all but the rename
+    kill(wh, "after whctl.engines.duckdb.publish:_flush", "refresh")  # all but the rename
     assert seen(wh) == ONE
-    kill(wh, "after whctl.build.publish:Publication.publish", "refresh")
+    kill(wh, "after whctl.engines.duckdb.publish:WarehouseFile.publish", "refresh")
     assert seen(wh) == TWO
     assert "was killed" in wh.run("status", "--check", status=1).out
 
@@ -91,11 +91,11 @@ def test_an_undo_killed_at_each_step_takes_back_one_load(wh):
     bad = seen(wh)
     for place, rows in [
         ("after whctl.landing.loads:_write", 300),
-        ("before whctl.landing.undo:_put_ledger_back", 300),
-        ("after whctl.build.undo:take_back", 300),
+        ("before whctl.landing.undo:_put_manifest_back", 300),
+        ("after whctl.commands.undo:take_back", 300),
         ("before whctl.landing.loads:save_summary", 200),
-        ("after whctl.build.publish:Publication.copy", 200),
-        ("after whctl.build.publish:_flush", 200),
+        ("after whctl.engines.duckdb.publish:WarehouseFile.copy", 200),
+        ("after whctl.engines.duckdb.publish:_flush", 200),
     ]:
         kill(wh, place, "undo", "--yes")
         assert (seen(wh), wh.landed("select count(*) from files.items")) == (bad, [(rows,)])
@@ -172,8 +172,8 @@ def test_a_damaged_warehouse_is_a_message_and_is_rebuilt_with_no_source(wh):
         [(block,)] = wh.query("select max(block_id) from pragma_storage_info('snapshots.item_history')")
         damage(wh, 3 * 4096 + block * 262_144 + 100)
         if is_unnoticed:  # as when the disk itself decays: the file's times do not move, and a build stumbles on it
-            made_from = {"warehouse": signature((wh.root / "warehouse.duckdb").stat())}
-            wh.write(".whctl/published.json", json.dumps({"made_from": made_from}))
+            note = {"signature": signature((wh.root / "warehouse.duckdb").stat())}
+            wh.write(".whctl/warehouse.json", json.dumps(note))
         assert is_rebuilt("kept as warehouse.duckdb.damaged")
 
     with duckdb.connect(wh.root / "other.duckdb") as other:

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from harness import at
-from whctl.readers import delimited
+from whctl.sources.files import delimited
 
 ITEMS = {"id": "integer", "value": "varchar"}
 
@@ -209,7 +209,7 @@ def test_static_without_a_key_may_change_every_row_but_not_lose_them(wh):
 
 
 def test_a_step_that_does_not_fit_the_memory_bound_is_given_more(wh, monkeypatch):
-    monkeypatch.setattr("whctl.capture.workers._MEGABYTES_PER_THREAD", 1)
+    monkeypatch.setattr("whctl.extract.runner.workers._MEGABYTES_PER_THREAD", 1)
     wh.csv("t.csv", "id,v", "1,a", "2,b")
     wh.declare("t", {"id": "bigint", "v": "varchar"}, capture="compare", key="id")
     wh.run("extract")

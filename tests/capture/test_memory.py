@@ -1,6 +1,6 @@
 import pytest
 
-from whctl import sql
+from whctl.common import sql
 
 
 @pytest.mark.parametrize(("given", "shown"), [("512MiB", "512.0 MiB"), ("1.5 gib", "1.5 GiB"), ("4GB", "3.7 GiB")])

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import at
-from whctl.capture.schedule import is_open
 from whctl.config.project import find_project
 from whctl.config.sources import load_tables
+from whctl.extract.runner.schedule import is_open
 
 
 def declare(wh, name, source="files", **settings):
@@ -81,7 +81,7 @@ def t():
     )
     calls = wh.write("calls", "")
     wh.declare("t", {"id": "bigint"}, "api", "api.py", capture="static")
-    wh.model("ids", "select id from {{ source('api', 't') }}")
+    wh.model("ids", "select id from {{ current_rows(source('api', 't')) }}")
     process = wh.start("refresh", "--every", "1s")
     while calls.read_text() != "xx":
         assert process.poll() is None, process.communicate()

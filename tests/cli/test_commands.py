@@ -89,7 +89,9 @@ def test_every_command_option_and_setting_is_in_the_docs():
             yield from words(subcommand)
 
     commands = (REPOSITORY / "docs/commands.md").read_text()
-    assert [word for word in words(typer.main.get_command(app)) if word not in commands] == []
+    assert [
+        word for word in words(typer.main.get_command(app)) if not re.search(rf"(?<![\w-]){word}(?![\w-])", commands)
+    ] == []
     docs = "".join(path.read_text() for path in (REPOSITORY / "docs").glob("*.md"))
     settings = {
         field.alias or name

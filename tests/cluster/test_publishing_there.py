@@ -6,7 +6,7 @@ import pytest
 from forks import dying, forked
 from on_trino import OnTrino
 from whctl.config.project import find_project
-from whctl.trino.cluster import Cluster, ClusterError
+from whctl.engines.trino.cluster import Cluster, ClusterError
 
 SEEN = "select (select count(*) from dim_person), (select sum(n) from fct_sales), (select count(*) from fct_sales)"
 KEYS = "select who, town, person_key from dim_person order by person_key"
@@ -53,10 +53,11 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
     wh.csv("people.csv", "who,town", "1,Ayr", "2,Cork")
     wh.csv("sales_2.csv", "id,who,n", "3,1,100")
     kill(
-        "after whctl.trino.cluster:Cluster.rows", lambda _, query: query.startswith("insert into") and "sales" in query
+        "after whctl.engines.trino.cluster:Cluster.rows",
+        lambda _, query: query.startswith("insert into") and "sales" in query,
     )
     assert there.query(SEEN) == [(3, 11, 2)]
-    kill("before whctl.trino.publishing:_switch")
+    kill("before whctl.engines.trino.publishing:_switch")
     assert there.query(SEEN) == [(3, 11, 2)]
 
     wh.csv("sales_3.csv", "id,who,n", "1,1,1000")
@@ -64,7 +65,7 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
     kill(f"after {statement}", lambda _, query, *rest: 'delete from "faults"."main"."fct_sales"' in query)
     assert there.query("select count(*) from main.fct_sales") < [(3,)]
     assert there.query(SEEN) == [(3, 11, 2)]
-    kill("after whctl.trino.publishing:_switch")
+    kill("after whctl.engines.trino.publishing:_switch")
     assert there.query(SEEN) == [(4, 1110, 3)]
 
     there.run("refresh")

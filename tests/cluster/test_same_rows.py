@@ -91,18 +91,13 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
     wh.fact("shares", grain="move")
     wh.model(
         "towns",
-        "{{ config(materialized='incremental', unique_key='person') }} select person, town from {{ current_rows('stg_people') }}",
+        "{{ config(materialized='incremental', incremental_strategy='delete+insert', unique_key='person') }}"
+        " select person, town from {{ current_rows('stg_people') }}",
     )
+    unit_test = """{name: shares, model: fct_shares, given: [{input: "ref('stg_shares')", rows: [{move: 1}]}], expect: {rows: [{move: 1}]}}"""
     wh.write(
         "models/_checks.yml",
-        """
-        models: [{name: stg_moves, columns: [{name: move, data_tests: [unique]}]}]
-        unit_tests:
-          - name: shares
-            model: fct_shares
-            given: [{input: "ref('stg_shares')", rows: [{move: 1}]}]
-            expect: {rows: [{move: 1}]}
-        """,
+        f"models: [{{name: stg_moves, columns: [{{name: move, data_tests: [unique]}}]}}]\nunit_tests: [{unit_test}]",
     )
     wh.csv(
         "people_1.csv",

@@ -203,7 +203,7 @@ def test_drift_is_reported_or_stops_that_table(wh, db):
     [("1 / (n - 9000)", "division by zero"), ("pg_terminate_backend(pg_backend_pid())::int", "Trying again")],
 )
 def test_a_reading_that_fails_part_way_lands_nothing(wh, db, fault, message, monkeypatch):
-    monkeypatch.setattr("whctl.capture.workers._RETRY_AFTER_SECONDS", (0,))
+    monkeypatch.setattr("whctl.extract.runner.workers._RETRY_AFTER_SECONDS", (0,))
     db.run(
         f"create view t as select n as id, case when n = 9000 then {fault} end as v from generate_series(1, 20000) as n"
     )

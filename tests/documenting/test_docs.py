@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from harness import Warehouse, at
-from whctl.documenting.charts import charts
-from whctl.documenting.loads import read_loads
+from whctl.commands.docs.charts import charts
+from whctl.commands.docs.loads import read_loads
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 DESCRIPTION = "=1+1 </style></script><script>alert(2)</script>\x07"

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from forks import forked
-from whctl.landing.places import with_places
+from whctl.landing.row_provenance import with_file_and_line
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_format_1_is_read_whole_and_its_history_goes_on(old):
     assert json.loads(old.run("status", "--format", "json").out)[0]["open_rejects"] == 1
     old.csv("t.csv", "id,v", "1,a", "2,b")
     old.run("extract")
-    assert old.landed(f"select id, _batch_id, line from {with_places('from files.t')} order by id") == [
+    assert old.landed(f"select id, _batch_id, line from {with_file_and_line('from files.t')} order by id") == [
         (1, 1, None),
         (2, 2, 3),
     ]
@@ -33,7 +33,7 @@ def test_format_1_is_read_whole_and_its_history_goes_on(old):
 
 def test_a_migration_that_is_killed_leaves_format_1_for_plain_dbt_to_migrate(old):
     def die_before_commit():
-        from whctl import sql
+        from whctl.common import sql
 
         @contextmanager
         def transaction(con):

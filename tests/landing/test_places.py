@@ -5,14 +5,16 @@ import duckdb
 import openpyxl
 import pytest
 
-from whctl.landing.places import with_places
+from whctl.landing.row_provenance import with_file_and_line
 
 COLUMNS = {"id": "integer", "v": "varchar"}
 
 
 def places(wh, columns="id"):
     wh.run("extract")
-    return wh.landed(f"select {columns}, file, line from {with_places('from files.t')} order by _batch_id, id, _seq")
+    return wh.landed(
+        f"select {columns}, file, line from {with_file_and_line('from files.t')} order by _batch_id, id, _seq"
+    )
 
 
 def sheet():

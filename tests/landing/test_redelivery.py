@@ -8,7 +8,7 @@ COLUMNS = {"id": "integer", "n": "integer"}
 @pytest.fixture
 def undo(wh, monkeypatch):
     """Takes batches back and builds nothing, since these tests read only the landing."""
-    monkeypatch.setattr("whctl.build.undo.is_published", lambda *_: True)
+    monkeypatch.setattr("whctl.commands.undo.is_published", lambda *_: True)
     return lambda *options, status=0: wh.run("undo", "--yes", *options, status=status)
 
 

@@ -1,7 +1,7 @@
 import random
 from itertools import combinations
 
-from whctl.matching.clusters import Groups, Link
+from whctl.build.tasks.matching.clusters import Groups, Link
 
 
 def test_groups_equal_those_of_joining_sets_one_link_at_a_time():
@@ -14,7 +14,7 @@ def test_groups_equal_those_of_joining_sets_one_link_at_a_time():
             is_allowed = not any({a, b} <= union for a, b in apart)
             assert groups.join(Link(one, other, 1, "")) == is_allowed
             sets |= dict.fromkeys(union, union) if is_allowed else {}
-        assert [groups.eldest(record) for record in range(12)] == [min(sets[record]) for record in range(12)]
+        assert [groups.root(record) for record in range(12)] == [min(sets[record]) for record in range(12)]
 
 
 def test_a_weak_link_is_doubtful_once_for_two_groups_and_never_after_a_decision():

@@ -12,9 +12,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from whctl import sql
-from whctl.errors import ConfigError
-from whctl.matching.probabilistic import score_pairs
+from whctl.build.tasks.matching.probabilistic import score_pairs
+from whctl.common import sql
+from whctl.common.errors import ConfigError
 
 PEOPLE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "people.py"))
 FEBRL = {

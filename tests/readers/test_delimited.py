@@ -9,11 +9,11 @@ from decimal import Decimal
 import duckdb
 import pytest
 
+from whctl.common.errors import SourceError
 from whctl.config.project import find_project
 from whctl.config.sources import load_tables
-from whctl.errors import SourceError
-from whctl.readers import delimited, limits
-from whctl.readers.clean_csv import read_if_clean
+from whctl.sources.files import delimited, limits
+from whctl.sources.files.clean_csv import read_if_clean
 
 COLUMNS = {"code": "varchar", "name": "varchar", "sold_on": "date", "amount": "decimal(10,2)"}
 HEADER, *LINES = [
@@ -245,12 +245,12 @@ def test_the_fast_path_agrees_with_the_general_one_and_damage_never_crashes_eith
             text = text[:at] + rng.choice(["", *pieces]) + text[at + rng.randrange(2) :]
         path.write_bytes(text.encode())
         try:
-            delimited.read_any(con, path, table, table.columns)
-            expected = con.execute("select c0, c1, _line, _problem from raw").fetchall()
+            slow = delimited.read_any(con, path, table, table.columns)
+            expected = con.execute(f"select c0, c1, _line, _problem from {slow.relation}").fetchall()
         except SourceError as error:
             expected = str(error)
         if raw := read_if_clean(con, path, table, table.columns):
-            found = con.execute("select c0, c1 from raw").fetchall()
+            found = con.execute(f"select c0, c1 from {raw.relation}").fetchall()
             lines = {n: line + n - row for row, line in raw.runs() for n in range(row, len(found))}
             assert [(*row, lines.get(n), None) for n, row in enumerate(found)] == expected, repr(text)
             taken += 1

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from whctl.errors import ConfigError
-from whctl.readers.fixed.copybook import parse_copybook
-from whctl.readers.fixed.pictures import display_number, picture, stored_number
+from whctl.common.errors import ConfigError
+from whctl.sources.files.fixed.copybook import parse_copybook
+from whctl.sources.files.fixed.pictures import display_number, picture, stored_number
 
 COPYBOOK = """\
 000100 01  ENTRY.                                                       LEDGER01

@@ -64,12 +64,19 @@ def test_a_damaged_file_is_refused_with_the_cause(wh, name, content, message):
     assert message in wh.read(name, content, COLUMNS, status=1)
 
 
-def test_a_damaged_document_never_gives_rows_that_json_itself_would_refuse(wh):
-    rng = random.Random(1)
+def test_a_damaged_document_is_refused_if_json_itself_would_refuse_it_and_else_gives_its_records(wh):
+    rng, outcomes = random.Random(1), set()
     for number in range(25):
         at = rng.randrange(len(LIST))
         text = LIST[:at] + rng.choice(["", *'[]{},:"x']) + LIST[at + 1 :]
-        wh.write(f"data/{number}.json", text)
-        wh.declare("t", {"id": "varchar"}, capture="append", from_=f"{number}.json")
-        if wh.run("extract", status=None).status == 0:
-            assert isinstance(json.loads(text), list)
+        try:
+            records = json.loads(text)
+        except ValueError:
+            records = None
+        outcomes.add(records is None)
+        found = wh.read(f"{number}.json", text, {"id": "varchar"}, status=int(records is None))
+        if records is None:
+            assert f"{number}.json" in found, text
+        else:
+            assert len(found) == len(records), text
+    assert outcomes == {True, False}

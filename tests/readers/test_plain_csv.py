@@ -8,12 +8,12 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from whctl.capture.totals import drop_totals
+from whctl.common.errors import SourceError
 from whctl.config.project import find_project
 from whctl.config.sources import load_tables
-from whctl.errors import SourceError
-from whctl.readers import delimited
-from whctl.values.convert import convert
+from whctl.sources.files import delimited
+from whctl.sources.files.totals import drop_totals
+from whctl.sources.values.convert import convert
 
 NUMBERS = ["007", "1.0", "1.500", "2.6", "1e2", "0x1F", "1_000", "+5", "-0", "1,5", "(3)", "9" * 20, "12.", "1 234"]
 DAYS = ["2025-02-30", "2025-1-5", "31/01/2025", "infinity", "-infinity", "epoch", "12025-01-31", "0001-01-01 (BC)"]
@@ -63,12 +63,12 @@ def outcome(read, con, path, table):
     """Each row's values, what is wrong with it and its line, and then whether it was converted as it was read."""
     try:
         raw = read(con, path, table, table.columns)
-        convert(con, table, table.columns, raw)
-        warnings = raw.warnings + drop_totals(con, table.columns, raw)
+        typed = convert(con, table, table.columns, raw)
+        warnings = raw.warnings + drop_totals(con, table.columns, raw, typed)
     except SourceError as error:
         return str(error), False
     rows = con.execute(
-        "select c0::text, c1::text, c2::text, _reason, _column, _text, _line, _row from typed"
+        f"select c0::text, c1::text, c2::text, _reason, _column, _text, _line, _row from {typed}"
     ).fetchall()
     lines = {n: line + n - row for row, line in (raw.runs() if raw.runs else ()) for n in range(row, len(rows))}
     return (warnings, {row: (*cells, line or lines[row]) for *cells, line, row in rows}), bool(raw.as_written)

@@ -7,7 +7,7 @@ import pytest
 from harness import at
 from whctl.config.tables import Column
 from whctl.config.types import data_type
-from whctl.values.cells import read_cell
+from whctl.sources.values.cells import read_cell
 
 MONEY = "decimal(12,3)"
 

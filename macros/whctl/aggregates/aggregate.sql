@@ -9,7 +9,9 @@
 {%- if not whctl_are_built(whctl_refs([fact] + (levels.values() if levels is mapping else levels) | list + whctl_list(after))) -%}
     {{ return('select * from ' ~ whctl_ref(fact)) }}
 {%- endif -%}
-{%- call whctl_generated() %}{{ whctl_summary(whctl_aggregate_parts(star)) }}{% endcall %}
+{%- set parts = whctl_aggregate_parts(star) -%}
+{%- set rollups = whctl_rollups(parts) -%}
+{{ return(whctl_generated(whctl_summary(parts, rollups=rollups), star, rollups)) }}
 {% endmacro %}
 
 {#- The declaration with everything looked up: for each level its `role` in the fact, and for each measure its columns. -#}
@@ -60,60 +62,70 @@
     {{ return(keys) }}
 {% endmacro %}
 
-{#- The aggregate's query, over its fact or over a `parent` aggregate that serves. With `groups`, only those. -#}
-{% macro whctl_summary(parts, parent=none, groups=none) %}
-{%- set keys = parts.levels | map(attribute='key') | list -%}
-with
-{%- for level in parts.levels %}
-{%- set finer = (parent.levels | selectattr('role', '==', level.role) | first).to if parent else level.base %}
-{%- set finer_key, own_key = whctl_name(whctl_star(whctl_node(finer)).key), whctl_name(whctl_star(whctl_node(level.to)).key) %}
-keys_{{ loop.index }} as (
-    {%- call whctl_watched() %}
-    select finer.{{ finer_key }} as _finer, level.{{ own_key }} as _key
-    from {{ whctl_relation(whctl_node(finer)) }} as finer
-    inner join {{ whctl_relation(whctl_node(level.to)) }} as level
-        on {{ whctl_same(level.columns, 'finer', 'level') if level.columns else 'finer.' ~ finer_key ~ ' = level.' ~ own_key }}
-    {%- if groups %}{# DuckDB hands the range of these keys to the scan of the fact, which then skips most of it. #}
-    where level.{{ own_key }} in (select {{ whctl_name(level.key) }} from {{ groups }})
-    {%- endif %}
-    {%- endcall %}
-),
-{% endfor %}
-source as (
-    select
-        {%- for key in whctl_each(keys) %}
-        keys_{{ loop.index }}._key as {{ key }},
-        {%- endfor %}
-        {{ 'row_count' if parent else '1' }} as _rows
-        {%- for measure in parts.measures %}{% set number = loop.index %}
-        {%- for function in measure.stored if parent %},
-        {{ whctl_name((parent.measures | selectattr('expression', '==', measure.expression) | first).stored[function]) }} as _{{ function }}_{{ number }}
-        {%- else %},
-        ({{ measure.expression }}) as _value_{{ number }}
-        {%- endfor %}
-        {%- endfor %}
-    from {{ parent.relation if parent else whctl_relation(whctl_node(parts.fact)) }} as facts
-    {#- Every key resolves. But DuckDB takes the calendar for tiny, so after an inner join to that it would hash the whole fact. #}
-    {%- for level in parts.levels %}
-    {{ 'left' if level.base == 'dim_date' and not groups else 'inner' }} join keys_{{ loop.index }}
-        on keys_{{ loop.index }}._finer = facts.{{ whctl_name((parent.levels | selectattr('role', '==', level.role) | first).key if parent else level.role) }}
-    {%- endfor %}
-    {%- if parts.only_active and not parent %}
-    where facts.is_active
-    {%- endif %}
-)
-
+{#- For each level, a query from the `_finer` keys of the fact, or of a `parent` aggregate, to the level's own `_key`. -#}
+{% macro whctl_rollups(parts, parent=none, groups=none) %}
+    {% set rollups = [] %}
+    {% for level in parts.levels %}
+        {% set finer = (parent.levels | selectattr('role', '==', level.role) | first).to if parent else level.base %}
+        {% set finer_key, own_key = whctl_name(whctl_star(whctl_node(finer)).key), whctl_name(whctl_star(whctl_node(level.to)).key) %}
+        {% set query -%}
 select
-    {{ whctl_names(keys) }},
+    finer.{{ finer_key }} as _finer,
+    level.{{ own_key }} as _key
+from {{ whctl_relation(whctl_node(finer)) }} as finer
+inner join {{ whctl_relation(whctl_node(level.to)) }} as level
+    on {{ whctl_same(level.columns, 'finer', 'level') if level.columns else 'finer.' ~ finer_key ~ ' = level.' ~ own_key }}
+{%- if groups %}{# DuckDB hands the range of these keys to the scan of the fact, which then skips most of it. #}
+where level.{{ own_key }} in (select {{ whctl_name(level.key) }} from {{ groups }})
+{%- endif %}
+        {%- endset %}
+        {% do rollups.append(query) %}
+    {% endfor %}
+    {{ return(rollups) }}
+{% endmacro %}
+
+{#- The aggregate's query, over its fact or over a `parent` aggregate that serves. It has only the `groups` in that table, or
+    those that meet `only`. `rollups` are those of whctl_rollups, if they are at hand. -#}
+{% macro whctl_summary(parts, parent=none, groups=none, rollups=none, only=none) %}
+{%- set keys = parts.levels | map(attribute='key') | list -%}
+{%- set aliases, ctes = [], [] -%}
+{%- for key, rollup in zip(keys, rollups or whctl_rollups(parts, parent, groups)) -%}
+    {%- do aliases.append(whctl_cte_name(key, 'rollup')) -%}
+    {%- do ctes.append(whctl_cte(aliases[-1], rollup)) -%}
+{%- endfor -%}
+{%- set source -%}
+select
+    {%- for key, alias in zip(whctl_each(keys), aliases) %}
+    {{ alias }}._key as {{ key }},
+    {%- endfor %}
+    {{ 'row_count' if parent else '1' }} as _rows
+    {%- for measure in parts.measures %}
+    {%- for function in measure.stored if parent %},
+    {{ whctl_name((parent.measures | selectattr('expression', '==', measure.expression) | first).stored[function]) }} as {{ whctl_cte_name('_' ~ measure.name, function) }}
+    {%- else %},
+    ({{ measure.expression }}) as {{ whctl_cte_name('_' ~ measure.name, 'value') }}
+    {%- endfor %}
+    {%- endfor %}
+from {{ parent.relation if parent else whctl_relation(whctl_node(parts.fact)) }} as facts
+{#- Every key resolves. But DuckDB takes the calendar for tiny, so after an inner join to that it would hash the whole fact. #}
+{%- for level, alias in zip(parts.levels, aliases) %}
+{{ 'left' if level.base == 'dim_date' and not groups else 'inner' }} join {{ alias }}
+    on {{ alias }}._finer = facts.{{ whctl_name((parent.levels | selectattr('role', '==', level.role) | first).key if parent else level.role) }}
+{%- endfor %}
+{{- whctl_where(['facts.is_active' if parts.only_active and not parent]) }}
+{%- endset -%}
+{%- set query -%}
+select
+    {{ whctl_lines(whctl_each(keys)) }},
     cast({{ 'sum(_rows)' if parent else 'count(*)' }} as bigint) as row_count
-    {%- for measure in parts.measures %}{% set number = loop.index %}
-    {%- for function, name in measure.stored.items() %},
-    {% if not parent %}{{ function }}(_value_{{ number }})
-    {%- elif function == 'count' %}cast(sum(_count_{{ number }}) as bigint)
-    {%- else %}{{ function }}(_{{ function }}_{{ number }}){% endif %} as {{ whctl_name(name) }}
+    {%- for measure in parts.measures %}
+    {%- for function, name in measure.stored.items() %}{% set value = whctl_cte_name('_' ~ measure.name, function if parent else 'value') %},
+    {{ 'cast(sum(' ~ value ~ ') as bigint)' if parent and function == 'count' else function ~ '(' ~ value ~ ')' }} as {{ whctl_name(name) }}
     {%- endfor %}
     {%- endfor %}
 from source
-where {{ whctl_is_changed(keys, groups, 'source') if groups else whctl_all_keys() }}
+{{- whctl_where([whctl_is_changed(keys, groups), only]) }}
 group by {{ whctl_names(keys) }}
+{%- endset -%}
+{{ return(whctl_with(ctes + [whctl_cte('source', source)], query)) }}
 {% endmacro %}

@@ -1,14 +1,16 @@
 {#- In: a dimension, and a level: one of its columns, or several. Out: a row for each value of the level, with the levels
     above it in the dimension's hierarchies, and a key of its own. Of dim_date, the level is one of its periods. -#}
 {% macro derived_dimension(dimension, level, key=none) %}
-    {% set level = whctl_list(level) %}
-    {% set star = {'kind': 'derived', 'models': [dimension], 'level': level, 'key': key or level | join('_') ~ '_key'} %}
-    {% if dimension != 'dim_date' %}{{ return(whctl_combinations(star)) }}{% endif %}
-    {% set period = whctl_periods().get(level[0]) if level | length == 1 else none %}
-    {% if not period %}{% do whctl_fail('a level of dim_date is one of ' ~ whctl_periods() | join(', ') ~ '.') %}{% endif %}
-    {% do config(materialized='view', meta={'whctl_star': star}, post_hook=['{{ whctl_record_star() }}']) %}
-    {#- A view, like the calendar, so that it grows with it. With no database in the name, it works whatever the file is called. #}
-select distinct cast(coalesce({{ period.key }}, -1) as integer) as {{ whctl_name(star.key) }}, {{ period.columns | join(', ') }}
+{%- set level = whctl_list(level) -%}
+{%- set star = {'kind': 'derived', 'models': [dimension], 'level': level, 'key': key or level | join('_') ~ '_key'} -%}
+{%- if dimension != 'dim_date' %}{{ return(whctl_combinations(star)) }}{% endif -%}
+{%- set period = whctl_periods().get(level[0]) if level | length == 1 else none -%}
+{%- if not period %}{% do whctl_fail('a level of dim_date is one of ' ~ whctl_periods() | join(', ') ~ '.') %}{% endif -%}
+{%- do config(materialized='view', meta={'whctl_star': star}, post_hook=['{{ whctl_record_star() }}']) -%}
+{#- A view, like the calendar, so that it grows with it. With no database in the name, it works whatever the file is called. -#}
+select distinct
+    cast(coalesce({{ period.key }}, -1) as integer) as {{ whctl_name(star.key) }},
+    {{ whctl_lines(period.columns) }}
 from {{ whctl_ref('dim_date').include(database=false) }}
 {% endmacro %}
 

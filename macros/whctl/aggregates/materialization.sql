@@ -5,38 +5,53 @@
 {% endmaterialization %}
 
 {% macro whctl_build_aggregate() %}
-    {% if not whctl_is_bare(sql) %}{% do whctl_fail('aggregate() must be the whole model, or it could not stand in for its fact.') %}{% endif %}
+    {% set call = whctl_macro_call() %}
+    {% if not call.is_bare %}{% do whctl_fail('aggregate() must be the whole model, or it could not stand in for its fact.') %}{% endif %}
     {% set parts, stored = whctl_aggregate_parts(whctl_star(model)), whctl_stored_stars() %}
     {% for measure in parts.measures %}
         {% set found = whctl_dependencies(whctl_own_sql(measure.expression)) %}
         {% do whctl_fail('the measure ' ~ measure.name ~ ' must depend on its row alone, not on a table or the clock.') if found.tables or found.changing %}
     {% endfor %}
     {% set fact = whctl_node(parts.fact).unique_id %}
-    {% set plan, watched, parent = whctl_plan([], sql), whctl_watch(sql), whctl_smallest_parent(parts, stored) %}
-    {% set query = whctl_summary(parts, parent) if parent else watched.query %}
+    {% set plan, summaries, parent = whctl_plan([], sql), whctl_diff_summaries(call.summaries), whctl_smallest_parent(parts, stored) %}
+    {% set rollups = none if parent else summaries | map(attribute='query') | list %}
     {% set built_from = stored.get(model.unique_id, {}).get('inputs', {}).get(fact) %}
     {% set follows_on = built_from and built_from == stored.get(fact, {}).get('star', {}).get('touched_since') %}
 
-    {% if plan.since is not none and follows_on and none not in watched.summaries | map(attribute='changed') %}
+    {% if plan.since is not none and follows_on and none not in summaries | map(attribute='changed') %}
         {% set keys = parts.levels | map(attribute='key') | list %}
-        {% set changed = whctl_keep_changed(plan, whctl_touched_groups(parts, watched.summaries, fact)) %}
-        {% set conditions = [whctl_is_changed(keys, changed, whctl_own())] %}
-        {% for summary in watched.summaries %}
-            {% set moved = 'select _key from ' ~ summary.changed ~ ' where _finer in (select _finer from ' ~ summary.changed ~ ' group by _finer having count(*) > 1)' %}
-            {% if whctl_run(moved ~ ' limit 1') %}{% do conditions.append(whctl_own() ~ '.' ~ whctl_name(keys[loop.index0]) ~ ' in (' ~ moved ~ ')') %}{% endif %}
-        {% endfor %}
-        {% if conditions | length == 1 %}
-            {% do whctl_replace(whctl_summary(parts, parent, changed), conditions[0]) %}
+        {% set changed = whctl_keep_changed(plan, whctl_touched_groups(parts, summaries, fact)) %}
+        {% set regrouped = whctl_regrouped(keys, summaries) %}
+        {% if not regrouped %}
+            {% do whctl_replace(whctl_summary(parts, parent, changed), whctl_is_changed(keys, changed, whctl_own())) %}
         {% else %}
             {% do plan.state.update({'keeps_changed': false}) %}
-            {% do whctl_replace(query | replace(whctl_all_keys(), conditions | join(' or ') | replace(whctl_own() ~ '.', 'source.')), conditions | join(' or ')) %}
+            {% set query = whctl_summary(parts, parent, rollups=rollups, only=whctl_is_affected(keys, changed, regrouped, 'source')) %}
+            {% do whctl_replace(query, whctl_is_affected(keys, changed, regrouped, whctl_own())) %}
         {% endif %}
     {% else %}
         {% set changed = none %}
-        {% do whctl_replace(query) %}
+        {% do whctl_replace(whctl_summary(parts, parent, rollups=rollups)) %}
     {% endif %}
     {% do whctl_run(whctl_record_star({'parts': parts, 'built_from': parent.name if parent else parts.fact})) %}
     {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{#- For each key whose level has had a member move, a query of the values that it moved from and to. -#}
+{% macro whctl_regrouped(keys, summaries) %}
+    {% set regrouped = {} %}
+    {% for key, summary in zip(keys, summaries) %}
+        {% set moved = 'select _key from ' ~ summary.changed ~ ' where _finer in (select _finer from ' ~ summary.changed ~ ' group by _finer having count(*) > 1)' %}
+        {% if whctl_run(moved ~ ' limit 1') %}{% do regrouped.update({key: moved}) %}{% endif %}
+    {% endfor %}
+    {{ return(regrouped) }}
+{% endmacro %}
+
+{#- The condition that a group is among the `changed`, or has one of the `regrouped` values. -#}
+{% macro whctl_is_affected(keys, changed, regrouped, of) %}
+    {% set conditions = [whctl_is_changed(keys, changed, of)] %}
+    {% for key, moved in regrouped.items() %}{% do conditions.append(of ~ '.' ~ whctl_name(key) ~ ' in (' ~ moved ~ ')') %}{% endfor %}
+    {{ return('(' ~ conditions | join(' or ') ~ ')') }}
 {% endmacro %}
 
 {#- The groups of the rows that the fact's last build removed or added, by where their members are and were. -#}

@@ -6,10 +6,12 @@
 {%- do config(materialized='view', meta={'whctl_star': star}, pre_hook=['{{ whctl_forget_years() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if fiscal_year_starts not in range(1, 13) %}{% do whctl_fail('fiscal_year_starts is a month, from 1 to 12.') %}{% endif -%}
 {%- set parts = adapter.dispatch('whctl_day_parts')('day') -%}
-{%- call whctl_generated() %}
+{%- set query %}
 with days as (
-    select day, day + interval '{{ (13 - fiscal_year_starts) % 12 }}' month as fiscal_day
-    from ({{ adapter.dispatch('whctl_days')() }}) as days
+    select
+        day,
+        day + interval '{{ (13 - fiscal_year_starts) % 12 }}' month as fiscal_day
+    from {{ whctl_brackets(adapter.dispatch('whctl_days')(), 1) }} as days
 ),
 
 holidays as (
@@ -17,7 +19,7 @@ holidays as (
 )
 
 select
-    {{ whctl_date_key('day') }} as date_key,
+    {{ whctl_indent(whctl_date_key('day')) }} as date_key,
     day as date,
     cast(year(day) as integer) as year,
     cast(quarter(day) as integer) as quarter,
@@ -38,7 +40,8 @@ select
     case when day is not null then holiday is not null end as is_holiday
 from days
 left join holidays on holidays.falls_on = days.day
-{%- endcall %}
+{%- endset %}
+{{- whctl_generated(query) }}
 {% endmacro %}
 
 {#- The calendar's levels, each with its key and the columns that are the same all through it. A week is in no month. -#}
@@ -60,7 +63,9 @@ left join holidays on holidays.falls_on = days.day
     is 1) and `nth` (-1 for the last). -#}
 {% macro whctl_holidays(seed) %}
     {%- if not seed or not whctl_are_built([whctl_ref(seed)]) -%}
-    select cast(null as date) as falls_on, cast(null as varchar) as holiday
+    select
+        cast(null as date) as falls_on,
+        cast(null as varchar) as holiday
     {%- else -%}
     {%- set columns = whctl_columns(whctl_ref(seed)) | map('lower') | list -%}
     {%- set parts = adapter.dispatch('whctl_day_parts')('days.day') -%}
@@ -73,10 +78,13 @@ left join holidays on holidays.falls_on = days.day
     {%- if not rules or 'name' not in columns -%}
         {%- do whctl_fail('the seed ' ~ seed ~ ' needs the columns name and date, or name, month and day, or name, month, weekday and nth.') -%}
     {%- endif -%}
-    select days.day as falls_on, {{ adapter.dispatch('whctl_joined_texts')('rule.name') }} as holiday
+    select
+        days.day as falls_on,
+        {{ adapter.dispatch('whctl_joined_texts')('rule.name') }} as holiday
     from days
     {#- With no database in the name, the view works whatever the file is called. #}
-    inner join {{ whctl_ref(seed).include(database=false) }} as rule on ({{ rules | join(') or (') }})
+    inner join {{ whctl_ref(seed).include(database=false) }} as rule
+        on ({{ rules | join(')\n        or (') }})
     group by days.day
     {%- endif -%}
 {% endmacro %}

@@ -1,9 +1,12 @@
 {#- Out: a row for each minute of the day, keyed hhmm, and the unknown member. -#}
 {% macro time_dimension() %}
 {%- do config(materialized='table', meta={'whctl_star': {'kind': 'calendar', 'key': 'time_key'}}, post_hook=['{{ whctl_record_star() }}']) -%}
-{%- call whctl_generated() %}
+{%- set query %}
 with minutes as (
-    select cast(moment as time) as time, cast(hour(moment) as integer) as hour, cast(minute(moment) as integer) as minute
+    select
+        cast(moment as time) as time,
+        cast(hour(moment) as integer) as hour,
+        cast(minute(moment) as integer) as minute
     from {{ adapter.dispatch('whctl_series')("'2000-01-01 00:00:00'", "'2000-01-01 23:59:00'", "interval '1' minute") }} as series (moment)
 )
 
@@ -18,7 +21,8 @@ from minutes
 union all
 
 select -1, null, null, null, null
-{%- endcall %}
+{%- endset %}
+{{- whctl_generated(query) }}
 {% endmacro %}
 
 {#- A time or timestamp column as its key, on the project's clock. -#}

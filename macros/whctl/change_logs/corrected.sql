@@ -55,6 +55,9 @@ select
     changes.{{ whctl_name(column) }},
     {%- endif %}
     {%- endfor %}
-    changes._op, changes._changed_at, changes._batch_id, changes._seq
+    changes._op,
+    changes._changed_at,
+    changes._batch_id,
+    changes._seq
 from {{ input }} as changes
 {% endmacro %}

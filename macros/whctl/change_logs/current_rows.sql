@@ -5,7 +5,7 @@
     {% set node = whctl_node_at(relation) if execute else none %}
     {% set relation = whctl_relation(node) if whctl_is_unit_test() else relation %}
     {% if not (whctl_are_built([relation]) and whctl_is_log(node.unique_id)) %}{{ return('(select * from ' ~ relation ~ ' as whctl_current_rows)') }}{% endif %}
-    {{ return('(\n    select ' ~ whctl_names(whctl_log_columns(relation)) ~ '\n    from ' ~ whctl_live_changes(relation, node, key) ~ ' as live\n)') }}
+    {{ return(whctl_live_changes(relation, node, key, whctl_log_columns(relation))) }}
 {% endmacro %}
 
 {#- In: the same. Out: a subquery of all its changes, which the model may then use in any way. -#}
@@ -20,11 +20,11 @@
     {{ return(source(log, table) if table else source(*log.split('.', 1)) if '.' in log else ref(log)) }}
 {% endmacro %}
 
-{#- A subquery of the log's rows that are in force, with all their columns.
+{#- A subquery of the log's rows that are in force, with these `columns` or else all.
 
     Where it can, it asks the logs that the rows came from which change of each key is the last. That holds whatever staging
     has filtered, renamed or split. Where `_batch_id` and `_seq` do not lead back to one change, it goes by the key. -#}
-{% macro whctl_live_changes(relation, node, key=none) -%}
+{% macro whctl_live_changes(relation, node, key=none, columns=none) -%}
     {%- set origins = whctl_origins(node.unique_id) -%}
     {%- set key = key or (whctl_settings(node).key if node.resource_type == 'model' else none) -%}
     {%- set until = whctl_in_force_until(node) -%}
@@ -33,23 +33,7 @@
         {%- set rows = whctl_last_changes(rows, whctl_key_of(node), until) ~ ' as last_changes' -%}
         {%- set rows = "(select * from " ~ rows ~ " where _op = 'upsert') as live" if key else rows -%}
     {%- elif whctl_leads_back(node, origins) -%}
-        {%- set rows -%}
-        (
-            select * from {{ rows }}
-            where exists (
-                select 1
-                from (
-                    {%- for origin in origins.values() %}
-                    {{ 'union all' if not loop.first }}
-                    select _batch_id, _seq, _op
-                    from {{ whctl_last_changes(whctl_relation(origin) ~ ' as whctl_current_rows', whctl_key_of(origin), until) }} as last_changes
-                    {%- endfor %}
-                ) as last_changes
-                where last_changes._batch_id = whctl_current_rows._batch_id and last_changes._seq = whctl_current_rows._seq
-                    {{- " and (last_changes._op = 'upsert' or whctl_current_rows._op = 'upsert')" if key }}
-            )
-        ) as of_last_changes
-        {%- endset -%}
+        {%- set rows = whctl_of_last_changes(rows, origins.values(), until, key) ~ ' as of_last_changes' -%}
     {%- else -%}
         {%- set key = key or whctl_derived_key(relation, node, origins) -%}
         {%- if not whctl_is_unit_test() and not flags.EMPTY -%}
@@ -58,19 +42,50 @@
         {%- endif -%}
     {%- endif -%}
     {%- if key %}{% set rows = whctl_last_changes(rows, whctl_pick(key, whctl_columns(relation), 'key'), until, '_age_by_key') ~ ' as by_key' %}{% endif -%}
-    (select {{ '*' if relation.is_cte else whctl_names(whctl_columns(relation)) }} from {{ rows }} where _op = 'upsert')
+(
+    select
+        {{ '*' if relation.is_cte else whctl_lines(whctl_each(columns or whctl_columns(relation)), 2) }}
+    from {{ whctl_indent(rows) }}
+    where _op = 'upsert'
+)
+{%- endmacro %}
+
+{#- The rows that were made from the last change of a key in one of the origins. -#}
+{% macro whctl_of_last_changes(rows, origins, until, is_by_key) -%}
+(
+    select *
+    from {{ rows }}
+    where exists (
+        select 1
+        from (
+            {%- for origin in origins %}
+            {%- if not loop.first %}
+            union all
+            {%- endif %}
+            select _batch_id, _seq, _op
+            from {{ whctl_indent(whctl_last_changes(whctl_relation(origin) ~ ' as whctl_current_rows', whctl_key_of(origin), until), 3) }} as last_changes
+            {%- endfor %}
+        ) as last_changes
+        where last_changes._batch_id = whctl_current_rows._batch_id and last_changes._seq = whctl_current_rows._seq
+            {%- if is_by_key %}
+            and (last_changes._op = 'upsert' or whctl_current_rows._op = 'upsert')
+            {%- endif %}
+    )
+)
 {%- endmacro %}
 
 {% macro whctl_last_changes(rows, key, until, age='_age') -%}
-    (
-        select *
-        from (
-            select *, row_number() over (partition by {{ whctl_names(key) }} order by _changed_at desc, _seq desc, _batch_id desc) as {{ age }}
-            from {{ rows }}
-            where _changed_at < {{ until }}
-        ) as aged
-        where {{ age }} = 1
-    )
+(
+    select *
+    from (
+        select
+            *,
+            row_number() over (partition by {{ whctl_names(key) }} order by _changed_at desc, _seq desc, _batch_id desc) as {{ age }}
+        from {{ whctl_indent(rows, 2) }}
+        where _changed_at < {{ until }}
+    ) as aged
+    where {{ age }} = 1
+)
 {%- endmacro %}
 
 {#- What a source has is live, whatever its date. But a row of status_history() does not hold until its date has come. -#}

@@ -1,71 +1,73 @@
 {#- Joins change logs in time. The first input gives the rows; each other one adds its columns to them.
     A row and a looked-up state meet wherever their periods overlap, and a first state covers all earlier time. -#}
 {% macro whctl_join_changes(inputs) %}
-{%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': inputs[0].key, 'inputs': inputs}}) -%}
-{%- set relations = whctl_refs(inputs | map(attribute='model')) -%}
-{%- if not whctl_are_built(relations) %}{{ return('select * from ' ~ relations[0]) }}{% endif -%}
-{%- set types = whctl_log_columns(relations[0]) -%}
-{%- set columns = types | list -%}
-{%- set key = whctl_pick(inputs[0].key, columns, 'the key of ' ~ inputs[0].model) -%}
+    {% set star = {'kind': 'log', 'made_by': 'join', 'key': inputs[0].key, 'inputs': inputs} %}
+    {% do config(materialized='whctl_log', meta={'whctl_star': star}) %}
+    {% set relations = whctl_refs(inputs | map(attribute='model')) %}
+    {{ return(whctl_generated(whctl_join_query(star), star) if whctl_are_built(relations) else 'select * from ' ~ relations[0]) }}
+{% endmacro %}
 
-{%- call whctl_generated() %}
-with joined_0 as (
-    {{ whctl_changes(relations[0] if inputs[-1].is_header else whctl_with_deleted_members(relations[0], whctl_node(inputs[0].model).unique_id, key), key, columns) }}
+{% macro whctl_join_query(star, only=none) %}
+    {% set first, lookups = star.inputs[0], star.inputs[1:] %}
+    {% set input = whctl_ref(first.model) %}
+    {% set columns = whctl_log_columns(input) %}
+    {% set key = whctl_pick(first.key, columns, 'the key of ' ~ first.model) %}
+    {% set rows = input if star.inputs[-1].is_header else whctl_with_deleted_members(input, whctl_node(first.model).unique_id, key) %}
+    {% set names = [whctl_cte_name(first.model, 'changes')] %}
+    {% set ctes = [whctl_cte(names[0], whctl_changes(rows, key, columns, only=only))] %}
+    {% for lookup in lookups %}
+        {% set own_columns = whctl_log_columns(whctl_ref(lookup.model)) %}
+        {% set own_key = whctl_pick(lookup.key, own_columns, 'the key of ' ~ lookup.model) %}
+        {% set on = whctl_pick(lookup.on, columns, '`on` for ' ~ lookup.model) %}
+        {% if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ lookup.model ~ '.') %}{% endif %}
+        {% do whctl_require_alike(on, columns, own_key, own_columns, lookup.model) %}
+        {% set join = dict(lookup, on=on, key=own_key, added=whctl_added_columns(lookup, own_columns | reject('in', own_key) | list, columns | list)) %}
+        {% set so_far, periods, joined = names[-1], whctl_cte_name(lookup.model, 'periods', names), whctl_cte_name(lookup.model, 'joined', names) %}
+        {% do names.extend([periods, joined]) %}
+        {% do ctes.append(whctl_cte(periods, whctl_lookup_periods(join, so_far))) %}
+        {% do ctes.append(whctl_cte(joined, whctl_join_periods(join, so_far, periods, key, columns))) %}
+        {% for column, name in join.added.items() %}{% do columns.update({name: own_columns[column]}) %}{% endfor %}
+    {% endfor %}
+    {{ return(whctl_with(ctes, 'select * from ' ~ names[-1])) }}
+{% endmacro %}
+
+{#- Each state of the looked-up rows that those `so_far` refer to, with the period in which it holds. -#}
+{% macro whctl_lookup_periods(join, so_far) -%}
+{%- set relation = whctl_ref(join.model) -%}
+{%- set is_wanted = 'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(join.on, so_far, 'source', join.key, '=') ~ ')' -%}
+select
+    *,
+    case when row_number() over by_time = 1 then {{ whctl_before_all_time() }} else _changed_at end as _from,
+    coalesce(lead(_changed_at) over by_time, {{ whctl_end_of_time() }}) as _until
+from {{ whctl_brackets(whctl_changes(relation, join.key, join.key + join.added | list, only=is_wanted)) }} as changes
+{%- if not join.is_header %}
+-- A deleted row keeps its last values for whatever still refers to it. Only a row never seen live has them in its delete.
+where _op = 'upsert' or not exists (
+    select 1 from {{ relation }} as live where live._op = 'upsert' and {{ whctl_same(join.key, 'live', 'changes') }}
 )
+{%- endif %}
+window by_time as (partition by {{ whctl_names(join.key) }} order by _changed_at)
+{%- endmacro %}
 
-{%- for input in inputs[1:] %}
-{%- set so_far = 'joined_' ~ loop.index0 %}
-{%- set own_columns = whctl_log_columns(relations[loop.index]) %}
-{%- set own_key = whctl_pick(input.key, own_columns, 'the key of ' ~ input.model) %}
-{%- set on = whctl_pick(input.on, columns, '`on` for ' ~ input.model) %}
-{%- if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ input.model ~ '.') %}{% endif %}
-{%- do whctl_require_alike(on, types, own_key, own_columns, input.model) %}
-{%- set added = whctl_added_columns(input, own_columns | reject('in', own_key) | list, columns) %},
-
-lookup_{{ loop.index }} as (
+{% macro whctl_join_periods(join, so_far, periods, key, columns) -%}
+select
+    {{ whctl_lines(whctl_each(columns, 'base')) }},
+    {%- for column, name in join.added.items() %}
+    lookup.{{ whctl_name(column) }} as {{ whctl_name(name) }},
+    {%- endfor %}
+    {{ "case when lookup._op = 'delete' then 'delete' else base._op end as _op" if join.is_header else 'base._op' }},
+    case when lookup._from > base._changed_at then lookup._from else base._changed_at end as _changed_at
+from (
     select
         *,
-        case when row_number() over by_time = 1 then {{ whctl_before_all_time() }} else _changed_at end as _from,
-        coalesce(lead(_changed_at) over by_time, {{ whctl_end_of_time() }}) as _until
-    from (
-        {{ whctl_changes(relations[loop.index], own_key, own_key + added | list, only=
-            'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(on, so_far, 'source', own_key, '=') ~ ')') }}
-    ) as changes
-    {%- if not input.is_header %}
-    -- A deleted row keeps its last values for whatever still refers to it. Only a row never seen live has them in its delete.
-    where _op = 'upsert' or not exists (
-        select 1 from {{ relations[loop.index] }} as live where live._op = 'upsert' and {{ whctl_same(own_key, 'live', 'changes') }}
-    )
-    {%- endif %}
-    window by_time as (partition by {{ whctl_names(own_key) }} order by _changed_at)
-),
-
-joined_{{ loop.index }} as (
-    select
-        {{ whctl_names(columns, 'base') }},
-        {%- for column, name in added.items() %}
-        lookup.{{ whctl_name(column) }} as {{ whctl_name(name) }},
-        {%- endfor %}
-        {{ "case when lookup._op = 'delete' then 'delete' else base._op end" if input.is_header else 'base._op' }} as _op,
-        case when lookup._from > base._changed_at then lookup._from else base._changed_at end as _changed_at
-    from (
-        select
-            *,
-            coalesce(lead(_changed_at) over (partition by {{ whctl_names(key) }} order by _changed_at), {{ whctl_end_of_time() }}) as _until
-        from {{ so_far }}
-    ) as base
-    left join lookup_{{ loop.index }} as lookup
-        on {{ whctl_same(on, 'base', 'lookup', own_key, '=') }}
-        and lookup._until > base._changed_at
-        and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until))
-)
-{%- do columns.extend(added.values()) %}
-{%- for column, name in added.items() %}{% do types.update({name: own_columns[column]}) %}{% endfor %}
-{%- endfor %}
-
-select * from joined_{{ inputs | length - 1 }}
-{%- endcall %}
-{% endmacro %}
+        coalesce(lead(_changed_at) over (partition by {{ whctl_names(key) }} order by _changed_at), {{ whctl_end_of_time() }}) as _until
+    from {{ so_far }}
+) as base
+left join {{ periods }} as lookup
+    on {{ whctl_same(join.on, 'base', 'lookup', join.key, '=') }}
+    and lookup._until > base._changed_at
+    and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until))
+{%- endmacro %}
 
 {#- Each column that an input adds, with its name in the result. A stamp whose name is taken is left out. -#}
 {% macro whctl_added_columns(input, own_columns, columns) %}

@@ -5,34 +5,40 @@
 {% endmaterialization %}
 
 {% macro whctl_build_log() %}
-    {% if not whctl_is_bare(sql) %}
+    {% set call = whctl_macro_call() %}
+    {% if not call.is_bare %}
         {% do whctl_fail('a macro that joins or redates change logs must be the whole model. Put other SQL in a model that reads this one.') %}
     {% endif %}
     {% set star = whctl_star(model) %}
     {% set inputs = [] %}
     {% for input in star.inputs %}{% do inputs.append(whctl_input(input.model, input.key)) %}{% endfor %}
-    {% set plan, watched, relations = whctl_plan(inputs, sql), whctl_watch(sql), inputs | map(attribute='relation') | list %}
+    {% set plan, summaries, relations = whctl_plan(inputs, sql), whctl_diff_summaries(call.summaries), inputs | map(attribute='relation') | list %}
     {% set batch = 'cast(' ~ plan.batches | max ~ ' as bigint)' %}
-    {% if not plan.since or none in watched.summaries | map(attribute='changed') %}
+    {% if not plan.since or none in summaries | map(attribute='changed') %}
         {% set changed = none %}
     {% else %}
         {% set changed = whctl_scratch('changed',
-            whctl_changed_members(star, watched.summaries[0], plan.since) if star.match else whctl_log_changes(star, relations, plan.since)) %}
+            whctl_changed_members(star, summaries[0], plan.since) if star.match else whctl_log_changes(star, relations, plan.since)) %}
     {% endif %}
     {% set query %}
         {% if changed %}
             select *, {{ batch }}, (select coalesce(max(_seq), 0) from {{ this }}) + row_number() over ()
-            from ({{ whctl_restated(whctl_scratch('wanted', whctl_narrow(watched.query, star.key, changed)), star.key, changed) }}) as restated
+            from ({{ whctl_restated(whctl_scratch('wanted', whctl_log_query(call.star, summaries, whctl_is_changed(star.key, changed))), star.key, changed) }}) as restated
         {% else %}
             select *, {{ batch }} as _batch_id, row_number() over () as _seq
             from (
-                {{ watched.query }}
+                {{ whctl_log_query(call.star, summaries) if summaries else sql }}
             ) as changes
         {% endif %}
     {% endset %}
     {% do whctl_insert(query, '_batch_id = ' ~ batch) if changed else whctl_replace(query) %}
     {% do whctl_note_history(plan, changed and (plan.batches | max > plan.since | max or not whctl_has_rows(changed))) %}
     {% do whctl_save_progress(plan.state, changed) %}
+{% endmacro %}
+
+{% macro whctl_log_query(star, summaries, only=none) %}
+    {% if star.match %}{{ return(whctl_survivors_query(star, summaries[0].query, only)) }}{% endif %}
+    {{ return({'join': whctl_join_query, 'rekeyed': whctl_rekeyed_query, 'status_history': whctl_status_query}[star.made_by](star, only)) }}
 {% endmacro %}
 
 {#- The keys that a new change in any input can reach. -#}

@@ -5,24 +5,40 @@
 {% macro whctl_with_deleted_members(relation, unique_id, key) -%}
     {%- set sources = whctl_soft_deleting(unique_id) -%}
     {%- if not sources %}{{ return(relation) }}{% endif -%}
-    {%- set columns = whctl_names(whctl_log_columns(relation)) -%}
-    (
-        select {{ columns }}, _op, _changed_at, _batch_id, _seq from {{ relation }} as changes
-        union all
-        select {{ columns }}, 'upsert', {{ whctl_earliest() }}, _batch_id, _seq
-        from ({{ whctl_first_changes(relation, key) }}) as firsts
-        where _op = 'delete' and _changed_at > {{ whctl_earliest() }} and exists (
-            -- Staging may have left out an earlier change, so it must be the first at the source too.
-            select 1
-            from (
-                {%- for source in sources %}
-                {{ 'union all' if not loop.first }}
-                select _batch_id, _seq from ({{ whctl_first_changes(whctl_relation(source), whctl_key_of(source)) }}) as landed
-                {%- endfor %}
-            ) as landed
-            where landed._batch_id = firsts._batch_id and landed._seq = firsts._seq
-        )
+    {%- set columns = whctl_lines(whctl_each(whctl_log_columns(relation)), 2) -%}
+(
+    select
+        {{ columns }},
+        _op,
+        _changed_at,
+        _batch_id,
+        _seq
+    from {{ relation }} as changes
+
+    union all
+
+    select
+        {{ columns }},
+        'upsert' as _op,
+        {{ whctl_earliest() }} as _changed_at,
+        _batch_id,
+        _seq
+    from {{ whctl_brackets(whctl_first_changes(relation, key), 1) }} as firsts
+    where _op = 'delete' and _changed_at > {{ whctl_earliest() }} and exists (
+        -- Staging may have left out an earlier change, so it must be the first at the source too.
+        select 1
+        from (
+            {%- for source in sources %}
+            {%- if not loop.first %}
+            union all
+            {%- endif %}
+            select _batch_id, _seq
+            from {{ whctl_brackets(whctl_first_changes(whctl_relation(source), whctl_key_of(source)), 3) }} as landed
+            {%- endfor %}
+        ) as landed
+        where landed._batch_id = firsts._batch_id and landed._seq = firsts._seq
     )
+)
 {%- endmacro %}
 
 {#- The source tables with `deleted_when` of which a model's rows are the landed rows. -#}
@@ -36,24 +52,26 @@
 
 {#- Each key's first change, unless another at the same instant replaced it. -#}
 {% macro whctl_first_changes(relation, key) -%}
-    select *
-    from (
-        select
-            *,
-            row_number() over (partition by {{ whctl_names(key) }} order by _changed_at, _seq) as _position,
-            count(*) over (partition by {{ whctl_names(key) }}, _changed_at) as _at_once
-        from {{ relation }} as changes
-    ) as ordered
-    where _position = 1 and _at_once = 1
+select *
+from (
+    select
+        *,
+        row_number() over (partition by {{ whctl_names(key) }} order by _changed_at, _seq) as _position,
+        count(*) over (partition by {{ whctl_names(key) }}, _changed_at) as _at_once
+    from {{ relation }} as changes
+) as ordered
+where _position = 1 and _at_once = 1
 {%- endmacro %}
 
 {#- Where several records make one member, those added upserts count only if it has no others. Or a duplicate that was
     deleted long ago would stand for the member in all its earlier facts. -#}
 {% macro whctl_without_deleted_duplicates(changes, member) -%}
-    select *
-    from (
-        select *, bool_or(_op = 'upsert' and _changed_at <> {{ whctl_earliest() }}) over (partition by {{ whctl_names(member) }}) as _was_seen_live
-        from ({{ changes }}) as changes
-    ) as marked
-    where _changed_at <> {{ whctl_earliest() }} or not _was_seen_live
+select *
+from (
+    select
+        *,
+        bool_or(_op = 'upsert' and _changed_at <> {{ whctl_earliest() }}) over (partition by {{ whctl_names(member) }}) as _was_seen_live
+    from {{ whctl_brackets(changes, 1) }} as changes
+) as marked
+where _changed_at <> {{ whctl_earliest() }} or not _was_seen_live
 {%- endmacro %}

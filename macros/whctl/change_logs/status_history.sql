@@ -2,32 +2,31 @@
     by `effective_at`. Only what the rows say now counts, so editing or deleting one rewrites the past.
     `row_key` identifies a row, by default the member's key and the date. `ends_at` is the first moment it no longer holds. -#}
 {% macro status_history(staging, key, effective_at, ends_at=none, row_key=none) %}
-{%- set inputs = [{'model': staging, 'key': whctl_list(row_key or whctl_list(key) + [effective_at])}] -%}
-{%- do config(materialized='whctl_log', meta={'whctl_star': {'kind': 'log', 'key': whctl_list(key), 'inputs': inputs, 'effective_at': effective_at}}) -%}
-{%- set input = whctl_ref(staging) -%}
-{%- if not whctl_are_built([input]) %}{{ return('select * from ' ~ input) }}{% endif -%}
+    {% set star = {
+        'kind': 'log', 'made_by': 'status_history', 'key': whctl_list(key), 'effective_at': effective_at, 'ends_at': ends_at,
+        'inputs': [{'model': staging, 'key': whctl_list(row_key or whctl_list(key) + [effective_at])}],
+    } %}
+    {% do config(materialized='whctl_log', meta={'whctl_star': star}) %}
+    {{ return(whctl_generated(whctl_status_query(star), star) if whctl_are_built([whctl_ref(staging)]) else 'select * from ' ~ whctl_ref(staging)) }}
+{% endmacro %}
+
+{% macro whctl_status_query(star, only=none) %}
+{%- set input = whctl_ref(star.inputs[0].model) -%}
 {%- set columns = whctl_log_columns(input) -%}
-{%- set key = whctl_pick(key, columns, 'key') -%}
-{%- set row_key = whctl_pick(inputs[0].key, columns, 'row_key') -%}
-{%- set dating = row_key + whctl_pick([effective_at] + whctl_list(ends_at), columns, 'a date argument') + ['_row_id'] -%}
-{%- set kept = key + columns | reject('in', key + dating) | list -%}
-
-{%- call whctl_generated() %}
-with members_rows as (
-    select {{ whctl_names(row_key) }} from {{ input }} as source where {{ whctl_all_keys() }}
-),
-
-changes as (
-    {{ whctl_changes(input, row_key, columns, only=whctl_is_changed(row_key, 'members_rows', 'source')) }}
+{%- set key, row_key = whctl_pick(star.key, columns, 'key'), whctl_pick(star.inputs[0].key, columns, 'row_key') -%}
+{%- set dating = row_key + whctl_pick([star.effective_at] + whctl_list(star.ends_at), columns, 'a date argument') + ['_row_id'] -%}
+{%- set kept = whctl_lines(whctl_each(key + columns | reject('in', key + dating) | list)) -%}
+with changes as (
+    {{ whctl_indent(whctl_changes(input, row_key, columns, only=whctl_ever_meets(input, row_key, only))) }}
 ),
 
 live as (
     select
         *,
-        coalesce({{ whctl_instant(effective_at, columns, 'source', 'start') }}, {{ whctl_earliest() }}) as _starts,
-        {{ whctl_instant(ends_at, columns, 'source', 'start') if ends_at else 'cast(null as timestamp(6))' }} as _ends
-    from ({{ whctl_states('changes', row_key, columns, columns | reject('in', row_key)) }}) as source
-    where _until is null and {{ whctl_all_keys() }}
+        coalesce({{ whctl_indent(whctl_instant(star.effective_at, columns, 'source', 'start'), 2) }}, {{ whctl_earliest() }}) as _starts,
+        {{ whctl_indent(whctl_instant(star.ends_at, columns, 'source', 'start'), 2) if star.ends_at else 'cast(null as timestamp(6))' }} as _ends
+    from {{ whctl_brackets(whctl_states('changes', row_key, columns, columns | reject('in', row_key)), 1) }} as source
+    {{- whctl_where(['_until is null', only], 1) }}
 ),
 
 -- Of two rows with one effective date, the one that changed last holds.
@@ -43,11 +42,25 @@ ranked as (
 ),
 
 periods as (
-    select *, lead(_starts) over (partition by {{ whctl_names(key) }} order by _starts) as _next from ranked where _rank = 1
+    select
+        *,
+        lead(_starts) over (partition by {{ whctl_names(key) }} order by _starts) as _next
+    from ranked
+    where _rank = 1
 )
 
-select {{ whctl_names(kept) }}, 'upsert' as _op, _starts as _changed_at from periods
+select
+    {{ kept }},
+    'upsert' as _op,
+    _starts as _changed_at
+from periods
+
 union all
-select {{ whctl_names(kept) }}, 'delete', _ends from periods where _ends < coalesce(_next, {{ whctl_end_of_time() }})
-{%- endcall %}
+
+select
+    {{ kept }},
+    'delete' as _op,
+    _ends as _changed_at
+from periods
+where _ends < coalesce(_next, {{ whctl_end_of_time() }})
 {% endmacro %}

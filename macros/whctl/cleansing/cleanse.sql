@@ -18,24 +18,29 @@
     {% do config(materialized='whctl_cleansed', meta={'whctl_star': star}) %}
     {% if not whctl_are_built(whctl_refs([staging] + star.lists)) %}{{ return('select * from ' ~ whctl_ref(staging)) }}{% endif %}
     {% set cleansing = whctl_cleansing(star) %}
-    {% for split in cleansing.split if whctl_is_unit_test() %}{% do whctl_learn_parts(split, split.texts, true) %}{% endfor %}
-{%- call whctl_generated() %}
-{{ cleansing.ctes }}
-
-select {{ whctl_names(cleansing.columns) }}, _op, _changed_at, _batch_id, _seq
-from checked
-where true
-    {%- for rule in cleansing.rules if rule.action != 'warn' %} and not {{ rule.flag }}{% endfor %}
-{%- endcall %}
+    {% for split in cleansing.split if whctl_is_unit_test() %}{% do whctl_learn_parts(split, true) %}{% endfor %}
+    {{ return(whctl_generated(whctl_cleansed_query(cleansing), star)) }}
 {% endmacro %}
 
-{#- The `ctes` that end in `checked`, its `columns`, its `rules`, each with a `flag` there, and the columns to be `split`. -#}
-{% macro whctl_cleansing(star) %}
+{% macro whctl_cleansed_query(cleansing) -%}
+{%- set passes = [] -%}
+{%- for rule in cleansing.rules if rule.action != 'warn' %}{% do passes.append('not ' ~ rule.flag) %}{% endfor -%}
+{{ cleansing.ctes }}
+
+select
+    {{ whctl_lines(whctl_each(cleansing.columns) + ['_op', '_changed_at', '_batch_id', '_seq']) }}
+from checked
+{{- whctl_where(passes) }}
+{%- endmacro %}
+
+{#- The `ctes` that end in `checked`, its `columns`, its `rules`, each with a `flag` there, and the columns to be `split`.
+    They have only the changes that meet `only`. -#}
+{% macro whctl_cleansing(star, only=none) %}
     {% set input = whctl_relation(whctl_node(star.inputs[0].model)) %}
-    {% set cleansing = {'columns': whctl_log_columns(input), 'hidden': [], 'rules': [], 'split': [], 'last': 'changes'} %}
+    {% set cleansing = {'columns': whctl_log_columns(input), 'hidden': [], 'rules': [], 'split': [], 'names': ['changes']} %}
     {% do cleansing.update({
         'key': whctl_pick(star.key, cleansing.columns, 'key'),
-        'ctes': 'with changes as (\n    select * from ' ~ input ~ ' as source where ' ~ whctl_all_keys() ~ '\n)',
+        'ctes': 'with changes as (\n    select * from ' ~ input ~ ' as source' ~ whctl_where([only], 1) ~ '\n)',
     }) %}
     {% for step, add in [
         ('dummies', whctl_step_dummies), ('split', whctl_step_split), ('decode', whctl_step_decode),
@@ -59,7 +64,7 @@ where true
     {% for column in values if column in cleansing.key %}
         {% do whctl_fail('it cannot change ' ~ column ~ ', which is in its key. Copy that column in staging, and change the copy.') %}
     {% endfor %}
-    {% set name = name if name == 'checked' else name ~ '_' ~ cleansing.ctes.count('\n)') %}
+    {% set name = name if name == 'checked' else whctl_cte_name(values | first, name, cleansing.names) %}
     {% for column, (value, type) in values.items() %}{% do cleansing.columns.update({column: type}) %}{% endfor %}
     {% set cte -%}
 {{ name }} as (
@@ -73,15 +78,19 @@ where true
         {%- for column, value in hidden.items() %}
         {{ value }} as {{ column }},
         {%- endfor %}
-        source._op, source._changed_at, source._batch_id, source._seq
-    from {{ cleansing.last }} as source
+        source._op,
+        source._changed_at,
+        source._batch_id,
+        source._seq
+    from {{ cleansing.names[-1] }} as source
     {%- if joins %}
     {{ joins | trim }}
     {%- endif %}
 )
     {%- endset %}
     {% do cleansing.hidden.extend(hidden) %}
-    {% do cleansing.update({'last': name, 'ctes': cleansing.ctes ~ ',\n\n' ~ cte}) %}
+    {% do cleansing.names.append(name) %}
+    {% do cleansing.update({'ctes': cleansing.ctes ~ ',\n\n' ~ cte}) %}
 {% endmacro %}
 
 {#- A step whose lookup can fail. `missing` is the SQL of what was not found, or null when all is well. -#}

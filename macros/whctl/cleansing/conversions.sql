@@ -37,7 +37,7 @@
                 upper(currency) as currency, {{ starts }} as starts, min(cast(rate as decimal(20, 12))) as rate,
                 min({{ ends }}) as ends
             from {{ list.relation }} as listed
-            where {{ 'upper(to_currency) = ' ~ wanted if has_target else 'true' }}
+            {{- whctl_where(['upper(to_currency) = ' ~ wanted if has_target], 3) }}
             group by 1, 2
         ) as listed
     ) as rates

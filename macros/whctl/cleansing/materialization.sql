@@ -4,18 +4,19 @@
 {% endmaterialization %}
 
 {% macro whctl_build_cleansed() %}
-    {% if not whctl_is_bare(sql) %}{% do whctl_fail('cleanse() must be the whole model. Put other SQL in a model that reads this one.') %}{% endif %}
-    {% set star = whctl_star(model) %}
-    {% set node, cleansing = whctl_node(star.inputs[0].model), whctl_cleansing(star) %}
+    {% set call = whctl_macro_call() %}
+    {% if not call.is_bare %}{% do whctl_fail('cleanse() must be the whole model. Put other SQL in a model that reads this one.') %}{% endif %}
+    {% set star, node = call.star, whctl_node(call.star.inputs[0].model) %}
     {% set input, lists = whctl_relation(node), [] %}
     {% for name in star.lists %}{% do lists.append(whctl_contents(whctl_relation(whctl_node(name)))) %}{% endfor %}
-    {% set plan = whctl_plan([whctl_input(node.name, cleansing.key)], sql ~ lists ~ tojson(star)) %}
+    {% set plan = whctl_plan([whctl_input(node.name, whctl_pick(star.key, whctl_log_columns(input), 'key'))], sql ~ lists ~ tojson(star)) %}
     {% set since = plan.since[0] if plan.since else none %}
-    {% set is_new = 'true' if since is none else 'source._batch_id > ' ~ since %}
+    {% set is_new = none if since is none else 'source._batch_id > ' ~ since %}
+    {% set cleansing = whctl_cleansing(star, is_new) %}
 
-    {% for split in cleansing.split %}{% do whctl_learn_parts(split, split.texts | replace(whctl_all_keys(), is_new), since is none) %}{% endfor %}
-    {% set broken = whctl_scratch('broken', whctl_broken(cleansing, input) | replace(whctl_all_keys(), is_new)) if cleansing.rules else none %}
-    {% set query = sql | replace(whctl_all_keys(), is_new) %}
+    {% for split in cleansing.split %}{% do whctl_learn_parts(split, since is none) %}{% endfor %}
+    {% set broken = whctl_scratch('broken', whctl_broken(cleansing, input)) if cleansing.rules else none %}
+    {% set query = whctl_cleansed_query(cleansing) %}
     {% do whctl_replace(query) if since is none else whctl_insert(query, '_batch_id > ' ~ since) %}
     {% set is_restated = whctl_numbering_origins(node.unique_id) | selectattr('resource_type', '==', 'model') | list %}
     {% do whctl_note_history(plan, not (broken and is_restated and whctl_drop_restated(cleansing.key, broken)) and since is not none) %}

@@ -13,7 +13,7 @@
         from {{ broken }}
     {% endset %}
     {% set record %}
-        {% if is_new == 'true' %}
+        {% if not is_new %}
         delete from _whctl.broken_rules where {{ is_mine }};
         {% else %}
         update _whctl.broken_rules set is_open = false

@@ -7,7 +7,7 @@
     {% set columns = whctl_pick(given.get('column'), cleansing.columns, what) %}
     {% if not columns and given | reject('in', ['holds', 'else']) | list %}{% do whctl_fail(what ~ ' needs `column`.') %}{% endif %}
     {% if 'in' in given and not given.in %}{% do whctl_fail(what ~ ' has nothing `in` its list.') %}{% endif %}
-    {% set conditions = ['(\n' ~ whctl_own_sql(given.holds) ~ '\n        )'] if given.holds else [] %}
+    {% set conditions = [whctl_brackets(whctl_own_sql(given.holds), 2)] if given.holds else [] %}
     {% for column in columns %}
         {% set value, type = 'source.' ~ whctl_name(column), cleansing.columns[column] %}
         {% if given.required %}{% do conditions.append(value ~ ' is not null') %}{% endif %}

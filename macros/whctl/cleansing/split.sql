@@ -13,7 +13,7 @@
     {% set text = 'cast(source.' ~ whctl_name(column) ~ ' as varchar)' %}
     {% do cleansing.split.append({
         'kind': given.as, 'parts': parts, 'known': known,
-        'texts': cleansing.ctes ~ '\nselect distinct ' ~ text ~ ' as whole from ' ~ cleansing.last ~ ' as source where trim(' ~ text ~ ") <> ''",
+        'texts': cleansing.ctes ~ '\nselect distinct ' ~ text ~ ' as whole from ' ~ cleansing.names[-1] ~ ' as source where trim(' ~ text ~ ") <> ''",
     }) %}
     {% set is_split = 'coalesce(' ~ whctl_names(parts, 'parts') ~ ') is not null' %}
     {% do whctl_lookup_step(cleansing, 'split', values, 'left join ' ~ known ~ ' as parts on parts.whole = ' ~ text,
@@ -21,12 +21,12 @@
 {% endmacro %}
 
 {#- Has the texts split that never were. With `is_fresh`, it forgets those that it knew. -#}
-{% macro whctl_learn_parts(split, texts, is_fresh) %}
+{% macro whctl_learn_parts(split, is_fresh) %}
     {% if is_fresh %}
         {% set kind = 'temp table' if not split.known.schema else 'table' %}
         {% do whctl_run('create or replace ' ~ kind ~ ' ' ~ split.known ~ ' (whole varchar, ' ~ whctl_each(split.parts) | join(' varchar, ') ~ ' varchar)') %}
     {% endif %}
-    {% set unknown = whctl_scratch('unsplit', 'select whole from (' ~ texts ~ ') as texts except select whole from ' ~ split.known) %}
+    {% set unknown = whctl_scratch('unsplit', 'select whole from (' ~ split.texts ~ ') as texts except select whole from ' ~ split.known) %}
     {% if whctl_run('select 1 from ' ~ unknown ~ ' limit 1') %}
         {% set found = whctl_python('split', {'texts': unknown}, ['parts'], {'kind': split.kind, 'parts': split.parts}) %}
         {% do whctl_run('insert into ' ~ split.known ~ ' select * from ' ~ found.parts) %}

@@ -26,16 +26,26 @@
 {%- set systems = whctl_systems(star) -%}
 {%- set columns = whctl_matched_columns(star, systems) -%}
 
-{%- set records %}{% call whctl_generated() %}
+{%- set records %}
 with changes as (
-    {{ whctl_matched_changes(systems, columns) }}
+    {{ whctl_indent(whctl_matched_changes(systems, columns)) }}
+),
+
+latest as (
+    {{ whctl_indent(whctl_latest('changes', ['_source', '_source_key'], "_op = 'upsert'")) }}
 ),
 
 arrivals as (
     {%- for system in systems %}
-    {{ 'union all' if not loop.first }}
-    select {{ whctl_text(system.name) }} as _source, {{ whctl_source_key(system.key) }} as _source_key, _arrived
-    from ({{ whctl_arrivals(system.node, system.key) }}) as arrivals
+    {%- if not loop.first %}
+
+    union all
+{% endif %}
+    select
+        {{ whctl_text(system.name) }} as _source,
+        {{ whctl_source_key(system.key) }} as _source_key,
+        _arrived
+    from {{ whctl_brackets(whctl_arrivals(system.node, system.key), 1) }} as arrivals
     {%- endfor %}
 )
 
@@ -45,12 +55,12 @@ select
         order by _arrived is null, batches.load_id nulls first, case when batches.load_id is null then _arrived end,
             latest._source, length(latest._source_key), latest._source_key
     ) as _record,
-    {{ whctl_names(['_source', '_source_key'] + columns | list, 'latest') }}
-from ({{ whctl_latest('changes', ['_source', '_source_key'], "_op = 'upsert'") }}) as latest
+    {{ whctl_lines(whctl_each(['_source', '_source_key'] + columns | list, 'latest')) }}
+from latest
 left join arrivals on arrivals._source = latest._source and arrivals._source_key = latest._source_key
 left join {{ whctl_landed('_whctl', 'batches') }} as batches on batches.batch_id = arrivals._arrived
-{%- endcall %}{% endset %}
-{{- whctl_cross_reference(star, whctl_matching(star, records)) if whctl_is_unit_test() else records }}
+{%- endset %}
+{{- whctl_cross_reference(star, whctl_matching(star, records)) if whctl_is_unit_test() else whctl_generated(records, star) }}
 {% endmacro %}
 
 {% macro whctl_matched_columns(star, systems) %}
@@ -61,8 +71,7 @@ left join {{ whctl_landed('_whctl', 'batches') }} as batches on batches.batch_id
 {% endmacro %}
 
 {% macro whctl_matched_changes(systems, columns) %}
-    {%- for system in systems %}
-    {{ 'union all' if not loop.first }}
-    {{ whctl_system_changes(system, columns) }}
-    {%- endfor %}
+    {% set queries = [] %}
+    {% for system in systems %}{% do queries.append(whctl_system_changes(system, columns)) %}{% endfor %}
+    {{ return(queries | join('\n\nunion all\n\n')) }}
 {% endmacro %}

@@ -5,7 +5,7 @@
 {% endmaterialization %}
 
 {% macro whctl_build_match() %}
-    {% if not whctl_is_bare(sql) %}{% do whctl_fail('match() must be the whole model.') %}{% endif %}
+    {% if not whctl_macro_call().is_bare %}{% do whctl_fail('match() must be the whole model.') %}{% endif %}
     {% set star = whctl_star(model) %}
     {% set systems = whctl_systems(star) %}
     {% set inputs = [] %}
@@ -51,11 +51,11 @@
     )
 
     select
-        own._source as source, own._source_key as source_key, eldest.id as {{ whctl_name(star.id) }},
+        own._source as source, own._source_key as source_key, root.id as {{ whctl_name(star.id) }},
         found.score, found.reason, matched._source as matched_source, matched._source_key as matched_key, own.id as own_id
     from {{ found.groups }} as found
     inner join identified as own on own._record = found.record
-    inner join identified as eldest on eldest._record = found.eldest
+    inner join identified as root on root._record = found.root
     left join identified as matched on matched._record = found.matched
     order by found.record
 {% endmacro %}
@@ -64,7 +64,7 @@
     {{ return(adapter.dispatch('whctl_digest')(whctl_key_text(['_source', '_source_key']))) }}
 {% endmacro %}
 
-{#- A restart forgets the records that their source has deleted. Where one of those gave a group its id, the group's eldest
+{#- A restart forgets the records that their source has deleted. Where one of those gave a group its id, the group's oldest
     remaining record keeps that id as its own. Returns a query of those records, or none. -#}
 {% macro whctl_ids_kept_through_restarts(star, records, before) %}
     {% if not whctl_restarts() %}{{ return(none) }}{% endif %}

@@ -1,52 +1,65 @@
 {#- In: a match(), and the rule by which each attribute survives. Out: a change log of whole members, by the durable id.
     At each instant, an attribute has the value of the live record that its rule prefers, and `<attribute>_source` says whose. -#}
 {% macro survivors(match, attributes) %}
-{%- set star = {'kind': 'log', 'match': match, 'attributes': [], 'riders': {}} -%}
+{%- set star = {'kind': 'log', 'match': match, 'attributes': [], 'provenance': {}} -%}
 {%- for name, given in (attributes if attributes is mapping else {}.fromkeys(whctl_list(attributes), 'priority')).items() -%}
     {%- set rule = given if given is mapping else {'by': given} -%}
     {%- do whctl_require_keys(rule, 'the attribute ' ~ name, optional=['columns', 'by', 'order_by']) -%}
     {%- do star.attributes.append({
         'name': name, 'columns': whctl_list(rule.get('columns', name)), 'by': rule.get('by', 'priority'), 'order_by': rule.get('order_by'),
     }) -%}
-    {%- do star.riders.update({name ~ '_source': star.attributes[-1].columns}) -%}
+    {%- do star.provenance.update({name ~ '_source': star.attributes[-1].columns}) -%}
 {%- endfor -%}
 {%- do config(materialized='whctl_log', meta={'whctl_star': star}) -%}
 {%- if not whctl_are_built([whctl_ref(match)]) %}{{ return('select * from ' ~ whctl_ref(match)) }}{% endif -%}
-{%- set matched = whctl_match_star(match) -%}
-{%- set systems, id, kept = whctl_systems(matched), whctl_name(matched.id), star.attributes | map(attribute='columns') | sum(start=[]) -%}
-{%- do whctl_require_distinct([matched.id] + kept + star.riders | list, 'Rename one of them.') -%}
-{%- set columns = whctl_shared_columns(systems, kept, star.attributes | map(attribute='order_by') | select | list, '`attributes`') -%}
+{%- set records = 'select\n    ' ~ whctl_lines([whctl_name(whctl_match_star(match).id), 'source as _source', 'source_key as _source_key']) ~ '\nfrom ' ~ whctl_ref(match) -%}
+{{ return(whctl_generated(whctl_survivors_query(star, records), star, [records])) }}
+{% endmacro %}
 
-{%- call whctl_generated() %}
-with all_records as (
-    {%- call whctl_watched() %}
-    select {{ id }}, source as _source, source_key as _source_key from {{ whctl_ref(match) }}
-    {%- endcall %}
+{#- `records` is the query of the cross-reference. -#}
+{% macro whctl_survivors_query(star, records, only=none) %}
+{%- set matched = whctl_match_star(star.match) -%}
+{%- set systems, id, kept = whctl_systems(matched), whctl_name(matched.id), star.attributes | map(attribute='columns') | sum(start=[]) -%}
+{%- do whctl_require_distinct([matched.id] + kept + star.provenance | list, 'Rename one of them.') -%}
+{%- set columns = whctl_shared_columns(systems, kept, star.attributes | map(attribute='order_by') | select | list, '`attributes`') -%}
+{%- set deleting = [] -%}
+{%- for system in systems %}{% do deleting.extend(whctl_soft_deleting(system.node.unique_id)) %}{% endfor -%}
+{%- set changes -%}
+select
+    records._id,
+    changes.*
+from record_changes as changes
+inner join records on records._source = changes._source and records._source_key = changes._source_key
+{%- endset -%}
+with cross_reference as (
+    {{ whctl_indent(records) }}
 ),
 
 records as (
-    select {{ id }} as _id, _source, _source_key from all_records as source where {{ whctl_all_keys() }}
+    select
+        {{ id }} as _id,
+        _source,
+        _source_key
+    from cross_reference as source
+    {{- whctl_where([only], 1) }}
 ),
 
 record_changes as (
     {%- for system in systems %}
-    {{ 'union all' if not loop.first }}
-    select {{ loop.index }} as _priority, own.* from (
-        {{ whctl_system_changes(system, columns, only=whctl_source_key(system.key, 'source')
-            ~ ' in (select _source_key from records where _source = ' ~ whctl_text(system.name) ~ ')') }}
-    ) as own
+    {%- set is_listed = whctl_source_key(system.key, 'source') ~ ' in (select _source_key from records where _source = ' ~ whctl_text(system.name) ~ ')' %}
+    {%- if not loop.first %}
+
+    union all
+{% endif %}
+    select
+        {{ loop.index }} as _priority,
+        own.*
+    from {{ whctl_brackets(whctl_system_changes(system, columns, is_listed), 1) }} as own
     {%- endfor %}
 ),
 
 changes as (
-    {%- set changes %}
-    select records._id, changes.*
-    from record_changes as changes
-    inner join records on records._source = changes._source and records._source_key = changes._source_key
-    {%- endset %}
-    {%- set deleting = [] %}
-    {%- for system in systems %}{% do deleting.extend(whctl_soft_deleting(system.node.unique_id)) %}{% endfor %}
-    {{ whctl_without_deleted_duplicates(changes, ['_id']) if deleting else changes }}
+    {{ whctl_indent(whctl_without_deleted_duplicates(changes, ['_id']) if deleting else changes) }}
 ),
 
 -- A record's update counts for an attribute only if it changed that attribute.
@@ -54,16 +67,18 @@ states as (
     select
         *,
         {%- for attribute in star.attributes %}
-        max(_stepped_{{ loop.index }}) over by_time as _updated_{{ loop.index }},
+        max({{ whctl_cte_name('_' ~ attribute.name, 'stepped') }}) over by_time as {{ whctl_cte_name('_' ~ attribute.name, 'updated') }},
         {%- endfor %}
         lead(_changed_at) over by_time as _until
     from (
         select
             changes.*
             {%- for attribute in star.attributes %},
-            case when _op = 'upsert' and (false
-                {%- for column in whctl_each(attribute.columns) %} or {{ column }} is distinct from lag({{ column }}) over by_record{% endfor %}
-            ) then _changed_at end as _stepped_{{ loop.index }}
+            case when _op = 'upsert' and (
+                {%- for column in whctl_each(attribute.columns) %}
+                {{ 'or ' if not loop.first }}{{ column }} is distinct from lag({{ column }}) over by_record
+                {%- endfor %}
+            ) then _changed_at end as {{ whctl_cte_name('_' ~ attribute.name, 'stepped') }}
             {%- endfor %}
         from changes
         window by_record as (partition by changes._source, changes._source_key, _op order by _changed_at)
@@ -78,8 +93,8 @@ ranked as (
         {%- for attribute in star.attributes %},
         row_number() over (
             partition by states._id, instants._at
-            order by _op desc, {{ whctl_has_value(attribute) }} desc, {{ whctl_preference(attribute, loop.index, systems) }}, _source_key
-        ) as _rank_{{ loop.index }}
+            order by _op desc, {{ whctl_has_value(attribute) }} desc, {{ whctl_indent(whctl_preference(attribute, systems), 4) }}, _source_key
+        ) as {{ whctl_cte_name('_' ~ attribute.name, 'rank') }}
         {%- endfor %}
     from (select distinct _id, _changed_at as _at from states) as instants
     inner join states on states._id = instants._id and states._changed_at <= instants._at and (states._until is null or states._until > instants._at)
@@ -87,7 +102,7 @@ ranked as (
 
 select
     _id as {{ id }},
-    {%- for attribute in star.attributes %}{% set wins = '_rank_' ~ loop.index ~ ' = 1' %}
+    {%- for attribute in star.attributes %}{% set wins = whctl_cte_name('_' ~ attribute.name, 'rank') ~ ' = 1' %}
     {%- for column in whctl_each(attribute.columns) %}
     max({{ column }}) filter (where {{ wins }}) as {{ column }},
     {%- endfor %}
@@ -97,7 +112,6 @@ select
     _at as _changed_at
 from ranked
 group by _id, _at
-{%- endcall %}
 {% endmacro %}
 
 {% macro whctl_match_star(name) %}
@@ -110,8 +124,8 @@ group by _id, _at
 {%- endmacro %}
 
 {#- The order in which records with a value are preferred. Sources that a list leaves out come after those in it. -#}
-{% macro whctl_preference(attribute, number, systems) %}
-    {% set latest, names = '_updated_' ~ number ~ ' desc', systems | map(attribute='name') | list %}
+{% macro whctl_preference(attribute, systems) %}
+    {% set latest, names = whctl_cte_name('_' ~ attribute.name, 'updated') ~ ' desc', systems | map(attribute='name') | list %}
     {% set order = [whctl_own_sql(attribute.order_by) ~ '\n'] if attribute.order_by else [] %}
     {% if attribute.by == 'latest' %}
         {% do order.append(latest) %}

@@ -17,12 +17,16 @@
         {% do values.append('cast(' ~ text ~ ' as ' ~ system.columns[column] ~ ')') %}
     {% endfor %}
     {% set query -%}
-        select conformed._key, conformed._valid_from
-        {%- for value in values %}{% do slots.append('_natural_' ~ loop.index) %}, {{ value }} as {{ slots[-1] }}{% endfor %}
-        from ({{ members.members }}) as conformed
-        inner join (
-            select * from {{ whctl_relation(whctl_node(match)) }}{% if system %} where source = {{ whctl_text(source) }}{% endif %}
-        ) as records on records.{{ whctl_name(whctl_match_star(match).id) }} = conformed._natural_1
+select
+    conformed._key,
+    conformed._valid_from
+    {%- for value in values %}{% do slots.append('_natural_' ~ loop.index) %},
+    {{ value }} as {{ slots[-1] }}
+    {%- endfor %}
+from {{ whctl_brackets(members.members) }} as conformed
+inner join (
+    select * from {{ whctl_relation(whctl_node(match)) }}{% if system %} where source = {{ whctl_text(source) }}{% endif %}
+) as records on records.{{ whctl_name(whctl_match_star(match).id) }} = conformed._natural_1
     {%- endset %}
     {{ return({'members': query, 'snapshot': members.snapshot, 'natural_key': system.key if system else ['source', 'source_key'], 'slots': slots, 'operator': '=',
         'types': system.columns if system else {'source': 'varchar', 'source_key': 'varchar'}}) }}

@@ -9,15 +9,21 @@
 {%- set role = whctl_roles(member, columns, instant='facts._starts')[0] -%}
 {%- set share = 'coalesce(facts.' ~ whctl_name(whctl_pick(weight, columns, 'weight')[0]) ~ ', 0)' if weight else '1' -%}
 {%- if whctl_is_unit_test() %}{% do whctl_number_groups(star) %}{% endif -%}
-{%- call whctl_generated() %}
+{%- set query %}
 with group_versions as (
-    {{ whctl_group_versions(star) }}
+    {{ whctl_indent(whctl_group_versions(star)) }}
 ),
 
+{{ whctl_role_ctes([role]) | join(',\n\n') }},
+
 facts as (
-    select memberships.*, reserved.member_key as _group_key, group_versions.valid_from as _starts, group_versions.valid_to as _ends
+    select
+        memberships.*,
+        reserved.member_key as _group_key,
+        group_versions.valid_from as _starts,
+        group_versions.valid_to as _ends
     from group_versions
-    {{ whctl_join_reserved(model.name, star.group + ['valid_from'], 'group_versions') }}
+    {{ whctl_indent(whctl_join_reserved(model.name, star.group + ['valid_from'], 'group_versions')) }}
     inner join {{ whctl_ref(snapshot) }} as memberships
         on {{ whctl_same(star.group, 'memberships', 'group_versions') }}
         and memberships.dbt_valid_from <= group_versions.valid_from
@@ -26,13 +32,16 @@ facts as (
 
 shares as (
     select
-        facts._group_key, {{ whctl_names(star.group, 'facts') }}, facts._starts, facts._ends,
+        facts._group_key,
+        {{ whctl_lines(whctl_each(star.group, 'facts'), 2) }},
+        facts._starts,
+        facts._ends,
         coalesce({{ role.alias }}._key, -1) as _member_key,
         cast(sum({{ share }}) as double) as _share,
         count(*) as _members,
         min({{ whctl_key_text(role.on, 'facts') }}) as _member
     from facts
-    {{ whctl_join_member(role) }}
+    {{ whctl_indent(whctl_join_member(role)) }}
     group by facts._group_key, {{ whctl_names(star.group, 'facts') }}, facts._starts, facts._ends, coalesce({{ role.alias }}._key, -1)
 ),
 
@@ -52,7 +61,7 @@ select
     _group_key as {{ whctl_name(key) }},
     _member_key as {{ whctl_name(role.name) }},
     cast(_running - coalesce(lag(_running) over (partition by _group_key order by _member), 0) as decimal(10, 9)) as weight,
-    {{ whctl_names(star.group) }},
+    {{ whctl_lines(whctl_each(star.group)) }},
     _starts as valid_from,
     _ends as valid_to
 from running
@@ -60,32 +69,37 @@ from running
 union all
 
 select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}{{ whctl_earliest() }}, {{ whctl_end_of_time() }}
-{%- endcall %}
+{%- endset %}
+{{- whctl_generated(query) }}
 {% endmacro %}
 
 {#- The periods in which nothing about a group changes. One with no members joins to nothing, and so drops out. -#}
 {% macro whctl_group_versions(star) %}
-    {%- set history = whctl_relation(whctl_node(star.snapshot)) -%}
-    {%- set columns = whctl_columns(history) -%}
-    {%- set group = whctl_pick(star.group, columns, 'group') -%}
-    {%- set role = whctl_roles(star.dimensions, columns)[0] -%}
-    select *, coalesce(lead(valid_from) over (partition by {{ whctl_names(group) }} order by valid_from), {{ whctl_end_of_time() }}) as valid_to
-    from (
-        select {{ whctl_names(group) }}, dbt_valid_from as valid_from from {{ history }}
-        union
-        select {{ whctl_names(group) }}, dbt_valid_to from {{ history }} where dbt_valid_to is not null
-        union
-        select {{ whctl_names(group, 'memberships') }}, members._valid_from
-        from {{ history }} as memberships
-        inner join (
-            select *, row_number() over (partition by {{ whctl_names(role.slots) }} order by _valid_from) as _nth
-            from ({{ role.members }}) as members
-        ) as members
-            on {{ whctl_same(role.on, 'memberships', 'members', role.slots, '=') }}
-            and members._nth > 1
-            and members._valid_from > memberships.dbt_valid_from
-            and members._valid_from < coalesce(memberships.dbt_valid_to, {{ whctl_end_of_time() }})
-    ) as moments
+{%- set history = whctl_relation(whctl_node(star.snapshot)) -%}
+{%- set columns = whctl_columns(history) -%}
+{%- set group = whctl_pick(star.group, columns, 'group') -%}
+{%- set role = whctl_roles(star.dimensions, columns)[0] -%}
+select
+    *,
+    coalesce(lead(valid_from) over (partition by {{ whctl_names(group) }} order by valid_from), {{ whctl_end_of_time() }}) as valid_to
+from (
+    select {{ whctl_names(group) }}, dbt_valid_from as valid_from from {{ history }}
+    union
+    select {{ whctl_names(group) }}, dbt_valid_to from {{ history }} where dbt_valid_to is not null
+    union
+    select {{ whctl_names(group, 'memberships') }}, members._valid_from
+    from {{ history }} as memberships
+    inner join (
+        select
+            *,
+            row_number() over (partition by {{ whctl_names(role.slots) }} order by _valid_from) as _nth
+        from {{ whctl_brackets(role.members, 2) }} as members
+    ) as members
+        on {{ whctl_same(role.on, 'memberships', 'members', role.slots, '=') }}
+        and members._nth > 1
+        and members._valid_from > memberships.dbt_valid_from
+        and members._valid_from < coalesce(memberships.dbt_valid_to, {{ whctl_end_of_time() }})
+) as moments
 {% endmacro %}
 
 {% macro whctl_number_groups(star=none) %}

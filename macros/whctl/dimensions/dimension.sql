@@ -20,35 +20,54 @@
 {%- set columns = types | reject('in', ['dbt_scd_id', 'dbt_updated_at', 'dbt_valid_from', 'dbt_valid_to']) | list -%}
 {%- set added = [key, 'valid_from', 'valid_to', 'is_current'] + (['is_inferred'] if infer_from else []) -%}
 {%- do whctl_require_distinct(columns + added + outriggers | list, 'Rename the one in staging.') -%}
-{%- set always = whctl_earliest() ~ ', ' ~ whctl_end_of_time() ~ ', true' -%}
+{%- set always = [whctl_earliest() ~ ' as valid_from', whctl_end_of_time() ~ ' as valid_to', 'true as is_current'] -%}
 {%- set roles = whctl_outriggers(outriggers, types) -%}
 {%- set next_change = whctl_next_change(whctl_ref(snapshot), ['dbt_valid_from', 'dbt_valid_to']) -%}
 {%- if infer_from and whctl_is_unit_test() %}{% do whctl_number_placeholders(star) %}{% endif -%}
 
-{%- call whctl_generated() %}
-with versions as (
+{%- set query %}
+with {% if infer_from %}{{ whctl_cte('inferred', whctl_unknown_members(snapshot, infer_from)) }},
+
+{% endif %}versions as (
     select
         dbt_scd_id as {{ whctl_name(key) }},
-        {{ whctl_names(columns) }},
+        {{ whctl_lines(whctl_each(columns), 2) }},
         dbt_valid_from as valid_from,
         coalesce(dbt_valid_to, {{ whctl_end_of_time() }}) as valid_to,
         {{ whctl_is_in_force('dbt_valid_from', 'coalesce(dbt_valid_to, ' ~ whctl_end_of_time() ~ ')', next_change) if next_change
-            else 'dbt_valid_to is null' }} as is_current{{ ', false as is_inferred' if infer_from }}
+            else 'dbt_valid_to is null' }} as is_current
+        {%- if infer_from %},
+        false as is_inferred
+        {%- endif %}
     from {{ whctl_ref(snapshot) }}
-    {% if infer_from %}
+    {%- if infer_from %}
+
     union all
 
     select
         reserved.member_key,
-        {% for column in columns %}{{ 'unknown.' ~ whctl_name(column) if column in natural_key else 'null' }}, {% endfor %}
-        {{ always }}, true
-    from ({{ whctl_unknown_members(snapshot, infer_from) }}) as unknown
-    {{ whctl_join_reserved(snapshot, natural_key, 'unknown') }}
-    {% endif %}
+        {%- for column in columns %}
+        {{ 'inferred.' if column in natural_key else 'null as ' }}{{ whctl_name(column) }},
+        {%- endfor %}
+        {{ whctl_lines(always + ['true as is_inferred'], 2) }}
+    from inferred
+    {{ whctl_indent(whctl_join_reserved(snapshot, natural_key, 'inferred')) }}
+    {%- endif %}
+
     union all
 
-    select -1, {{ 'null, ' * columns | length }}{{ always }}{{ ', false' if infer_from }}
+    -- The unknown member.
+    select
+        -1 as {{ whctl_name(key) }},
+        {%- for column in whctl_each(columns) %}
+        null as {{ column }},
+        {%- endfor %}
+        {{ whctl_lines(always + (['false as is_inferred'] if infer_from else []), 2) }}
 )
+{%- for cte in whctl_role_ctes(roles) %},
+
+{{ cte }}
+{%- endfor %}
 
 select
     facts.*
@@ -59,7 +78,8 @@ from versions as facts
 {%- for role in roles %}
 {{ whctl_join_member(role) }}
 {%- endfor %}
-{%- endcall %}
+{%- endset %}
+{{- whctl_generated(query) }}
 {% endmacro %}
 
 {#- The condition that a version is in force now, given the first change that is still to come. -#}

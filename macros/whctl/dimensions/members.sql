@@ -18,13 +18,17 @@
     {% endif %}
     {% set slots = [] %}
     {% set members -%}
-        select {{ 'distinct' if star.kind == 'bridge' }} {{ key }} as _key, {{ valid_from }} as _valid_from
-        {%- for column in whctl_each(natural_key, of) %}{% do slots.append('_natural_' ~ loop.index) %}, {{ column }} as {{ slots[-1] }}{% endfor %}
-        from {{ relation }} as dimension
-        {%- if star.kind == 'mini' %}
-        inner join {{ whctl_relation(whctl_node(star.snapshot)) }} as history on {{ whctl_same(star.columns, 'history', 'dimension') }}
-        {%- endif %}
-        where {{ key }} <> -1
+select{{ ' distinct' if star.kind == 'bridge' }}
+    {{ key }} as _key,
+    {{ valid_from }} as _valid_from
+    {%- for column in whctl_each(natural_key, of) %}{% do slots.append('_natural_' ~ loop.index) %},
+    {{ column }} as {{ slots[-1] }}
+    {%- endfor %}
+from {{ relation }} as dimension
+{%- if star.kind == 'mini' %}
+inner join {{ whctl_relation(whctl_node(star.snapshot)) }} as history on {{ whctl_same(star.columns, 'history', 'dimension') }}
+{%- endif %}
+where {{ key }} <> -1
     {%- endset %}
     {% set found = {
         'members': members, 'natural_key': natural_key, 'slots': slots, 'snapshot': star.snapshot,

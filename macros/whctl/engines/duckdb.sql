@@ -2,14 +2,14 @@
 
 {#- Years between the facts' are filled in, but not out to a dummy date such as 9999-12-31. The null is the unknown member. -#}
 {% macro duckdb__whctl_days() -%}
-    select cast(unnest(generate_series(make_date(year, 1, 1), make_date(year, 12, 31), interval 1 day)) as date) as day
-    from (
-        select year from _whctl.fact_years
-        union
-        select unnest(generate_series(min(year), max(year))) from _whctl.fact_years where year between 1900 and 2100
-    )
-    union all
-    select null
+select cast(unnest(generate_series(make_date(year, 1, 1), make_date(year, 12, 31), interval 1 day)) as date) as day
+from (
+    select year from _whctl.fact_years
+    union
+    select unnest(generate_series(min(year), max(year))) from _whctl.fact_years where year between 1900 and 2100
+)
+union all
+select null
 {%- endmacro %}
 
 {% macro duckdb__whctl_matches(text, pattern) -%}
@@ -50,8 +50,8 @@
 {%- endmacro %}
 
 {% macro duckdb__whctl_rezone(time, from_zone, to_zone) -%}
-    case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-30 23:59:59'
-        then timezone({{ whctl_text(to_zone) }}, timezone({{ whctl_text(from_zone) }}, {{ time }})) else {{ time }} end
+case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-30 23:59:59'
+    then timezone({{ whctl_text(to_zone) }}, timezone({{ whctl_text(from_zone) }}, {{ time }})) else {{ time }} end
 {%- endmacro %}
 
 {#- dbt keeps a seed's table and its first types, so a rate of 1.5 among whole numbers would be rounded, and a new column

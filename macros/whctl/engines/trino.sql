@@ -34,8 +34,8 @@
 {% macro trino__whctl_joined_texts(text) %}{{ return('listagg(' ~ text ~ ", ', ') within group (order by " ~ text ~ ')') }}{% endmacro %}
 
 {% macro trino__whctl_rezone(time, from_zone, to_zone) -%}
-    case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-30 23:59:59'
-        then cast(at_timezone(with_timezone({{ time }}, {{ whctl_text(from_zone) }}), {{ whctl_text(to_zone) }}) as timestamp(6)) else {{ time }} end
+case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-30 23:59:59'
+    then cast(at_timezone(with_timezone({{ time }}, {{ whctl_text(from_zone) }}), {{ whctl_text(to_zone) }}) as timestamp(6)) else {{ time }} end
 {%- endmacro %}
 
 {% macro trino__whctl_series(first, last, step) -%}
@@ -44,20 +44,20 @@
 {%- endmacro %}
 
 {% macro trino__whctl_days() -%}
-    select day
+select day
+from (
+    select cast(format('%04d-01-01', year) as date) as starts
     from (
-        select cast(format('%04d-01-01', year) as date) as starts
-        from (
-            select year from _whctl.fact_years
-            union
-            select year
-            from (select sequence(min(year), max(year)) as years from _whctl.fact_years where year between 1900 and 2100) as span
-            cross join unnest(years) as years (year)
-        ) as years
+        select year from _whctl.fact_years
+        union
+        select year
+        from (select sequence(min(year), max(year)) as years from _whctl.fact_years where year between 1900 and 2100) as span
+        cross join unnest(years) as years (year)
     ) as years
-    cross join unnest(sequence(starts, starts + interval '1' year - interval '1' day)) as days (day)
-    union all
-    select null
+) as years
+cross join unnest(sequence(starts, starts + interval '1' year - interval '1' day)) as days (day)
+union all
+select null
 {%- endmacro %}
 
 {#- Names of months and days would otherwise follow the session's locale. -#}

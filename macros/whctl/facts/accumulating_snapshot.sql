@@ -6,7 +6,7 @@
 ) %}
 {%- set star = {
     'type': 'accumulating', 'staging': staging, 'grain': whctl_list(grain), 'dimensions': dimensions, 'dates': {}, 'times': {},
-    'measures': whctl_measures(measures), 'where': where, 'keep_deleted': keep_deleted, 'core': core,
+    'measures': whctl_measures(measures), 'where': where, 'keep_deleted': keep_deleted, 'core': core, 'milestones': milestones,
 } -%}
 {%- set at, steps, lags, names = {}, {}, {}, milestones | list -%}
 {%- for name, step in milestones.items() -%}
@@ -24,70 +24,74 @@
     {%- do lags.update({lag: [at[earlier], at[later]]}) -%}
     {%- do star.measures.update({lag: {'adds': 'never', 'unit': 'days', 'is_summary': true}}) -%}
 {%- endfor -%}
-{%- do star.update({'occurred_at': occurred_at or at[names[0]]}) -%}
+{%- do star.update({'occurred_at': occurred_at or at[names[0]], 'lags': lags}) -%}
 {%- if not whctl_declare_fact(star, [staging] + steps.values() | map(attribute='from') | list) -%}
     {{ return('select * from ' ~ whctl_ref(staging)) }}
 {%- endif -%}
-{%- set own_columns = whctl_own_columns(whctl_ref(staging)) -%}
-{%- set grain = whctl_pick(grain, own_columns, 'grain') -%}
-{%- set columns, added = own_columns.copy(), lags | list -%}
+{%- set summaries = [] -%}
+{%- for name, step in steps.items() %}{% do summaries.append(whctl_milestone_summary(star, name, step)) %}{% endfor -%}
+{{ return(whctl_generated(whctl_accumulating_query(star, summaries), star, summaries)) }}
+{% endmacro %}
 
-{%- call whctl_generated() %}
-with started as (
-    {{ whctl_fact_rows(whctl_ref(staging), own_columns, star) }}
-),
+{#- For each grain, the date of a milestone that another fact records, and its sums. -#}
+{% macro whctl_milestone_summary(star, name, step) %}
+{%- set own_columns, input = whctl_own_columns(whctl_ref(star.staging)), whctl_ordinary_rows(step['from'], step.get('where')) -%}
+{%- set grain = whctl_pick(star.grain, own_columns, 'grain') -%}
+{%- set on, moment = whctl_pick(step.get('on', grain), input.columns, name), whctl_name(whctl_moment(step.at, input.columns)) -%}
+{%- if on | length != grain | length %}{% do whctl_fail(name ~ ' must be `on` one column for each of the grain\'s.') %}{% endif -%}
+{%- do whctl_require_alike(grain, own_columns, on, input.columns, step['from']) -%}
+select
+    {%- for column, target in zip(whctl_each(on), whctl_each(grain)) %}
+    {{ column }} as {{ target }},
+    {%- endfor %}
+    {{ 'max' if step.get('take') == 'last' else 'min' }}({{ moment }}) as {{ whctl_name(name ~ '_at') }}
+    {%- for total, amount in step.get('sums', {}).items() %},
+    {{ whctl_sum(amount, step['from']) }} as {{ whctl_name(total) }}
+    {%- endfor %}
+from {{ whctl_ref(step['from']) }}
+{{- whctl_where(input.counted + [moment ~ ' is not null']) }}
+group by {{ whctl_names(on) }}
+{%- endmacro %}
 
-{%- for name, step in steps.items() %}
-{%- set input = whctl_ordinary_rows(step['from'], step.get('where')) %}
-{%- set on, moment = whctl_pick(step.get('on', grain), input.columns, name), whctl_moment(step.at, input.columns) %}
-{%- if on | length != grain | length %}{% do whctl_fail(name ~ ' must be `on` one column for each of the grain\'s.') %}{% endif %}
-{%- do whctl_require_alike(grain, own_columns, on, input.columns, step['from']) %}
-{%- do columns.update({at[name]: input.columns[moment]}) %}
-{%- do added.extend([at[name]] + step.get('sums', {}) | list) %}
-
-step_{{ loop.index }} as (
-    {%- call whctl_watched() %}
-    select
-        {%- for column, target in zip(whctl_each(on), whctl_each(grain)) %}
-        {{ column }} as {{ target }},
-        {%- endfor %}
-        {{ 'max' if step.get('take') == 'last' else 'min' }}({{ whctl_name(moment) }}) as {{ whctl_name(at[name]) }}
-        {%- for total, amount in step.get('sums', {}).items() %},{% do columns.update({total: none}) %}
-        {{ whctl_sum(amount, step['from']) }} as {{ whctl_name(total) }}
-        {%- endfor %}
-    from {{ whctl_ref(step['from']) }}
-    where {{ input.counted }} and {{ whctl_name(moment) }} is not null
-    group by {{ whctl_names(on) }}
-    {%- endcall %}
-),
-{%- endfor %}
-{%- do whctl_require_distinct(own_columns | list + added, 'Rename one of them.') %}
-
+{#- `summaries` has the query of each milestone that another fact records. The other arguments are as for a transaction fact. -#}
+{% macro whctl_accumulating_query(star, summaries, changed=none, may_repeat=true) %}
+{%- set own_columns = whctl_own_columns(whctl_ref(star.staging)) -%}
+{%- set grain, columns, added, steps = whctl_pick(star.grain, own_columns, 'grain'), own_columns.copy(), star.lags | list, {} -%}
+{%- set ctes = whctl_fact_rows('started', whctl_ref(star.staging), own_columns, star, changed, may_repeat) -%}
+{%- for name, step in star.milestones.items() if step is not string -%}
+    {%- set alias, types = whctl_cte_name(name, 'milestone'), whctl_columns(whctl_ref(step['from'])) -%}
+    {%- do steps.update({alias: dict(step, name=name)}) -%}
+    {%- do ctes.append(whctl_cte(alias, summaries[loop.index0])) -%}
+    {%- do columns.update({name ~ '_at': types[whctl_moment(step.at, types)]}) -%}
+    {%- do columns.update({}.fromkeys(step.get('sums', {}))) -%}
+    {%- do added.extend([name ~ '_at'] + step.get('sums', {}) | list) -%}
+{%- endfor -%}
+{%- do whctl_require_distinct(own_columns | list + added, 'Rename one of them.') -%}
+{%- set more -%}
 reached as (
     select
-        {{ whctl_names(own_columns, 'started') }}
-        {%- for name, step in steps.items() %}{% set alias = 'step_' ~ loop.index %},
-        {{ alias }}.{{ whctl_name(at[name]) }}
+        {{ whctl_lines(whctl_each(own_columns, 'started'), 2) }}
+        {%- for alias, step in steps.items() %},
+        {{ alias }}.{{ whctl_name(step.name ~ '_at') }}
         {%- for total in whctl_each(step.get('sums', {})) %},
         coalesce({{ alias }}.{{ total }}, 0) as {{ total }}
         {%- endfor %}
         {%- endfor %}
     from started
-    {%- for name in steps %}
-    left join step_{{ loop.index }} on {{ whctl_same(grain, 'step_' ~ loop.index, 'started', operator='=') }}
+    {%- for alias in steps %}
+    left join {{ alias }} on {{ whctl_same(grain, alias, 'started', operator='=') }}
     {%- endfor %}
 ),
 
 facts as (
     select
         *
-        {%- for lag, (earlier, later) in lags.items() %},
-        date_diff('day', {{ whctl_day(earlier, columns, 'reached') }}, {{ whctl_day(later, columns, 'reached') }}) as {{ whctl_name(lag) }}
+        {%- for lag, (earlier, later) in star.lags.items() %},
+        date_diff('day', {{ whctl_indent(whctl_day(earlier, columns, 'reached'), 2) }}, {{ whctl_indent(whctl_day(later, columns, 'reached'), 2) }}) as {{ whctl_name(lag) }}
         {%- do columns.update({lag: none}) %}
         {%- endfor %}
     from reached
 )
-
-{{ whctl_keyed_facts(star, columns) }}
-{%- endcall %}
+{%- endset -%}
+{{ return(whctl_keyed_facts(ctes + [more], star, columns)) }}
 {% endmacro %}

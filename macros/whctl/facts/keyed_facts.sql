@@ -10,29 +10,29 @@
         {% do names.append(star.core.fact) %}
     {% endif %}
     {% if not whctl_are_built(whctl_refs(names) + whctl_role_refs(star.dimensions)) %}{{ return(false) }}{% endif %}
-    {#- While dbt parses, a ref() in `where` does not give its model. #}
-    {% do whctl_notes('where').update({model.unique_id: whctl_own_sql(star.where or none)}) %}
+    {% do whctl_own_sql(star.where or none) %}
     {{ return(true) }}
 {% endmacro %}
 
-{#- In: a CTE `facts` with these columns. Out: the fact's rows, with its keys and its standard facts' formulas. -#}
-{% macro whctl_keyed_facts(star, columns) %}
+{#- In: CTEs that end in `facts`, with these columns. Out: the fact's query, with its keys and its standard facts' formulas. -#}
+{% macro whctl_keyed_facts(ctes, star, columns) %}
 {%- set grain = whctl_pick(star.grain, columns, 'grain') -%}
 {%- set roles = whctl_roles(star.dimensions, columns, star.occurred_at) -%}
 {%- set formulas = whctl_formulas(star, columns) -%}
 {%- set added = star.dimensions | list + star.dates | list + star.times | list
     + (['active_from', 'active_to', 'is_active'] if star.keep_superseded else []) -%}
 {%- do whctl_require_distinct(columns | list + added, 'Rename one of them.') -%}
+{%- set query -%}
 select
-    {{ whctl_names(grain, 'facts') }}
+    {{ whctl_lines(whctl_each(grain, 'facts')) }}
     {%- for role in roles %},
     coalesce({{ role.alias }}._key, -1) as {{ whctl_name(role.name) }}
     {%- endfor %}
     {%- for name, column in star.dates.items() %},
-    {{ whctl_date_key(whctl_day(column, columns, 'facts')) }} as {{ whctl_name(name) }}
+    {{ whctl_indent(whctl_date_key(whctl_day(column, columns, 'facts'))) }} as {{ whctl_name(name) }}
     {%- endfor %}
     {%- for name, column in star.times.items() %},
-    {{ whctl_time_key(column, columns, 'facts') }} as {{ whctl_name(name) }}
+    {{ whctl_indent(whctl_time_key(column, columns, 'facts')) }} as {{ whctl_name(name) }}
     {%- endfor %}
     {%- for column in whctl_each(columns | reject('in', grain), 'facts') %},
     {{ column }}
@@ -49,17 +49,19 @@ from facts
 {%- for role in roles %}
 {{ whctl_join_member(role) }}
 {%- endfor %}
+{%- endset -%}
+{{ return(whctl_with(ctes + whctl_role_ctes(roles), query)) }}
 {% endmacro %}
 
-{#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the condition to be `counted`. -#}
+{#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the conditions to be `counted`. -#}
 {% macro whctl_ordinary_rows(name, where=none) %}
     {% set columns = whctl_columns(whctl_relation(whctl_node(name))) %}
     {% if '_op' in columns %}
         {% do whctl_fail(name ~ ' is a change log, in which a row appears once for each change. Name a model that reads its current_rows(), or a fact() of it.') %}
     {% endif %}
     {% set conditions = ['is_active'] if 'active_from' in columns and 'is_active' in columns else [] %}
-    {% if where %}{% do conditions.append('(\n' ~ whctl_own_sql(where, is_recomputed=true) ~ '\n)') %}{% endif %}
-    {{ return({'columns': columns, 'counted': conditions | join(' and ') or 'true'}) }}
+    {% if where %}{% do conditions.append(whctl_brackets(whctl_own_sql(where, is_recomputed=true))) %}{% endif %}
+    {{ return({'columns': columns, 'counted': conditions}) }}
 {% endmacro %}
 
 {#- The sum of an expression over a model's rows. Integers stay 64 bits wide, which every client can read. -#}

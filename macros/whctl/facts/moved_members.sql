@@ -1,8 +1,8 @@
-{#- Finds the stored facts that history has moved under. For each key, a fact keeps a copy of the members that it was keyed by. -#}
+{#- Finds the stored facts whose keys are wrong now that a dimension has changed. For each key, a fact keeps a copy of the members that it was keyed by. -#}
 
 {#- Notes in the plan what each dimension's members now are. With `is_wanted`, returns a query for the stored rows with a
     wrong key, for each dimension that has changed or is reached through another. -#}
-{% macro whctl_moved_under(star, plan, is_wanted) %}
+{% macro whctl_miskeyed_by_changes(star, plan, is_wanted) %}
     {% set checksums, moved, miskeyed = {}, {}, [] %}
     {% for name, role in star.dimensions.items() %}
         {% set found = whctl_members(role) %}

@@ -11,7 +11,8 @@
 {%- set star = {
     'type': 'periodic', 'by': whctl_list(by), 'period': period, 'grain': whctl_list(by) + ['period_end'],
     'occurred_at': 'period_end', 'dimensions': dimensions, 'dates': {'date_key': 'period_end'}, 'times': {}, 'core': core,
-    'measures': {}, 'balances': balances | list,
+    'measures': {}, 'balances': balances | list, 'drop_idle': drop_idle,
+    'summarised': {'model': rows, 'occurred_at': occurred_at, 'flows': flows, 'balances': balances, 'levels': levels, 'where': where},
 } -%}
 {%- for names, adds in [(flows, 'fully'), (balances, 'semi'), (levels, 'semi')] -%}
     {%- if names is not mapping %}{% do whctl_fail('flows, balances and levels each map a name to SQL: {\'units\': \'units\'}.') %}{% endif -%}
@@ -25,101 +26,108 @@
         ~ 'Declare its columns as decimals, or cast it: `cast(' ~ amount ~ ' as decimal(18, 4))`.') -%}
 {%- endfor -%}
 {%- set day = whctl_day(occurred_at, input.columns, 'source') -%}
+{%- set activity -%}
+select
+    {{ whctl_lines(whctl_each(by, 'source')) }},
+    cast(date_trunc('{{ period }}', {{ whctl_indent(day) }}) as date) as period_start
+    {%- for name, amount in flows.items() | list + balances.items() | list %},
+    {{ whctl_sum(amount, rows) }} as {{ whctl_name(name) }}
+    {%- endfor %}
+    {%- for name, level in levels.items() %},
+    {{ adapter.dispatch('whctl_last_by')(whctl_own_sql(level, is_recomputed=true), whctl_each(whctl_pick([occurred_at] + whctl_list(order_by), input.columns, 'order_by'))) }}
+        as {{ whctl_name(name) }}
+    {%- endfor %}
+from {{ whctl_ref(rows) }} as source
+{{- whctl_where(input.counted) }}
+group by {{ range(1, by | length + 2) | join(', ') }}
+{%- endset -%}
+{%- set horizon -%}
+select cast(date_trunc('{{ period }}', {{ 'cast(' ~ whctl_text(through) ~ ' as date)' if through else 'max(' ~ day ~ ')' }}) as date) as period_start
+{%- if not through %}
+from {{ whctl_ref(rows) }} as source
+{{- whctl_where(whctl_ordinary_rows(rows).counted) }}
+{%- endif %}
+{%- endset -%}
+{{ return(whctl_generated(whctl_periodic_query(star, [activity, horizon]), star, [activity, horizon])) }}
+{% endmacro %}
+
+{#- `summaries` has the queries of each period's activity and of the last period. With `changed`, from whctl_changed_periods,
+    it has only the periods that a change reaches. -#}
+{% macro whctl_periodic_query(star, summaries, changed=none, may_repeat=true) %}
+{%- set flows, balances, levels, period = star.summarised.flows, star.summarised.balances, star.summarised.levels, star.period -%}
 {%- set step = "interval '3' month" if period == 'quarter' else "interval '7' day" if period == 'week' else "interval '1' " ~ period -%}
-{%- set columns = {} -%}
-{%- for column in by %}{% do columns.update({column: input.columns[column]}) %}{% endfor -%}
-{%- set added = ['period_start', 'period_end'] + flows | list -%}
+{%- set types = whctl_columns(whctl_ref(star.summarised.model)) -%}
+{%- set by, columns, added = whctl_pick(star.by, types, 'by'), {}, ['period_start', 'period_end'] + flows | list -%}
+{%- for column in by %}{% do columns.update({column: types[column]}) %}{% endfor -%}
 {%- for name in balances %}{% do added.extend(['opening_' ~ name, name]) %}{% endfor -%}
 {%- do whctl_require_distinct(by + added + levels | list, 'Rename one of them.') -%}
 {%- for name in added + levels | list %}{% do columns.update({name: 'date' if name.startswith('period_') else none}) %}{% endfor -%}
-
-{%- call whctl_generated() %}
-with activity as (
-    {%- call whctl_watched() %}
-    select
-        {{ whctl_names(by, 'source') }},
-        cast(date_trunc('{{ period }}', {{ day }}) as date) as period_start
-        {%- for name, amount in flows.items() | list + balances.items() | list %},
-        {{ whctl_sum(amount, rows) }} as {{ whctl_name(name) }}
-        {%- endfor %}
-        {%- for name, level in levels.items() %},
-        {{ adapter.dispatch('whctl_last_by')(whctl_own_sql(level, is_recomputed=true), whctl_each(whctl_pick([occurred_at] + whctl_list(order_by), input.columns, 'order_by'))) }}
-            as {{ whctl_name(name) }}
-        {%- endfor %}
-    from {{ whctl_ref(rows) }} as source
-    where {{ input.counted }}
-    group by {{ range(1, by | length + 2) | join(', ') }}
-    {%- endcall %}
+{%- set first_changed = changed and '(select min(_from) from ' ~ changed ~ ' as changed where ' ~ whctl_same(by, 'changed', 'source') ~ ')' -%}
+{%- set ctes -%}
+activity as (
+    {{ whctl_indent(summaries[0]) }}
 ),
 
 horizon as (
-    {%- call whctl_watched() %}
-    select cast(date_trunc('{{ period }}', {{ 'cast(' ~ whctl_text(through) ~ ' as date)' if through else 'max(' ~ day ~ ')' }}) as date) as period_start
-    {%- if not through %}
-    from {{ whctl_ref(rows) }} as source
-    where {{ whctl_ordinary_rows(rows).counted }}
-    {%- endif %}
-    {%- endcall %}
+    {{ whctl_indent(summaries[1]) }}
 ),
 
 -- A period with activity sets the balances for itself and for the quiet periods after it.
 spans as (
     select
         source.*,
-        {%- for name in whctl_each(balances) %}
-        {{ adapter.dispatch('whctl_running_sum')(name, 'so_far') }} as _balance_{{ loop.index }},
+        {%- for name in balances %}
+        {{ adapter.dispatch('whctl_running_sum')(whctl_name(name), 'so_far') }} as {{ whctl_cte_name('_' ~ name, 'so_far') }},
         {%- endfor %}
-        {%- for name in whctl_each(levels) %}
-        {{ adapter.dispatch('whctl_last_known')(name, 'so_far') }} as _level_{{ loop.index }},
+        {%- for name in levels %}
+        {{ adapter.dispatch('whctl_last_known')(whctl_name(name), 'so_far') }} as {{ whctl_cte_name('_' ~ name, 'so_far') }},
         {%- endfor %}
-        greatest(source.period_start, {{ whctl_all_periods() }}) as _first,
+        {{ 'greatest(source.period_start, ' ~ first_changed ~ ')' if changed else 'source.period_start' }} as _first,
         least(coalesce(lead(source.period_start) over so_far - {{ step }}, horizon.period_start), horizon.period_start) as _last
     from activity as source
     cross join horizon
-    where {{ whctl_all_keys() }}
+    {{- whctl_where([whctl_is_changed(by, changed)], 1) }}
     window so_far as (partition by {{ whctl_names(by) }} order by source.period_start)
 ),
 
 periods as (
-    select spans.*, _start, _start = period_start as _is_active
+    select
+        spans.*,
+        _start,
+        _start = period_start as _is_active
     from spans
     cross join {{ adapter.dispatch('whctl_series')('_first', '_last', step) }} as series (_start)
 ),
 
 facts as (
     select
-        {{ whctl_names(by) }},
+        {{ whctl_lines(whctl_each(by), 2) }},
         cast(_start as date) as period_start,
         cast(_start + {{ step }} - interval '1' day as date) as period_end
         {%- for name in whctl_each(flows) %},
         case when _is_active then {{ name }} else 0 end as {{ name }}
         {%- endfor %}
         {%- for name in balances %},
-        _balance_{{ loop.index }} - case when _is_active then {{ whctl_name(name) }} else 0 end as {{ whctl_name('opening_' ~ name) }},
-        _balance_{{ loop.index }} as {{ whctl_name(name) }}
+        {{ whctl_cte_name('_' ~ name, 'so_far') }} - case when _is_active then {{ whctl_name(name) }} else 0 end as {{ whctl_name('opening_' ~ name) }},
+        {{ whctl_cte_name('_' ~ name, 'so_far') }} as {{ whctl_name(name) }}
         {%- endfor %}
-        {%- for name in whctl_each(levels) %},
-        _level_{{ loop.index }} as {{ name }}
+        {%- for name in levels %},
+        {{ whctl_cte_name('_' ~ name, 'so_far') }} as {{ whctl_name(name) }}
         {%- endfor %}
     from periods
-    {%- if drop_idle %}
+    {%- if star.drop_idle %}
     where _is_active
-        {%- for name in balances %} or _balance_{{ loop.index }} <> 0{% endfor %}
-        {%- for name in levels %} or _level_{{ loop.index }} <> 0{% endfor %}
+        {%- for name in balances %} or {{ whctl_cte_name('_' ~ name, 'so_far') }} <> 0{% endfor %}
+        {%- for name in levels %} or {{ whctl_cte_name('_' ~ name, 'so_far') }} <> 0{% endfor %}
     {%- endif %}
 )
-
-{{ whctl_keyed_facts(star, columns) }}
-{%- endcall %}
-{% endmacro %}
-
-{% macro whctl_all_periods() %}
-    {{ return("date '0001-01-01' /* whctl: the first period that changed, in an incremental run */") }}
+{%- endset -%}
+{{ return(whctl_keyed_facts([ctes], star, columns)) }}
 {% endmacro %}
 
 {#- Each changed `by`, with `_from`: a change reaches its own period and every later one. -#}
-{% macro whctl_changed_periods(star, watched, miskeyed) %}
-    {% set activity, horizon = watched %}
+{% macro whctl_changed_periods(star, summaries, miskeyed) %}
+    {% set activity, horizon = summaries %}
     select {{ whctl_names(star.by) }}, min(period_start) as _from
     from (
         select {{ whctl_names(star.by) }}, period_start from {{ activity.changed }}
@@ -136,8 +144,8 @@ facts as (
 {% endmacro %}
 
 {#- A row with no date would be in no period, and a dummy date would make millions of them. -#}
-{% macro whctl_check_periods(star, watched) %}
-    {% set activity, horizon = watched %}
+{% macro whctl_check_periods(star, summaries) %}
+    {% set activity, horizon = summaries %}
     {% set query %}
         select
             count(*) - count(activity.period_start),

@@ -24,7 +24,7 @@
         {% endif %}
         {% do whctl_require_alike(on, types, role.natural_key, role.types, given.to) %}
         {% set at = given.get('at', occurred_at) %}
-        {% do role.update({'name': name, 'to': given.to, 'on': on, 'via': via, 'at': at, 'alias': 'role_' ~ loop.index, 'instant':
+        {% do role.update({'name': name, 'to': given.to, 'on': on, 'via': via, 'at': at, 'alias': whctl_cte_name(name, 'versions'), 'instant':
             'coalesce(' ~ whctl_instant(at, columns, 'facts', 'end') ~ ', ' ~ whctl_before_all_time() ~ ')' if at else instant}) %}
         {% do role.update({'is_end': columns[whctl_moment(at, columns)] == 'date' if at else is_end}) %}
         {% if not role.instant %}{% do role.update({'instant': whctl_next_version(role), 'is_end': true}) %}{% endif %}
@@ -42,44 +42,57 @@
     {{ return(known.get(role.to)) }}
 {% endmacro %}
 
-{#- Joins `facts` to the one version that the role points to. A version serves from its start to the next one's, so it
-    also covers a gap after it, and the first serves all earlier time. With no instant, the last one serves. -#}
+{#- The CTEs that whctl_join_member reads for these roles. -#}
+{% macro whctl_role_ctes(roles) %}
+    {% set ctes = [] %}
+    {% for role in roles %}
+        {% if role.via %}
+            {% set node = whctl_node(role.via.to) %}
+            {% set columns = [whctl_name(whctl_star(node).key) ~ ' as _via_key'] %}
+            {% for column in whctl_each(role.on) %}{% do columns.append(column ~ ' as _via_' ~ loop.index) %}{% endfor %}
+            {% do ctes.append(whctl_cte(whctl_cte_name(role.name, 'via'), 'select\n    ' ~ whctl_lines(columns) ~ '\nfrom ' ~ whctl_relation(node))) %}
+        {% endif %}
+        {% do ctes.append(whctl_cte(role.alias, whctl_serving(role))) %}
+    {% endfor %}
+    {{ return(ctes) }}
+{% endmacro %}
+
+{#- Joins `facts` to the one version that the role points to. With no instant, that is the last. -#}
 {% macro whctl_join_member(role, is_stored=false) -%}
-{%- set alias = role.alias -%}
-{%- if role.via -%}
-{%- set node = whctl_node(role.via.to) -%}
-left join (
-    select {{ whctl_name(whctl_star(node).key) }} as _via_key
-        {%- for column in whctl_each(role.on) %}, {{ column }} as _via_{{ loop.index }}{% endfor %}
-    from {{ whctl_relation(node) }}
-) as {{ alias }}_via on {{ alias }}_via._via_key = {{ 'facts.' ~ whctl_name(role.via.name) if is_stored else role.via.alias ~ '._key' }}
+{%- set alias, via = role.alias, role.via and whctl_cte_name(role.name, 'via') -%}
+{%- if via -%}
+left join {{ via }}
+    on {{ via }}._via_key = {{ 'facts.' ~ whctl_name(role.via.name) if is_stored else role.via.alias ~ '._key' }}
 {% endif -%}
-left join (
-    {{ whctl_serving(role) }}
-) as {{ alias }}
-    {%- set on = role.slots | map('replace', '_natural_', '_via_') | list if role.via else role.on %}
-    on {{ whctl_same(on, alias ~ '_via' if role.via else 'facts', alias, role.slots, role.operator) }}
+left join {{ alias }}
+    {%- set on = role.slots | map('replace', '_natural_', '_via_') | list if via else role.on %}
+    on {{ whctl_same(on, via or 'facts', alias, role.slots, role.operator) }}
     {%- if role.instant %}
-    and ({{ alias }}._from is null or {{ alias }}._from {{ '<' if role.is_end else '<=' }} {{ role.instant }})
-    and ({{ alias }}._until is null or {{ alias }}._until {{ '>=' if role.is_end else '>' }} {{ role.instant }})
+    and ({{ alias }}._from is null or {{ alias }}._from {{ '<' if role.is_end else '<=' }} {{ whctl_indent(role.instant) }})
+    and ({{ alias }}._until is null or {{ alias }}._until {{ '>=' if role.is_end else '>' }} {{ whctl_indent(role.instant) }})
     {%- else %}
     and {{ alias }}._until is null
     {%- endif %}
 {%- endmacro %}
 
+{#- Each version with the period that it serves: from its start to the next one's, so it also covers a gap after it.
+    The first serves all earlier time too. -#}
 {% macro whctl_serving(role) -%}
-    select
-        *,
-        case when row_number() over by_time > 1 then _valid_from end as _from,
-        lead(_valid_from) over by_time as _until
-    from ({{ role.members }}) as members
-    window by_time as (partition by {{ whctl_names(role.slots) }} order by _valid_from)
+select
+    *,
+    case when row_number() over by_time > 1 then _valid_from end as _from,
+    lead(_valid_from) over by_time as _until
+from {{ whctl_brackets(role.members) }} as members
+window by_time as (partition by {{ whctl_names(role.slots) }} order by _valid_from)
 {%- endmacro %}
 
 {#- The rows of a table whose key for this role is not the one that the dimension now calls for. -#}
 {% macro whctl_miskeyed(relation, role) -%}
-    select facts.*
-    from {{ relation }} as facts
-    {{ whctl_join_member(role, is_stored=true) }}
-    where facts.{{ whctl_name(role.name) }} is distinct from coalesce({{ role.alias }}._key, -1)
+{%- set query -%}
+select facts.*
+from {{ relation }} as facts
+{{ whctl_join_member(role, is_stored=true) }}
+where facts.{{ whctl_name(role.name) }} is distinct from coalesce({{ role.alias }}._key, -1)
+{%- endset -%}
+{{ return(whctl_with(whctl_role_ctes([role]), query)) }}
 {%- endmacro %}

@@ -29,7 +29,7 @@
     {% set plan = whctl_plan([{'relation': input, 'name': name, 'unique_id': model.unique_id, 'key': history.key}], query) %}
     {% set earlier = whctl_earlier_keys(history, plan.before) %}
     {% set changed = whctl_scratch('changed', whctl_new_keys(input, history.key, plan.since[0])) if plan.since and earlier.is_own else none %}
-    {% set versions = whctl_scratch('versions', whctl_narrow(query, history.key, changed) if changed else query) %}
+    {% set versions = whctl_scratch('versions', whctl_versions(members, history, changed) if changed else query) %}
     {% set keyed = whctl_scratch('keyed', whctl_keyed_versions(versions, history, changed, earlier)) %}
     {% do whctl_replace('select * from ' ~ keyed, whctl_is_changed(history.key, changed, whctl_own()) if changed else none, at_once=true) %}
     {% do whctl_report_type_0(members, history, changed) %}
@@ -56,7 +56,7 @@
     {% do whctl_require_keys(settings, 'meta.whctl', optional=['type_0', 'type_1', 'type_3', 'where', 'reused_keys']) %}
     {% set key = whctl_pick(config.get('unique_key'), log_columns, 'unique_key') %}
     {% set history = {'key': key, 'where': whctl_own_sql(settings.get('where')), 'type_2': [], 'carried': [], 'columns': [] + key} %}
-    {% do history.update({'generation': ['generation'] if settings.get('reused_keys') else [], 'riders': whctl_riders(model.unique_id)}) %}
+    {% do history.update({'generation': ['generation'] if settings.get('reused_keys') else [], 'provenance': whctl_provenance_columns(model.unique_id)}) %}
     {% set declared = [] + key %}
     {% for type in ['type_0', 'type_1', 'type_3'] %}
         {% do history.update({type: whctl_pick(settings.get(type), log_columns, type)}) %}
@@ -69,7 +69,7 @@
     {% for column in log_columns if column not in key and column != '_row_id' %}
         {% do history.columns.append(column) %}
         {% if column not in declared %}
-            {% do history['type_1' if column | lower in stamps else whctl_rider_type(history, column)].append(column) %}
+            {% do history['type_1' if column | lower in stamps else whctl_provenance_type(history, column)].append(column) %}
         {% endif %}
     {% endfor %}
     {% set added = history.generation + ['dbt_scd_id', 'dbt_updated_at', 'dbt_valid_from', 'dbt_valid_to'] %}
@@ -79,10 +79,10 @@
 {% endmacro %}
 
 {#- A column that says where an attribute came from has that attribute's type of history, but never makes a version itself. -#}
-{% macro whctl_rider_type(history, column) %}
-    {% if column not in history.riders %}{{ return('type_2') }}{% endif %}
+{% macro whctl_provenance_type(history, column) %}
+    {% if column not in history.provenance %}{{ return('type_2') }}{% endif %}
     {% for type, types in [('type_0', history.type_0), ('type_1', history.type_1 + history.type_3)]
-        if not history.riders[column] | map('lower') | reject('in', types | map('lower') | list) | list %}
+        if not history.provenance[column] | map('lower') | reject('in', types | map('lower') | list) | list %}
         {{ return(type) }}
     {% endfor %}
     {{ return('carried') }}

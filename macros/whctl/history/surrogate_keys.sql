@@ -20,7 +20,7 @@ stored as (
     {%- if stored and earlier.key | reject('in', stored) | list == [] %}
     select *, {{ whctl_key_text(earlier.key) }} as _member
     from {{ earlier.relation }} as stored
-    where {{ whctl_is_changed(history.key, changed, 'stored') if changed else 'true' }}
+    {{- whctl_where([whctl_is_changed(history.key, changed, 'stored')], 1) }}
     {%- else %}
     select *, cast(null as bigint) as dbt_scd_id from fresh where false
     {%- endif %}

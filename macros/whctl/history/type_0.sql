@@ -1,15 +1,15 @@
 {#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns while a source still differs. -#}
 {% macro whctl_report_type_0(input, history, changed) %}
     {% set is_mine = 'snapshot = ' ~ whctl_text(model.name) %}
-    {% if not history.type_0 | reject('in', history.riders) | list %}
+    {% if not history.type_0 | reject('in', history.provenance) | list %}
         {% do whctl_run('delete from _whctl.ignored_changes where ' ~ is_mine) %}
         {{ return(none) }}
     {% endif %}
     {% set query %}
         with changes as (
-            {{ whctl_member_changes(input, history) }}
+            {{ whctl_member_changes(input, history, changed) }}
         )
-        {% for column in history.type_0 if column not in history.riders %}
+        {% for column in history.type_0 if column not in history.provenance %}
         {{ 'union all' if not loop.first }}
         select
             {{ whctl_text(model.name) }} as snapshot, member, {{ whctl_text(column) }} as column_name,
@@ -28,7 +28,7 @@
         where attempted <> kept and attempted <> previous
         {% endfor %}
     {% endset %}
-    {% set attempts = whctl_scratch('attempts', whctl_narrow(query, history.key, changed) if changed else query) %}
+    {% set attempts = whctl_scratch('attempts', query) %}
     {% set record %}
         delete from _whctl.ignored_changes
         where {{ is_mine }} {% if changed %} and member in (select {{ whctl_key_text(history.key) }} from {{ changed }}) {% endif %};

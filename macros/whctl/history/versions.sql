@@ -1,16 +1,17 @@
-{#- In: a change log, and the type of history of each column. Out: its versions, as yet without surrogate keys. -#}
-{% macro whctl_versions(input, history) %}
+{#- In: a change log, and the type of history of each column. Out: its versions, as yet without surrogate keys.
+    With `changed`, a table of keys, it has only theirs. -#}
+{% macro whctl_versions(input, history, changed=none) %}
 {%- set key = history.key + history.generation -%}
 with changes as (
-    {{ whctl_member_changes(input, history) }}
+    {{ whctl_indent(whctl_member_changes(input, history, changed)) }}
 ),
 
 versions as (
-    {{ whctl_states('changes', key, key + history.type_2 + history.carried, history.type_2) }}
+    {{ whctl_indent(whctl_states('changes', key, key + history.type_2 + history.carried, history.type_2)) }}
 ),
 
 latest as (
-    {{ whctl_latest('changes', key, "_op = 'upsert'") }}
+    {{ whctl_indent(whctl_latest('changes', key, "_op = 'upsert'")) }}
 )
 
 {%- if history.type_0 %},
@@ -27,9 +28,9 @@ first_values as (
 )
 {%- endif %}
 
-{%- for column in whctl_each(history.type_3) %},
+{%- for name in history.type_3 %}{% set column = whctl_name(name) %},
 
-steps_{{ loop.index }} as (
+{{ whctl_cte_name(name, 'steps') }} as (
     select
         {{ whctl_names(key) }},
         _changed_at,
@@ -40,8 +41,8 @@ steps_{{ loop.index }} as (
     window by_time as (partition by {{ whctl_names(key) }} order by _changed_at)
 ),
 
-last_step_{{ loop.index }} as (
-    {{ whctl_latest('steps_' ~ loop.index, key, '_differs') }}
+{{ whctl_cte_name(name, 'last_step') }} as (
+    {{ whctl_indent(whctl_latest(whctl_cte_name(name, 'steps'), key, '_differs')) }}
 )
 {%- endfor %}
 
@@ -49,7 +50,7 @@ select
     {%- for column in history.columns + history.generation %}
     {{ 'first_values' if column in history.type_0 else 'versions' if column in history.type_2 + history.carried else 'latest' }}.{{ whctl_name(column) }},
     {%- if column in history.type_3 %}
-    {%- set step = 'last_step_' ~ (history.type_3.index(column) + 1) %}
+    {%- set step = whctl_cte_name(column, 'last_step') %}
     {{ step }}._previous as {{ whctl_name('previous_' ~ column) }},
     {{ step }}._changed_at as {{ whctl_name(column ~ '_changed_at') }},
     {%- endif %}
@@ -62,14 +63,14 @@ inner join latest on {{ whctl_same(key, 'latest', 'versions') }}
 {%- if history.type_0 %}
 inner join first_values on {{ whctl_same(key, 'first_values', 'versions') }}
 {%- endif %}
-{%- for column in history.type_3 %}
-left join last_step_{{ loop.index }} on {{ whctl_same(key, 'last_step_' ~ loop.index, 'versions') }}
+{%- for name in history.type_3 %}
+left join {{ whctl_cte_name(name, 'last_step') }} on {{ whctl_same(key, whctl_cte_name(name, 'last_step'), 'versions') }}
 {%- endfor %}
 {% endmacro %}
 
 {#- With `reused_keys`, a key that returns after a delete is a new member, and `generation` counts them from 1. -#}
-{% macro whctl_member_changes(input, history) -%}
-    {%- set changes = whctl_changes(input, history.key, history.columns, history.where) -%}
+{% macro whctl_member_changes(input, history, changed) -%}
+    {%- set changes = whctl_changes(input, history.key, history.columns, history.where, whctl_is_changed(history.key, changed)) -%}
     {%- if not history.generation %}{{ return(changes) }}{% endif -%}
     {%- set by_time = 'over (partition by ' ~ whctl_names(history.key) ~ ' order by _changed_at)' -%}
     select *, cast(count(case when _is_birth then 1 end) {{ by_time }} as integer) as generation

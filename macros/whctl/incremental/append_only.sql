@@ -8,7 +8,7 @@
 
 {#- A token that stays the same for as long as an input can only gain rows, or none if that cannot be told. It takes
     staging that turns each row of one log into its own rows, whatever the other rows and the clock say. -#}
-{% macro whctl_growth(input) %}
+{% macro whctl_append_token(input) %}
     {% set origins = whctl_origins(input.unique_id).values() | list %}
     {% if origins | length != 1 %}{{ return(none) }}{% endif %}
     {% set origin = origins[0] %}

@@ -3,13 +3,13 @@
     A staged row is traced to its origin by `_batch_id` and `_seq`. Returns whether staging kept every row and its key.
     That is the usual case, and then there is nothing to look for. `unchecked` is the rows of which that is not yet known. -#}
 {% macro whctl_check_input(input, unchecked) %}
-    {% set result, where = namespace(is_whole=true), ' where ' ~ unchecked %}
+    {% set result, where = namespace(is_one_to_one=true), ' where ' ~ unchecked %}
     {% set staged = whctl_run('select ' ~ whctl_checksum(input.key + ['_batch_id', '_seq']) ~ ' from ' ~ input.relation ~ where)[0][0] %}
     {% for origin in whctl_origins(input.unique_id).values() %}
         {% set own_key = whctl_key_of(origin) %}
         {% set landed = whctl_run('select ' ~ whctl_checksum(own_key + ['_batch_id', '_seq']) ~ ' from ' ~ whctl_relation(origin) ~ where)[0][0] %}
         {% if landed != staged %}
-            {% set result.is_whole = false %}
+            {% set result.is_one_to_one = false %}
             {% if not whctl_has_rows(input.relation) and not landed.startswith('0 ') and load_cached_relation(this) and whctl_has_rows(this) %}
                 {% do whctl_fail(input.name ~ ' has no rows, though its source has. After `dbt build --empty`, build it again.') %}
             {% endif %}
@@ -18,7 +18,7 @@
             {% endfor %}
         {% endif %}
     {% endfor %}
-    {{ return(result.is_whole) }}
+    {{ return(result.is_one_to_one) }}
 {% endmacro %}
 
 {% macro whctl_has_rows(relation) %}

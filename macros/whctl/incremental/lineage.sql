@@ -87,13 +87,13 @@
 {% endmacro %}
 
 {#- The columns upstream that say where an attribute came from, each with that attribute's columns. -#}
-{% macro whctl_riders(unique_id) %}
-    {% set riders = {} %}
+{% macro whctl_provenance_columns(unique_id) %}
+    {% set provenance = {} %}
     {% for origin in whctl_origins(unique_id).values() %}
-        {% for input in whctl_star(origin).get('inputs', []) %}{% do riders.update(whctl_riders(whctl_node(input.model).unique_id)) %}{% endfor %}
-        {% do riders.update(whctl_star(origin).get('riders', {})) %}
+        {% for input in whctl_star(origin).get('inputs', []) %}{% do provenance.update(whctl_provenance_columns(whctl_node(input.model).unique_id)) %}{% endfor %}
+        {% do provenance.update(whctl_star(origin).get('provenance', {})) %}
     {% endfor %}
-    {{ return(riders) }}
+    {{ return(provenance) }}
 {% endmacro %}
 
 {#- The input's columns that hold, row for row, what an origin's stamp does. -#}

@@ -17,9 +17,9 @@
         and before.columns == whctl_columns(this) | list and (whctl_is_append_only() or before.contents == whctl_contents(this))) %}
     {% for input in inputs %}
         {% set was = before.inputs[loop.index0] if plan.is_incremental else none %}
-        {% set reading = whctl_read_input(input.relation, was, whctl_growth(input)) %}
+        {% set reading = whctl_read_input(input.relation, was, whctl_append_token(input)) %}
         {% set plan.is_incremental = plan.is_incremental and reading.is_same %}
-        {% do state.inputs.append(dict(reading.state, is_whole=whctl_check_input(input, reading.unread if was and was.is_whole else 'true'))) %}
+        {% do state.inputs.append(dict(reading.state, is_one_to_one=whctl_check_input(input, reading.unread if was and was.is_one_to_one else 'true'))) %}
     {% endfor %}
     {#- Without transactions, a build that is cut short must leave word that the table cannot be built on. -#}
     {% if before.code and not adapter.dispatch('whctl_has_transactions')() %}{% do whctl_write_progress(dict(before, code=none), 'cast(null as bigint)') %}{% endif %}
@@ -31,12 +31,12 @@
 {% endmacro %}
 
 {#- Compares a log with the `state` in which it `was` last read. Returns its state now, whether the rows that were read are
-    still the same, and the condition for those that are `unread`. `growth` is its token from whctl_growth. -#}
-{% macro whctl_read_input(relation, was, growth) %}
+    still the same, and the condition for those that are `unread`. `append_token` is its token from whctl_append_token. -#}
+{% macro whctl_read_input(relation, was, append_token) %}
     {% set columns = whctl_columns(relation) %}
     {% set types = local_md5(tojson(columns)) %}
     {% set is_comparable = was and was.types == types %}
-    {% set has_grown = is_comparable and whctl_is_append_only() and growth and was.growth == growth %}
+    {% set has_grown = is_comparable and whctl_is_append_only() and append_token and was.append_token == append_token %}
     {% set unread = '_batch_id > ' ~ was.batch if has_grown else 'true' %}
     {% set query %}
         select
@@ -48,7 +48,7 @@
     {% endset %}
     {% set batch, checksum, checksum_of_read = whctl_run(query)[0] %}
     {{ return({
-        'state': {'batch': batch, 'types': types, 'checksum': whctl_add_checksums(was.checksum, checksum) if has_grown else checksum, 'growth': growth},
+        'state': {'batch': batch, 'types': types, 'checksum': whctl_add_checksums(was.checksum, checksum) if has_grown else checksum, 'append_token': append_token},
         'is_same': true if has_grown or (is_comparable and was.checksum == checksum_of_read) else false,
         'unread': unread,
     }) }}

@@ -1,14 +1,14 @@
 {#- Every materialization calls dbt's `run_hooks` before and after its work, so this is where the kit sees each model. -#}
 {% macro run_hooks(hooks, inside_transaction=true) %}
-    {% set is_watched = whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot', 'seed'] %}
+    {% set is_inspected = whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot', 'seed'] %}
     {% set noted = [] %}
     {% for hook in hooks %}
-        {% set is_own = is_watched and not hook.sql.startswith('{{ whctl_') %}
+        {% set is_own = is_inspected and not hook.sql.startswith('{{ whctl_') %}
         {% do noted.append(dict(hook, sql='{% call whctl_own_hook() %}' ~ hook.sql ~ '{% endcall %}') if is_own else hook) %}
     {% endfor %}
-    {% if is_watched and inside_transaction and hooks is sameas pre_hooks %}{% do whctl_before_model() %}{% endif %}
+    {% if is_inspected and inside_transaction and hooks is sameas pre_hooks %}{% do whctl_before_model() %}{% endif %}
     {% do dbt.run_hooks(noted, inside_transaction) %}
-    {% if is_watched and inside_transaction and hooks is sameas post_hooks %}{% do whctl_after_model() %}{% endif %}
+    {% if is_inspected and inside_transaction and hooks is sameas post_hooks %}{% do whctl_after_model() %}{% endif %}
 {% endmacro %}
 
 {% macro whctl_own_hook() %}

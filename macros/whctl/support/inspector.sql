@@ -10,7 +10,7 @@
 {% macro whctl_inspect_model() %}
     {% if flags.EMPTY %}{{ return(none) }}{% endif %}
     {% set columns = [] if whctl_star(model) or model.resource_type == 'snapshot' or model.language != 'sql' or model.config.materialized == 'table_function' else whctl_columns(this) %}
-    {% set refusal = whctl_inspector().inspect_model(model.unique_id, model.compiled_code, columns, whctl_is_log) %}
+    {% set refusal = whctl_inspector().inspect_model(model.unique_id, model.compiled_code, whctl_macro_calls() | list, columns, whctl_is_log) %}
     {% if refusal %}{% do whctl_fail(refusal) %}{% endif %}
 {% endmacro %}
 

@@ -18,8 +18,8 @@
 {% endmacro %}
 
 {% macro whctl_date_key(day) -%}
-    case when year({{ day }}) between 1 and 9999
-        then cast(year({{ day }}) * 10000 + month({{ day }}) * 100 + day({{ day }}) as integer) else -1 end
+case when year({{ day }}) between 1 and 9999
+    then cast(year({{ day }}) * 10000 + month({{ day }}) * 100 + day({{ day }}) as integer) else -1 end
 {%- endmacro %}
 
 {% macro whctl_moment(name, columns) %}

@@ -8,9 +8,8 @@
         select {% for key in whctl_each(keys) %}coalesce(stored.{{ key }}, wanted.{{ key }}) as {{ key }}{{ ', ' if not loop.last }}{% endfor %}
         from {{ whctl_rows_among(relation, keys, groups) }} as stored
         full join ({{ whctl_summary(parts, groups=groups) }}) as wanted on {{ whctl_same(keys, 'stored', 'wanted', operator='=') }}
-        where false
-            {%- for column in columns if column not in keys %}
-            or not {{ whctl_agree('stored.' ~ whctl_name(column), 'wanted.' ~ whctl_name(column), columns[column]) }}
+        {%- for column in columns if column not in keys %}
+        {{ 'where' if loop.first else '    or' }} not {{ whctl_agree('stored.' ~ whctl_name(column), 'wanted.' ~ whctl_name(column), columns[column]) }}
             {%- endfor %}
     {% endset %}
     {{ return([

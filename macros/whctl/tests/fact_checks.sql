@@ -34,8 +34,8 @@
     {% set columns = whctl_own_columns(input) %}
     {% set measures = {} %}
     {% for column, type in columns.items() if column | lower in star.measures | map('lower') %}{% do measures.update({column: type}) %}{% endfor %}
-    {% set staged = whctl_fact_rows(input, columns, star) %}
-    {% set staged = whctl_narrow(staged, star.grain, changed) if changed else whctl_without_repeats(staged, input, star.grain) %}
+    {% set may_repeat = changed or not whctl_is_surely_unique(input, star.grain) %}
+    {% set staged = whctl_with(whctl_fact_rows('staged', input, columns, star, changed, may_repeat), 'select * from staged') %}
     {% set totals %}select count(*) as _rows{% for name in whctl_each(measures) %}, sum({{ name }}) as {{ name }}{% endfor %}{% endset %}
     select
         {{ whctl_text('its rows or sums do not tie back to ' ~ star.staging) }} as problem,

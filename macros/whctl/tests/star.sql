@@ -16,16 +16,24 @@
 {% endtest %}
 
 {% macro whctl_check(problem, key, rows) -%}
-    select {{ whctl_text(problem) }} as problem, concat({{ whctl_text(key | join(', ') ~ ' = ') }}, {{ whctl_key_text(key) }}) as found_at
-    from ({{ rows }}) as offending
+select
+    {{ whctl_text(problem) }} as problem,
+    concat({{ whctl_text(key | join(', ') ~ ' = ') }}, {{ whctl_key_text(key) }}) as found_at
+from {{ whctl_brackets(rows) }} as offending
 {%- endmacro %}
 
-{% macro whctl_repeated(relation, key, where='true') -%}
-    select {{ whctl_names(key) }} from {{ relation }} where {{ where }} group by {{ whctl_names(key) }} having count(*) > 1
+{% macro whctl_repeated(relation, key, where=none) -%}
+select {{ whctl_names(key) }}
+from {{ relation }}
+{{- whctl_where([where]) }}
+group by {{ whctl_names(key) }}
+having count(*) > 1
 {%- endmacro %}
 
-{% macro whctl_with_null(relation, key, where='true') -%}
-    select * from {{ relation }} where ({{ whctl_each(key) | join(' is null or ') }} is null) and {{ where }}
+{% macro whctl_with_null(relation, key, where=none) -%}
+select *
+from {{ relation }}
+{{- whctl_where(['(' ~ whctl_each(key) | join(' is null or ') ~ ' is null)', where]) }}
 {%- endmacro %}
 
 {% macro whctl_unresolved(relation, key, dimension) %}

@@ -1,1 +1,1 @@
-"""Runs dbt on a private copy of the warehouse, and publishes it when every test has passed."""
+"""Runs dbt, and checks what it builds."""

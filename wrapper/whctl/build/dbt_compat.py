@@ -1,20 +1,28 @@
-"""Extends dbt where it has no hook. tests/build/test_dbt_compat.py fails when dbt changes under this module."""
+"""All that imports or patches dbt's internals. tests/build/test_dbt_compat.py fails when dbt changes under this module."""
 
+import marshal
 import os
+import pickle
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whctl.build.record import star_of
+from whctl.build.macro_cache import cached
+from whctl.build.manifest import star_of
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.common.imports import lasting_imports
 from whctl.config.target import PRIVATE_COPY
 
 if TYPE_CHECKING:
     from whctl.build.inspector import Inspector
 
 _HARMLESS_OPTIONS = re.compile(r"log_|debug|use_colors|printer|target|send_anonymous|warn_error$|fail_fast|sqlparse")
+_IS_MACRO = re.compile(r"\s*\{%-?\s*(macro|materialization|test)\s")
 
 
 @dataclass
@@ -67,6 +75,118 @@ class _Kit:
         """The same relation to a macro that asks for its name or columns, but this subquery where it is written into SQL."""
         kind = type(type(relation).__name__, (type(relation),), {"__str__": lambda _: query})
         return kind(**{field.name: getattr(relation, field.name) for field in fields(relation)})
+
+
+@cache
+def import_dbt() -> None:
+    """Imports what a build needs of dbt, and applies whctl's patches."""
+    with lasting_imports():
+        for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
+            import_module(module)
+    _cache_macros()
+    extend_dbt()
+
+
+def invoke(arguments: Sequence[str], manifest: Any = None, on_event: Callable[[Any], None] | None = None) -> Any:
+    """Runs a dbt command in this process, and returns its outcome."""
+    from dbt.cli.main import dbtRunner
+
+    return dbtRunner(manifest, [on_event] if on_event else []).invoke(list(arguments))
+
+
+def close_connections() -> None:
+    """Closes the database that dbt-duckdb keeps open from one command to the next."""
+    from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+
+    DuckDBConnectionManager.close_all_connections()  # type: ignore[no-untyped-call]
+
+
+def running_for() -> tuple[Path, str | None]:
+    """Returns the project's folder and the target that the running dbt command was given."""
+    from dbt.flags import get_flags
+
+    flags = get_flags()  # type: ignore[no-untyped-call]
+    return Path(getattr(flags, "PROJECT_DIR", None) or ".").resolve(), getattr(flags, "TARGET", None)
+
+
+@contextmanager
+def as_dbt_errors(prefix: str = "") -> Iterator[None]:
+    """Turns whctl's errors into dbt's own, which it prints without a traceback."""
+    from dbt_common.exceptions import DbtRuntimeError
+
+    try:
+        yield
+    except WhctlError as error:
+        raise DbtRuntimeError(f"{prefix}{error}") from None
+
+
+def read_output(output: Mapping[str, Any], where: str) -> tuple[Any, Any]:
+    """Renders an output of profiles.yml. Returns its adapter's credentials, and what stands under its key `whctl`."""
+    from dbt.config.renderer import ProfileRenderer
+    from dbt_common.context import set_invocation_context
+    from dbt_common.dataclass_schema import ValidationError
+    from dbt_common.exceptions import DbtBaseException
+
+    set_invocation_context(dict(os.environ))
+    try:
+        rendered = ProfileRenderer({}).render_data(dict(output))
+        credentials = import_module(f"dbt.adapters.{rendered['type']}").Plugin.credentials
+        rendered = credentials.translate_aliases(rendered)
+        own = rendered.pop("whctl", None)
+        credentials.validate(rendered)
+    except ValidationError as error:  # its message quotes the value
+        cause = error.message if error.validator == "required" else f"`{'.'.join(map(str, error.path))}` is not valid"
+        raise ConfigError(f"{where}: {cause}.") from None
+    except DbtBaseException as error:
+        raise ConfigError(f"{where}: {' '.join(str(error).split())}") from None
+    return credentials.from_dict(rendered), own
+
+
+def extend_adapter(
+    name: str,
+    *,
+    before_opening: Callable[[], None],
+    around_query: Callable[[str], AbstractContextManager[Any]],
+    run_task: Callable[[Mapping[str, Any]], None],
+) -> None:
+    """Gives hooks to an adapter that has no plugins. The kit calls `run_task` as `adapter.whctl_task`."""
+    adapter = import_module(f"dbt.adapters.{name}").Plugin.adapter
+    connections = adapter.ConnectionManager
+    add_query, open_connection = connections.add_query, connections.open
+
+    def hooked_query(self: Any, sql: str, *rest: Any, **more: Any) -> Any:
+        with around_query(sql):
+            return add_query(self, sql, *rest, **more)
+
+    def hooked_open(connection: Any) -> Any:
+        before_opening()
+        return open_connection(connection)
+
+    connections.add_query, connections.open = hooked_query, staticmethod(hooked_open)
+    adapter.whctl_task = lambda _, call: run_task(call)
+    adapter._available_ |= {"whctl_task"}
+
+
+def _cache_macros() -> None:
+    """Has dbt's Jinja environment take each macro from `whctl.build.macro_cache`."""
+    from dbt_common.clients.jinja import MacroFuzzEnvironment as Environment
+
+    parse, compile_ = Environment.parse, Environment.compile
+
+    def is_plain_macro(environment: Any, source: Any) -> bool:
+        return type(environment) is Environment and isinstance(source, str) and bool(_IS_MACRO.match(source))
+
+    def cached_parse(self: Any, source: str, *rest: Any, **more: Any) -> Any:
+        if rest or more or not is_plain_macro(self, source):
+            return parse(self, source, *rest, **more)
+        return cached(source, pickle, lambda: parse(self, source).set_environment(None)).set_environment(self)  # type: ignore[arg-type]
+
+    def cached_compile(self: Any, source: Any, *rest: Any, **more: Any) -> Any:
+        if rest or more or not is_plain_macro(self, source):
+            return compile_(self, source, *rest, **more)
+        return cached(source, marshal, lambda: compile_(self, source))
+
+    Environment.parse, Environment.compile = cached_parse, cached_compile  # type: ignore[method-assign]
 
 
 @cache

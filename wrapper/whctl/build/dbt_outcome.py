@@ -1,17 +1,19 @@
 """Puts what dbt reports into whctl's words."""
 
 import re
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
 
-from whctl import sql
-from whctl.config.project import Project
-from whctl.errors import WhctlError
-from whctl.progress import counted
+from whctl.common.errors import WhctlError
+from whctl.common.progress import counted
+from whctl.common.rows import Rows
 
 _SAMPLE_ROWS = 5
+
+SampleRows = Callable[[str], Rows]
+"""Reads a relation in the warehouse that was just built, with each cell as text."""
 
 
 def result_of(outcome: Any, failure: type[WhctlError], what: str) -> Any:
@@ -22,39 +24,28 @@ def result_of(outcome: Any, failure: type[WhctlError], what: str) -> Any:
     return outcome.result
 
 
-def describe(result: Any, project: Project, warehouse: Path) -> str:
+def describe(result: Any, sample_rows: SampleRows) -> str:
+    """Says why a node failed or warned. For a test, it quotes some of the offending rows."""
     node = result.node
     if node.resource_type != "test" or str(result.status) == "error":
         return f"{node.resource_type.value.replace('_', ' ').capitalize()} {node.name} failed. {_tidy(result.message or '')}"
     verb = "warns of" if str(result.status) == "warn" else "failed on"
-    return f"Test {node.name} {verb} {counted(result.failures, 'row')}:\n{_offending_rows(node, project, warehouse)}"
+    return f"Test {node.name} {verb} {counted(result.failures, 'row')}:\n{_offending_rows(node, sample_rows)}"
 
 
-def _offending_rows(test: Any, project: Project, warehouse: Path) -> str:
+def _offending_rows(test: Any, sample_rows: SampleRows) -> str:
     try:
-        names, rows = _sample(f"(\n{test.compiled_code}\n) limit {_SAMPLE_ROWS}", project, warehouse)
+        found = sample_rows(f"(\n{test.compiled_code}\n) limit {_SAMPLE_ROWS}")
     except (duckdb.Error, WhctlError):  # it may need an extension or a database that only dbt's connection has
         return f"  Its query is in {test.compiled_path}."
     return "\n".join(
         "  "
         + ", ".join(
-            f"{name}: {'null' if cell is None else str(cell)[:200]}" for name, cell in zip(names, row, strict=True)
+            f"{name}: {'null' if cell is None else str(cell)[:200]}"
+            for name, cell in zip(found.columns, row, strict=True)
         )
-        for row in rows
+        for row in found.rows
     )
-
-
-def _sample(rows: str, project: Project, warehouse: Path) -> tuple[list[str], list[Any]]:
-    if project.target.is_trino:
-        from whctl.trino.cluster import Cluster, columns_of
-
-        with Cluster(project).cursor(f"select * from {rows}", as_text=True) as cursor:
-            found = cursor.fetchall()
-            return list(columns_of(cursor)), found
-    with sql.connect(warehouse, read_only=True) as con:
-        sql.attach(con, project.landing, "landing")
-        result = con.execute(f"select cast(columns(*) as varchar) from {rows}")
-        return [column[0] for column in result.description], result.fetchall()
 
 
 def _tidy(message: str) -> str:

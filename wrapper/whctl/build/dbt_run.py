@@ -6,13 +6,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from whctl.build.dbt_compat import inspecting
-from whctl.build.dbt_outcome import describe, result_of
-from whctl.build.dbt_start import common_options, manifest_of, parse, runner, working_on
-from whctl.build.record import Node, nodes_of
+from whctl.build.dbt_compat import inspecting, invoke
+from whctl.build.dbt_outcome import SampleRows, describe, result_of
+from whctl.build.dbt_start import common_options, manifest_of, parse, working_on
+from whctl.build.manifest import nodes_of
+from whctl.catalog.nodes import Node
+from whctl.common.errors import WhctlError
+from whctl.common.progress import Progress
 from whctl.config.project import Project
-from whctl.errors import WhctlError
-from whctl.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,12 @@ def build(
     full_refresh: bool,
     is_append_only: bool,
     on_parsed: Callable[[list[Node]], None],
+    sample_rows: SampleRows,
 ) -> Built:
-    """`is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql."""
+    """Builds and tests every node, and raises unless all passed.
+
+    `is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql.
+    """
     progress.step("Starting dbt")
     warnings, statements = list[str](), list[str]()
 
@@ -60,14 +65,14 @@ def build(
 
         manifest = manifest_of(project)
         gate.require_star_tests(manifest)
-        on_parsed(nodes_of(manifest, []))
+        on_parsed(nodes_of(manifest))
         arguments = ["build", *common_options(project), *options, *["--full-refresh"] * full_refresh]
-        outcome = runner(manifest, [on_event]).invoke(arguments)
+        outcome = invoke(arguments, manifest, on_event)
     results = result_of(outcome, WhctlError, "dbt failed.")
     problems = {"warn": list[str](), "fail": list[str]()}
     for result in results:
         if str(result.status) in ("warn", "fail", "error"):
-            problems["warn" if str(result.status) == "warn" else "fail"].append(describe(result, project, warehouse))
+            problems["warn" if str(result.status) == "warn" else "fail"].append(describe(result, sample_rows))
     for warning in problems["warn"]:
         warn(warning)
     if not outcome.success:
@@ -76,8 +81,12 @@ def build(
     for node in (result.node for result in results if result.node.resource_type in ("test", "operation")):
         if run.inspector and not gate.is_star_test(node):
             run.inspector.inspect_statements(node.unique_id, node.compiled_code or "")
+    nodes = _compiled_nodes(manifest, results)
+    for node in nodes:  # only the kit's SQL is recorded, since audit and trace run no other
+        node.query = node.query if node.kind else None
+        node.macro_query = run.inspector.macro_queries.get(node.id) if run.inspector else None
     return Built(
-        nodes_of(manifest, results),
+        nodes,
         tests_passed=sum(str(result.status) == "pass" for result in results),
         tests_warned=len(problems["warn"]),
         warnings=warnings,
@@ -92,13 +101,20 @@ def _hooks(manifest: Any) -> list[str]:
     return around + [node.raw_code for node in nodes if node.resource_type == "operation"]
 
 
-def compile_models(project: Project, warehouse: Path) -> Any:
-    """The manifest, with the SQL of every model and snapshot. What dbt writes goes beside this private copy."""
+def compile_models(project: Project, warehouse: Path) -> tuple[list[Node], dict[str, str]]:
+    """Returns the nodes with their SQL, and the environment variables that dbt read. What it writes goes beside `warehouse`."""
     aside = ["--target-path", str(warehouse.parent / "target")]
     with working_on(project, warehouse):
         manifest = parse(project, *aside, "--no-partial-parse")
         chosen = ["--select", "resource_type:model", "resource_type:snapshot", "--indirect-selection", "empty"]
-        compiled = runner(manifest).invoke(["compile", *common_options(project), *aside, *chosen, "--no-empty"])
-    for result in result_of(compiled, WhctlError, "dbt cannot compile the project."):
-        manifest.nodes[result.node.unique_id] = result.node
-    return manifest
+        compiled = invoke(["compile", *common_options(project), *aside, *chosen, "--no-empty"], manifest)
+    results = result_of(compiled, WhctlError, "dbt cannot compile the project.")
+    return _compiled_nodes(manifest, results), dict(manifest.env_vars)
+
+
+def _compiled_nodes(manifest: Any, results: Any) -> list[Node]:
+    compiled = {result.node.unique_id: getattr(result.node, "compiled_code", None) for result in results}
+    nodes = nodes_of(manifest)
+    for node in nodes:
+        node.query = compiled.get(node.id) or node.query
+    return nodes

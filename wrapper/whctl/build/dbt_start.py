@@ -1,43 +1,21 @@
 """Gets dbt ready: imports it, and parses the project. Both can be done before they are needed."""
 
 import os
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from whctl.build.code import code_fingerprint
-from whctl.build.dbt_compat import extend_dbt, ignoring_option_variables
+from whctl.build.dbt_compat import close_connections, ignoring_option_variables, import_dbt, invoke
 from whctl.build.dbt_outcome import result_of
-from whctl.build.templates import keep_macros
+from whctl.common.errors import ConfigError, WhctlError
 from whctl.config.project import Project
+from whctl.config.state import read_state, write_state
 from whctl.config.target import PRIVATE_COPY
-from whctl.errors import ConfigError, WhctlError
-from whctl.imports import lasting_imports
-from whctl.state import read_state, write_state
-
-_PLUGIN = "whctl.build.plugin"
 
 _parsed_ahead: dict[str, Any] = {}
-
-
-def runner(*arguments: Any) -> Any:
-    from dbt.cli.main import dbtRunner
-
-    return dbtRunner(*arguments)
-
-
-@cache
-def _import_dbt() -> None:
-    with lasting_imports():
-        for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
-            import_module(module)
-    keep_macros()
-    extend_dbt()
 
 
 def common_options(project: Project) -> list[str]:
@@ -57,24 +35,15 @@ def common_options(project: Project) -> list[str]:
 
 @contextmanager
 def working_on(project: Project, warehouse: Path) -> Iterator[None]:
-    target = project.target
-    if not target.is_trino and _PLUGIN not in str(target.output.get("plugins")):
-        raise ConfigError(
-            f"profiles.yml, in the project's folder, must give its output the plugin {_PLUGIN}, or dbt would build in the "
-            "published warehouse. `whctl init` in an empty folder writes one to copy."
-        )
-    if not target.is_trino and re.match(r":memory:|\w{2,}:|$", target.file):
-        raise ConfigError(f"profiles.yml: the `path` of {target.name} must name a file on this machine to publish to.")
-    _import_dbt()
-    from dbt.adapters.duckdb.connections import DuckDBConnectionManager
-
+    """Sets up this process to run dbt on the project, with that file in place of the published warehouse."""
+    import_dbt()
     os.environ[PRIVATE_COPY] = str(warehouse)
     try:
         with chdir(project.root), ignoring_option_variables():
             yield
     finally:
         del os.environ[PRIVATE_COPY]
-        DuckDBConnectionManager.close_all_connections()  # type: ignore[no-untyped-call]
+        close_connections()
 
 
 def manifest_of(project: Project) -> Any:
@@ -90,7 +59,7 @@ def manifest_of(project: Project) -> Any:
 
 
 def parse(project: Project, *options: str) -> Any:
-    parsed = runner().invoke(["parse", *common_options(project), *options])
+    parsed = invoke(["parse", *common_options(project), *options])
     return result_of(parsed, ConfigError, "dbt cannot read the project.")
 
 
@@ -103,7 +72,7 @@ def parse_ahead(project: Project) -> None:
             _parsed_ahead[code] = parse(project, "--no-partial-parse", "--target-path", str(project.work / "ahead"))
 
 
-class HeadStart:
+class BackgroundParse:
     """Imports dbt and parses the project in another thread. DuckDB works without Python's lock, so an extraction goes on beside it."""
 
     def __init__(self, project: Project) -> None:

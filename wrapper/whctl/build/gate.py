@@ -3,8 +3,8 @@
 from typing import Any
 
 from whctl.build.inspector import Inspector
-from whctl.build.record import star_of
-from whctl.errors import ConfigError, WhctlError
+from whctl.build.manifest import star_of
+from whctl.common.errors import ConfigError, WhctlError
 
 # Each of these could keep a failing star test from even warning.
 _STAR_SETTINGS = {"where": None, "fail_calc": "count(*)", "warn_if": "!= 0"}
@@ -39,7 +39,7 @@ def require_all_ran(manifest: Any, results: Any, inspector: Inspector | None) ->
     """Whatever made dbt pass a node over, the build then is not published."""
     ran = {result.node.unique_id for result in results if str(result.status) in ("success", "pass", "warn")}
     due = [node for node in manifest.nodes.values() if node.is_refable or node.resource_type == "test"]
-    due += [test for test in manifest.unit_tests.values() if test.config.enabled]
+    due = [node for node in (*due, *manifest.unit_tests.values()) if node.config.enabled]
     if missed := [
         node.name for node in due if node.unique_id not in ran and not getattr(node, "is_ephemeral_model", False)
     ]:

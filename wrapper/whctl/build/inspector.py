@@ -4,7 +4,7 @@ It refuses a model that misreads a change log, and notes whatever keeps the next
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,16 +12,14 @@ from typing import Any
 
 from sqlglot import exp
 
-from whctl.analysis import determinism
+from whctl.analysis import determinism, macro_calls
 from whctl.analysis.change_logs import MEANT, LogReading, Misread, Rows
 from whctl.analysis.determinism import Dependencies
 from whctl.analysis.parsing import Parsed, parse
+from whctl.build.manifest import star_of
 from whctl.build.node_code import Code, NodeCode, digest
-from whctl.build.record import star_of
 
 LOG_COLUMNS = ("_op", "_changed_at", "_batch_id", "_seq")
-
-_GENERATED = re.compile(r"(?s)-- whctl: begin.*-- whctl: end")
 
 IsLog = Callable[[str], bool]
 """Says whether the node with this id is a change log. It is a macro of the kit, which can ask the database."""
@@ -45,6 +43,8 @@ class Inspector:
         self._places = {_place(node.database, node.schema, node.alias): node for node in built}
         self._has_sources = False
         self.inspected: dict[str, Inspected] = {}
+        self.macro_queries: dict[str, str] = {}
+        """For each kit model with SQL of the user's around its macro, the macro's own query."""
         self.stale_from: datetime | None = None
         """When the same inputs and code may first give another result."""
 
@@ -57,6 +57,8 @@ class Inspector:
     def is_append_only(self) -> bool:
         """Whether the landing has only gained batches since the last publish, and nothing but the models writes tables."""
         return self._is_append_only and not any(map(self._may_write, self.manifest.nodes.values()))
+
+    is_bare = staticmethod(macro_calls.is_bare)
 
     def code(self, node_id: str) -> Code:
         return self._code.of(self.manifest.nodes[node_id])
@@ -82,15 +84,19 @@ class Inspector:
         options = [(database or home.database, schema or home.schema, name), (schema, "main", name)]
         return next(filter(None, (self._places.get(_place(*option)) for option in options)), None)
 
-    def inspect_model(self, node_id: str, sql: str, columns: Collection[str], is_log: IsLog) -> str | None:
-        """Returns why the model is refused, if it is. Of a kit model, only the SQL around the macro is the user's."""
+    def inspect_model(
+        self, node_id: str, sql: str, queries: Sequence[str], columns: Collection[str], is_log: IsLog
+    ) -> str | None:
+        """Returns why the model is refused, if it is. Only the SQL around the kit's own `queries` is the user's."""
         node = self.manifest.nodes[node_id]
         if str(node.language) != "sql":
             self.note_stale_from(self.now)
             self.inspected[node_id] = Inspected(False, False, None)
             logs = [self._node(parent) for parent in node.depends_on_nodes if is_log(parent)]
             return _refusal("is written in Python, and reads", logs[0]) if logs else None
-        kind, parsed = star_of(node).get("kind"), self._parse(_GENERATED.sub("select 1", sql))
+        kind, parsed = star_of(node).get("kind"), self._parse(macro_calls.users_sql(sql, queries))
+        if len(queries) == 1 and queries[0] in sql and not self.is_bare(sql, queries):
+            self.macro_queries[node_id] = queries[0]
         has_columns = {name.lower() for name in columns} >= set(LOG_COLUMNS)
         if refusal := self._misreading(node, parsed, is_log, self._cannot_pass_on(node, kind, has_columns)):
             return refusal

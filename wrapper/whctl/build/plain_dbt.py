@@ -1,26 +1,20 @@
 """What plain dbt commands need before they can work."""
 
 import sys
-from pathlib import Path
 
-from dbt.flags import get_flags
-
-from whctl.capture.one_table import ExtractOptions
-from whctl.capture.run import extract, raise_failures
+from whctl.common.errors import WhctlError
+from whctl.config.lock import project_lock
 from whctl.config.project import Project
 from whctl.config.sources import load_tables
-from whctl.errors import WhctlError
-from whctl.landing.layout import extracted_with
+from whctl.extract.runner.one_table import ExtractOptions
+from whctl.extract.runner.run import extract, raise_failures
+from whctl.landing.archive import Archive
+from whctl.landing.landed_schema import extracted_with
 from whctl.landing.store import open_landing
-from whctl.lock import project_lock
 
 
-def project_folder() -> Path:
-    return Path(get_flags().PROJECT_DIR).resolve()  # type: ignore[no-untyped-call]
-
-
-def land_what_is_missing(project: Project) -> None:
-    """A fresh clone has no landing, and a newly declared table or column is not in it yet."""
+def land_what_is_missing(project: Project, archive: Archive) -> None:
+    """Extracts each table that is not landed as it is declared now, as in a fresh clone or after a new column."""
     landed = {}
     if project.landing.exists():
         with open_landing(project, read_only=True) as con:
@@ -29,7 +23,7 @@ def land_what_is_missing(project: Project) -> None:
     missing = [table for table in tables if landed.get(table.id) != table.fingerprint()]
     if missing or not project.landing.exists():
         with project_lock(project, "dbt"):
-            results = extract(project, tables, missing, ExtractOptions(), _Warnings())
+            results = extract(project, tables, missing, ExtractOptions(archive=archive), _Warnings())
         raise_failures(results)
         if skipped := [f"{result.label} ({result.skipped})" for result in results if result.skipped]:
             raise WhctlError(f"Not extracted yet: {', '.join(skipped)}. Run `whctl extract --ignore-schedule`.")

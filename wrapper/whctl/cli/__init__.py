@@ -10,8 +10,8 @@ import typer
 
 from whctl.cli import auditing, capturing, documenting, loading, projects, querying, reading, undoing
 from whctl.cli.options import GivenProject, ProjectDir
-from whctl.errors import WhctlError
-from whctl.storage import explaining_storage
+from whctl.common.errors import WhctlError
+from whctl.common.storage import explaining_storage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

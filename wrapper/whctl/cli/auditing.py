@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import Format, OutputFormat, ProjectDir, Selection, TargetName, project_of
-from whctl.errors import WhctlError
+from whctl.common.errors import WhctlError
 
 
 def audit(
@@ -20,10 +20,9 @@ def audit(
 
     Example: whctl audit crm.customers
     """
-    from whctl.audit import run
     from whctl.cli.output import print_rows, print_sections, printable, showing_progress
+    from whctl.commands.audit import report, run
     from whctl.config.sources import load_tables, select_tables
-    from whctl.reports import audit as report
 
     project = project_of(context, project_dir, target)
     tables = load_tables(project)
@@ -52,11 +51,10 @@ def trace(
     Example: whctl trace fct_sales receipt_id=7 line_number=1
     """
     from whctl.cli.output import print_rows, print_sections, showing_progress
-    from whctl.reports import trace as report
-    from whctl.trace import run
+    from whctl.commands.trace import report, run
 
     with showing_progress() as progress:
-        steps = run.trace(project_of(context, project_dir, target, on_trino=False), model, conditions, progress)
+        steps = run.trace(project_of(context, project_dir, target), model, conditions, progress)
     if output == Format.table:
         print_sections(report.sections(steps))
     else:
@@ -73,11 +71,11 @@ def reseal(
 
     Example: whctl reseal crm.customers
     """
-    from whctl.audit import resealing
+    from whctl.commands import reseal as job
     from whctl.config.sources import load_tables, select_tables
 
-    project = project_of(context, project_dir, target, on_trino=False)
-    accepted = resealing.reseal(project, select_tables(load_tables(project), names))
+    project = project_of(context, project_dir, target)
+    accepted = job.reseal(project, select_tables(load_tables(project), names))
     for edit in accepted:
         print(f"Accepted {edit}.")
     print("`whctl refresh` publishes it." if accepted else "Nothing was edited.")

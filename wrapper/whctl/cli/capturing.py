@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import ProjectDir, Selection, project_of
-from whctl.errors import ConfigError
+from whctl.common.errors import ConfigError
 
 capture = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Change a source, for capture by log or trigger."
@@ -34,7 +34,7 @@ def remove(
 
 
 def _change(context: typer.Context, names: Selection, project_dir: ProjectDir, *, remove: bool, show_sql: bool) -> None:
-    from whctl.capture.install import change_sources
+    from whctl.commands.capture import change_sources
     from whctl.config.sources import load_tables, select_tables
 
     project = project_of(context, project_dir)

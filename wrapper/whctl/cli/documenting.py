@@ -24,9 +24,9 @@ def docs(
     Example: whctl docs --mapping mapping.xlsx
     """
     from whctl.cli.output import printable, showing_progress
-    from whctl.documenting.run import write_docs
+    from whctl.commands.docs.run import write_docs
 
     with showing_progress() as progress:
-        written = write_docs(project_of(context, project_dir, target, on_trino=False), out, mapping, progress)
+        written = write_docs(project_of(context, project_dir, target), out, mapping, progress)
     for path in written:
         print(printable(f"Wrote {path}"))

@@ -2,53 +2,70 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whctl.cli.options import Format, ProjectDir, Selection, TargetName, project_of
-from whctl.errors import ConfigError
-from whctl.imports import lasting_imports
-from whctl.progress import counted
+from whctl.cli.options import Format, ProjectDir, Selection, TargetName, project_of, with_option_groups
+from whctl.common.errors import ConfigError
+from whctl.common.imports import lasting_imports
+from whctl.common.progress import counted
 
 if TYPE_CHECKING:
-    from whctl.capture.one_table import Extracted, ExtractOptions
     from whctl.config.project import Project
     from whctl.config.tables import Table
-
-AsOf = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="When the sources were as they are now, in ISO form. Default: the present."),
-]
-Full = Annotated[
-    bool, typer.Option("--full", help="Read everything and compare every column, whatever seems unchanged.")
-]
-AcceptDeletes = Annotated[list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Let this table lose many rows.")]
-AcceptRejects = Annotated[
-    list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Load this table despite many bad rows.")
-]
-AcceptUndone = Annotated[
-    list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Load this table's undone files as they are.")
-]
-Restart = Annotated[
-    list[str] | None, typer.Option(metavar="SOURCE.TABLE", help="Give up this table's history, and load it anew.")
-]
-IgnoreSchedule = Annotated[
-    bool, typer.Option("--ignore-schedule", help="Read tables that are not due, or out of hours.")
-]
+    from whctl.extract.runner.one_table import Extracted, ExtractOptions
 
 
+def _tables(help: str) -> Any:
+    return typer.Option(metavar="SOURCE.TABLE", help=help)
+
+
+@dataclass(frozen=True)
+class Extracting:
+    """The options of extraction, as they were given."""
+
+    as_of: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When the sources were as they are now, in ISO form. Default: the present."),
+    ] = None
+    full: Annotated[
+        bool, typer.Option("--full", help="Read everything and compare every column, whatever seems unchanged.")
+    ] = False
+    accept_deletes: Annotated[list[str] | None, _tables("Let this table lose many rows.")] = None
+    accept_rejects: Annotated[list[str] | None, _tables("Load this table despite many bad rows.")] = None
+    accept_undone: Annotated[list[str] | None, _tables("Load this table's undone files as they are.")] = None
+    restart: Annotated[list[str] | None, _tables("Give up this table's history, and load it anew.")] = None
+    ignore_schedule: Annotated[
+        bool, typer.Option("--ignore-schedule", help="Read tables that are not due, or out of hours.")
+    ] = False
+
+    def checked(self, project: "Project", tables: "Sequence[Table]") -> "ExtractOptions":
+        from whctl.config.sources import select_tables
+        from whctl.extract.runner.one_table import ExtractOptions
+
+        def labels(names: list[str] | None) -> list[str]:
+            return [table.label for table in select_tables(tables, names or [])]
+
+        return ExtractOptions(
+            as_of=_instant(self.as_of, project.timezone) if self.as_of else None,
+            full=self.full,
+            accept_deletes=labels(self.accept_deletes),
+            accept_rejects=labels(self.accept_rejects),
+            accept_undone=labels(self.accept_undone),
+            restart=labels(self.restart),
+            ignore_schedule=self.ignore_schedule,
+        )
+
+
+@with_option_groups
 def refresh(
+    *,
     context: typer.Context,
     names: Selection = None,
-    as_of: AsOf = None,
-    full: Full = False,
-    accept_deletes: AcceptDeletes = None,
-    accept_rejects: AcceptRejects = None,
-    accept_undone: AcceptUndone = None,
-    restart: Restart = None,
-    ignore_schedule: IgnoreSchedule = False,
+    extracting: Extracting,
     no_extract: Annotated[bool, typer.Option("--no-extract", help="Build from what is already landed.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Recompute every model. Keys are kept.")] = False,
     every: Annotated[
@@ -62,38 +79,21 @@ def refresh(
     Example: whctl refresh --accept-deletes crm.customers
     """
     with lasting_imports():
-        from whctl.build import refresh as job
         from whctl.cli.output import showing_progress
+        from whctl.commands import refresh as job
         from whctl.config.sources import load_tables, select_tables
+        from whctl.engines import engine_for
 
     started, project = time.monotonic(), project_of(context, project_dir, target)
     tables = load_tables(project)
     if every:
-        if any(
-            [
-                as_of,
-                full,
-                accept_deletes,
-                accept_rejects,
-                accept_undone,
-                restart,
-                ignore_schedule,
-                no_extract,
-                full_refresh,
-            ]
-        ):
+        if any(astuple(extracting)) or no_extract or full_refresh:
             raise ConfigError("--every takes names of sources, and no other option.")
         select_tables(tables, names or [])
         return _repeat(every, project, names or [])
-    if no_extract and (names or as_of or full or accept_deletes or accept_rejects or accept_undone or restart):
+    if no_extract and (names or any(astuple(replace(extracting, ignore_schedule=False)))):
         raise ConfigError("--no-extract cannot be combined with a source's name or an option of extraction.")
-    options = (
-        None
-        if no_extract
-        else _options(
-            project, tables, as_of, full, accept_deletes, accept_rejects, accept_undone, restart, ignore_schedule
-        )
-    )
+    options = None if no_extract else extracting.checked(project, tables)
     result = job.Refreshed()
     try:
         with showing_progress() as progress:
@@ -101,7 +101,7 @@ def refresh(
             job.refresh(project, tables, chosen, options, result, progress, full_refresh=full_refresh)
     finally:
         _print_counts(result.extracted)
-    warehouse = f"the warehouse on {project.target.name}" if project.target.is_trino else project.warehouse.name
+    warehouse = engine_for(project).warehouse_name
     took = f"{time.monotonic() - started:.1f} s"
     if built := result.built:
         warned = f", {built.tests_warned} warned" if built.tests_warned else ""
@@ -110,16 +110,12 @@ def refresh(
         print(f"Nothing to do: {warehouse} is up to date. Checked in {took}.")
 
 
+@with_option_groups
 def extract(
+    *,
     context: typer.Context,
     names: Selection = None,
-    as_of: AsOf = None,
-    full: Full = False,
-    accept_deletes: AcceptDeletes = None,
-    accept_rejects: AcceptRejects = None,
-    accept_undone: AcceptUndone = None,
-    restart: Restart = None,
-    ignore_schedule: IgnoreSchedule = False,
+    extracting: Extracting,
     target: TargetName = None,
     project_dir: ProjectDir = None,
 ) -> None:
@@ -128,20 +124,18 @@ def extract(
     Example: whctl extract crm.customers --as-of 2025-03-01
     """
     with lasting_imports():
-        from whctl.capture import run
         from whctl.cli.output import showing_progress
+        from whctl.commands import extract as job
         from whctl.config.sources import load_tables, select_tables
-        from whctl.lock import project_lock
+        from whctl.extract.runner.run import raise_failures
 
     project = project_of(context, project_dir, target)
     tables = load_tables(project)
-    options = _options(
-        project, tables, as_of, full, accept_deletes, accept_rejects, accept_undone, restart, ignore_schedule
-    )
-    with project_lock(project, "whctl extract"), showing_progress() as progress:
-        results = run.extract(project, tables, select_tables(tables, names) if names else tables, options, progress)
+    options = extracting.checked(project, tables)
+    with showing_progress() as progress:
+        results = job.extract(project, tables, select_tables(tables, names) if names else tables, options, progress)
     _print_counts(results)
-    run.raise_failures(results)
+    raise_failures(results)
 
 
 def move(context: typer.Context, target: TargetName = None, project_dir: ProjectDir = None) -> None:
@@ -151,17 +145,17 @@ def move(context: typer.Context, target: TargetName = None, project_dir: Project
     """
     from whctl.cli.output import showing_progress
     from whctl.config.sources import load_tables
-    from whctl.trino import moving
+    from whctl.engines import engine_for
 
     project = project_of(context, project_dir, target)
     with showing_progress() as progress:
-        changes = moving.move(project, load_tables(project), progress)
+        changes = engine_for(project).move_in(load_tables(project), progress)
     print(f"Moved {counted(changes, 'change')}. From now on, run `whctl refresh --target {project.target.name}`.")
 
 
 def _repeat(every: str, project: "Project", names: list[str]) -> None:
-    from whctl.build.repeat import refresh_every
     from whctl.cli import main
+    from whctl.commands.repeat import refresh_every
     from whctl.config.settings import duration
 
     try:
@@ -170,34 +164,6 @@ def _repeat(every: str, project: "Project", names: list[str]) -> None:
         raise ConfigError(f"--every: {error}.") from None
     chosen = ["--project-dir", str(project.root), *(["--target", project.target.name] if project.target.name else [])]
     refresh_every(interval, project, lambda: main(["refresh", *chosen, "--", *names]))
-
-
-def _options(
-    project: "Project",
-    tables: "Sequence[Table]",
-    as_of: str | None,
-    full: bool,
-    accept_deletes: list[str] | None,
-    accept_rejects: list[str] | None,
-    accept_undone: list[str] | None,
-    restart: list[str] | None,
-    ignore_schedule: bool,
-) -> "ExtractOptions":
-    from whctl.capture.one_table import ExtractOptions
-    from whctl.config.sources import select_tables
-
-    def labels(names: list[str] | None) -> list[str]:
-        return [table.label for table in select_tables(tables, names or [])]
-
-    return ExtractOptions(
-        _instant(as_of, project.timezone) if as_of else None,
-        full,
-        labels(accept_deletes),
-        labels(accept_rejects),
-        labels(restart),
-        ignore_schedule,
-        labels(accept_undone),
-    )
 
 
 def _instant(text: str, zone: str) -> datetime:
@@ -215,7 +181,7 @@ def _instant(text: str, zone: str) -> datetime:
 
 def _print_counts(results: "Sequence[Extracted]") -> None:
     from whctl.cli.output import print_rows
-    from whctl.reports.rows import Rows
+    from whctl.common.rows import Rows
 
     rows = [
         [

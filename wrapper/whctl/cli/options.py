@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
-from whctl.errors import ConfigError
 
 if TYPE_CHECKING:
     from whctl.config.project import Project
@@ -36,13 +37,30 @@ class GivenProject:
     folder: Path | None
 
 
-def project_of(
-    context: typer.Context, folder: Path | None, target: str | None = None, *, on_trino: bool = True
-) -> "Project":
-    """`on_trino` says whether the command can work there."""
+def project_of(context: typer.Context, folder: Path | None, target: str | None = None) -> "Project":
     from whctl.config.project import find_project
 
-    project = find_project(folder or context.obj.folder, target)
-    if project.target.is_trino and not on_trino:
-        raise ConfigError(f"`whctl {context.info_name}` does not work on Trino, only on DuckDB.")
-    return project
+    return find_project(folder or context.obj.folder, target)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take a dataclass as a parameter. Typer is shown each of its fields as an option."""
+    signature = inspect.signature(command)
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in signature.parameters.items() if is_dataclass(each.annotation)
+    }
+    parameters = [
+        option.replace(kind=option.KEYWORD_ONLY)
+        for name, each in signature.parameters.items()
+        for option in (inspect.signature(groups[name]).parameters.values() if name in groups else [each])
+    ]
+
+    @wraps(command)
+    def grouping(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    grouping.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    grouping.__annotations__ = {each.name: each.annotation for each in parameters}
+    return grouping

@@ -18,7 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from whctl.cli.options import Format
-from whctl.reports.rows import Rows
+from whctl.common.rows import Rows
 
 _MOST_TABLE_ROWS = 1000
 

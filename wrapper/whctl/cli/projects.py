@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import ProjectDir, project_of
-from whctl.errors import ConfigError
-from whctl.progress import counted
+from whctl.common.errors import ConfigError
+from whctl.common.progress import counted
 
 demo = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run the reference warehouse's simulated systems.")
 
@@ -28,7 +28,7 @@ def init(
 
     Example: whctl init wh --from sqlite:///shop.db
     """
-    from whctl.scaffold.new_project import demo_project, empty_project, write_project
+    from whctl.commands.init.scaffold.new_project import demo_project, empty_project, write_project
 
     if (scale and not is_demo) or (source and is_demo) or ((fact or dimension or dry_run) and not source):
         raise ConfigError(
@@ -46,11 +46,11 @@ def init(
 
 def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str]) -> dict[str, str]:
     from whctl.cli.output import print_sections, showing_progress
-    from whctl.modelling.dbt_files import DELETES
-    from whctl.modelling.propose import propose
-    from whctl.profiling.run import take_inventory
-    from whctl.reports.proposal import sections
-    from whctl.scaffold.modelled_project import declared_url, modelled_project, password_variable
+    from whctl.commands.init.modelling.dbt_files import DELETES
+    from whctl.commands.init.modelling.propose import propose
+    from whctl.commands.init.modelling.report import sections
+    from whctl.commands.init.profiling.run import take_inventory
+    from whctl.commands.init.scaffold.modelled_project import declared_url, modelled_project, password_variable
 
     with showing_progress() as progress:
         proposal = propose(take_inventory(source, progress), facts, dimensions)
@@ -65,8 +65,8 @@ def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str])
 
 def upgrade(context: typer.Context, project_dir: ProjectDir = None) -> None:
     """Replace macros/whctl with the kit that this whctl carries."""
-    from whctl.lock import project_lock
-    from whctl.scaffold.kit import upgrade_kit
+    from whctl.commands.kit import upgrade_kit
+    from whctl.config.lock import project_lock
 
     project = project_of(context, project_dir)
     backup = project.work / "kit_before_upgrade"
@@ -88,10 +88,10 @@ def advance(
 
     Example: whctl demo advance --days 30
     """
-    from whctl.capture.hook import run_hook
     from whctl.cli.output import showing_progress
+    from whctl.config.lock import project_lock
     from whctl.demo import simulator
-    from whctl.lock import project_lock
+    from whctl.extract.runner.hook import run_hook
 
     project = project_of(context, project_dir)
     with project_lock(project, "whctl demo"), showing_progress() as progress:

@@ -9,8 +9,7 @@ import typer
 from whctl.cli.options import Format, OutputFormat, ProjectDir, TargetName, project_of
 
 if TYPE_CHECKING:
-    from whctl.config.project import Project
-    from whctl.navigator import Navigator, Plan
+    from whctl.commands.query import Planned
 
 Explain = Annotated[
     bool, typer.Option("--explain", help="Print the SQL that would run, and which tables it reads and why.")
@@ -31,23 +30,12 @@ def query(
 
     Example: whctl query "select count(*) from fct_sales" --format csv
     """
-    from whctl.reports.query import opened
+    from whctl.cli.output import showing_progress
+    from whctl.commands import query as job
 
     project, text = project_of(context, project_dir, target), sys.stdin.read() if sql == "-" else sql
-    if project.target.is_trino:
-        from whctl.navigator import Plan
-
-        return _answer_on_trino(
-            project, Plan(text, reason="on Trino, only `whctl report` uses aggregates"), output, explain
-        )
-    with opened(project) as navigator:
-        if "live" in text.lower():
-            from whctl.cli.output import showing_progress
-            from whctl.reports.live import attach_live
-
-            with showing_progress() as progress:
-                attach_live(navigator.con, project, text, progress)
-        _answer(project, navigator, text, output, explain, no_aggregates)
+    with job.query(project, text, showing_progress, aggregates=not no_aggregates) as planned:
+        _answer(planned, output, explain)
 
 
 def report(
@@ -68,49 +56,23 @@ def report(
 
     Example: whctl report --measure units_sold --measure units_on_hand --by category --by month
     """
-    from whctl.navigator.drilling import report_sql
-    from whctl.reports.query import opened
+    from whctl.commands import query as job
 
     project = project_of(context, project_dir, target)
-    with opened(project) as navigator:
-        text = report_sql(navigator.catalog, project.standard_facts, measure, by or [], where or [])
-        if project.target.is_trino:
-            from whctl.reports.query import plan_of
-            from whctl.trino.reading import in_trinos_sql
-
-            plan = plan_of(navigator, text, aggregates=not (no_aggregates or show_sql))
-            plan.sql = in_trinos_sql(plan.sql)
-            if show_sql:
-                print(plan.sql)
-            else:
-                _answer_on_trino(project, plan, output, explain)
-        elif show_sql:
-            print(text)
+    with job.report(project, measure, by or [], where or [], aggregates=not (no_aggregates or show_sql)) as planned:
+        if show_sql:
+            print(planned.plan.sql)
         else:
-            _answer(project, navigator, text, output, explain, no_aggregates)
+            _answer(planned, output, explain)
 
 
-def _answer(
-    project: "Project", navigator: "Navigator", text: str, output: Format, explain: bool, no_aggregates: bool
-) -> None:
+def _answer(planned: "Planned", output: Format, explain: bool) -> None:
     from whctl.cli.output import print_rows
-    from whctl.reports.query import plan_of, run_plan
 
-    plan = plan_of(navigator, text, aggregates=not no_aggregates)
     if explain:
-        print(plan.explain())
+        print(planned.plan.explain())
     else:
-        print_rows(run_plan(project, navigator, plan), output)
-
-
-def _answer_on_trino(project: "Project", plan: "Plan", output: Format, explain: bool) -> None:
-    from whctl.cli.output import print_rows
-    from whctl.trino.reading import answering, reader
-
-    if explain:
-        return print(plan.explain())
-    with answering(reader(project), plan.sql) as rows:
-        print_rows(rows, output)
+        print_rows(planned.run(), output)
 
 
 def advise(
@@ -130,11 +92,11 @@ def advise(
 
     Example: whctl advise --budget 200MB --apply
     """
-    from whctl.advisor.run import run_advisor
     from whctl.cli.output import print_rows, showing_progress
-    from whctl.scaffold.new_project import write_project
+    from whctl.commands.advise.run import run_advisor
+    from whctl.commands.init.scaffold.new_project import write_project
 
-    project = project_of(context, project_dir, target, on_trino=False)
+    project = project_of(context, project_dir, target)
     with showing_progress() as progress:
         advised = run_advisor(project, log, budget, progress)
     print_rows(advised.aggregates, output)

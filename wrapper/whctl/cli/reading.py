@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from whctl.cli.options import Format, OutputFormat, ProjectDir, Selection, TargetName, project_of
-from whctl.errors import ConfigError
+from whctl.common.errors import ConfigError
 
 
 def status(
@@ -23,9 +23,9 @@ def status(
     Example: whctl status --check
     """
     from whctl.cli.output import print_rows, printable
+    from whctl.commands import status as report
+    from whctl.commands.batches import list_batches
     from whctl.config.sources import load_tables
-    from whctl.reports import status as report
-    from whctl.reports.batches import list_batches
 
     if batches and (loads or check):
         raise ConfigError("--batches cannot be combined with --loads or --check.")
@@ -56,8 +56,8 @@ def rejects(
     Example: whctl rejects crm.customers --format csv
     """
     from whctl.cli.output import print_rows
+    from whctl.commands.rejects import list_rejects
     from whctl.config.sources import load_tables, select_tables
-    from whctl.reports.rejects import list_rejects
 
     project = project_of(context, project_dir, target)
     tables = load_tables(project)
@@ -74,8 +74,8 @@ def profile(
     Example: whctl profile exports/ --format csv
     """
     from whctl.cli.output import print_rows, print_sections, showing_progress
-    from whctl.profiling.run import take_inventory
-    from whctl.reports import profile as report
+    from whctl.commands.init.profiling import report
+    from whctl.commands.init.profiling.run import take_inventory
 
     with showing_progress() as progress:
         inventory = take_inventory(source, progress)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from whctl.cli.options import Format, ProjectDir, TargetName, project_of
-from whctl.errors import ConfigError, WhctlError
-from whctl.progress import counted
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.common.progress import counted
 
 if TYPE_CHECKING:
-    from whctl.reports.undo import Preview
+    from whctl.commands.undo_preview import Preview
 
 
 def undo(
@@ -29,8 +29,8 @@ def undo(
 
     Example: whctl undo --batch 42
     """
-    from whctl.build import undo as job
     from whctl.cli.output import print_rows, printable, showing_progress
+    from whctl.commands import undo as job
     from whctl.config.sources import load_tables
 
     def confirm(preview: "Preview") -> None:
@@ -42,7 +42,7 @@ def undo(
         if not yes and not typer.confirm("Undo this, and publish?", err=True):
             raise WhctlError("Nothing was undone.")
 
-    project = project_of(context, project_dir, target, on_trino=False)
+    project = project_of(context, project_dir, target)
     if built := job.undo(project, load_tables(project), batch, confirm, showing_progress, replay=not no_replay):
         print(f"Undone, and published {project.warehouse.name}: {counted(built.tests_passed, 'test')} passed.")
     else:

@@ -20,6 +20,12 @@ def snake_case(name: str) -> str:
     return unicodedata.normalize("NFC", "_".join(spaced.split()))
 
 
+def unique_name(wanted: str, taken: Iterable[str]) -> str:
+    """Returns the name, with a number after it if it is taken."""
+    taken = set(taken)
+    return next(name for n in range(1, len(taken) + 2) if (name := wanted if n == 1 else f"{wanted}_{n}") not in taken)
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid word, or all of them when none is near."""
     choices = list(valid)

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from whctl.common.errors import ConfigError
 from whctl.config.settings import time_zone
 from whctl.config.target import MAIN_FILE, Target, find_target
 from whctl.config.yaml_files import load_yaml
-from whctl.errors import ConfigError
+
+WAREHOUSE_NOTE = "warehouse"
+"""The note in the scratch folder that says which `target` last replaced the warehouse file, and the `signature` it left."""
 
 _CODE_FOLDERS = {
     "model-paths": "models",
@@ -38,14 +41,14 @@ class Project:
     @property
     def home(self) -> Path:
         """The folder of the target's landing: the project's own for warehouse.duckdb, and else one named for the target."""
-        is_main = not self.target.is_trino and self._is_same_file(self.target.file, MAIN_FILE)
+        is_main = self.target.file and self._is_same_file(self.target.file, MAIN_FILE)
         return self.root if is_main else self.root / f"landing-{self.target.name}"
 
     @property
     def is_secondary(self) -> bool:
-        """Whether it is a DuckDB target beside the one that has warehouse.duckdb."""
+        """Whether its file stands beside the one that has warehouse.duckdb."""
         has_main = any(self._is_same_file(file, MAIN_FILE) for file in self.target.others.values())
-        return has_main and not self.target.is_trino and self.home != self.root
+        return has_main and bool(self.target.file) and self.home != self.root
 
     @property
     def landing(self) -> Path:
@@ -53,7 +56,7 @@ class Project:
 
     @property
     def warehouse(self) -> Path:
-        return self.root / self.target.file
+        return self.root / (self.target.file or MAIN_FILE)
 
     @property
     def work(self) -> Path:
@@ -72,7 +75,7 @@ class Project:
     def require_own_files(self) -> None:
         """Refuses a target that would write another's warehouse, or that would leave its own history behind."""
         target = self.target
-        if target.is_trino or target.file.startswith(":memory:"):
+        if not target.file or target.file.startswith(":memory:"):
             return
         if self.warehouse.stem.lower() == "landing":
             raise ConfigError(f"profiles.yml: the output {target.name} cannot keep its warehouse in {target.file}.")
@@ -95,7 +98,7 @@ class Project:
 
     def _last_publisher(self) -> str | None:
         with suppress(OSError, ValueError, KeyError):
-            return str(json.loads((self.work / "published.json").read_bytes())["target"])
+            return str(json.loads((self.work / f"{WAREHOUSE_NOTE}.json").read_bytes())["target"])
         return None
 
 

@@ -4,31 +4,26 @@ import re
 from collections.abc import Iterator
 
 from whctl.config.tables import Table
-
-_NEEDS = {
-    **dict.fromkeys(("compare", "trigger", "log"), ("key",)),
-    "timestamp": ("key", "changed_at"),
-    "window": ("period",),
-    "feed": ("key", "changed_at", "op"),
-}
-_ONLY_WITH = {"op": "feed", "sequence": "feed", "overwritten": "append", "period": "window", "window": "window"}
+from whctl.config.techniques import TECHNIQUES
 
 
 def contradictions(table: Table) -> Iterator[str]:
-    settings = table.settings
-    for setting in _NEEDS.get(settings.capture, ()):
+    """Yields a message for each setting that does not fit the table's technique, columns or other settings."""
+    settings, technique = table.settings, table.technique
+    for setting in technique.needs:
         if not getattr(settings, setting) and (setting == "key" or settings.format != "debezium"):
             keyless = " A table with no key can use `static` or `append`." if setting == "key" else ""
-            yield f"`capture: {settings.capture}` needs `{setting}:`.{keyless}"
+            yield f"`capture: {technique.name}` needs `{setting}:`.{keyless}"
     if settings.format == "debezium" and (
-        settings.capture != "feed" or settings.op or settings.sequence or settings.changed_at
+        not technique.has_events or settings.op or settings.sequence or settings.changed_at
     ):
         yield "`format: debezium` goes with `capture: feed`. Its events give their own `op`, `sequence` and `changed_at`."
     if table.period and not table.period.type.is_moment:
         yield f"`period: {table.period.name}` must be declared a timestamp or a date."
-    for setting, capture in _ONLY_WITH.items():
-        if getattr(settings, setting) and settings.capture != capture:
-            yield f"`{setting}:` applies only to `capture: {capture}`."
+    for other in TECHNIQUES.values():
+        for setting in other.allows:
+            if getattr(settings, setting) and setting not in technique.allows:
+                yield f"`{setting}:` applies only to `capture: {other.name}`."
     if table.changed_at and not table.changed_at.type.is_moment:
         yield f"`changed_at: {table.changed_at.name}` must be declared a timestamp or a date."
     if table.sequence and table.sequence.type.kind != "integer":

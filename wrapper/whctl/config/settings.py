@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from whctl.config.techniques import TECHNIQUES
+
 SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms", "unix_us")
 
 
@@ -41,6 +43,13 @@ def _date_format(pattern: str) -> str:
     if not usable:
         raise ValueError(f'write a pattern such as "%d/%m/%Y", or one of {", ".join(SERIAL_DATE_FORMATS)}')
     return pattern
+
+
+def _technique(name: str) -> str:
+    if name not in TECHNIQUES:
+        *others, last = map(repr, TECHNIQUES)
+        raise ValueError(f"should be {', '.join(others)} or {last}")
+    return name
 
 
 def _pattern(pattern: str) -> str:
@@ -129,7 +138,7 @@ class LayoutField(Settings):
 
 class TableSettings(FileSettings, Schedule):
     from_: str | None = Field(None, alias="from", min_length=1)
-    capture: Literal["compare", "timestamp", "append", "static", "window", "feed", "trigger", "log"]
+    capture: Annotated[str, AfterValidator(_technique)]
     key: Names = ()
     changed_at: str | None = None
     deleted_when: str | None = None

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from whctl.common.errors import ConfigError
 from whctl.config import debezium
 from whctl.config.address import without_passwords
 from whctl.config.names import folded, suggestion
@@ -17,7 +18,6 @@ from whctl.config.settings import ColumnSettings, LayoutField, Settings, SourceS
 from whctl.config.tables import Column, Table
 from whctl.config.types import data_type
 from whctl.config.yaml_files import load_yaml
-from whctl.errors import ConfigError
 
 RESERVED = ("_op", "_changed_at", "_batch_id", "_seq", "_row_id")
 

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from whctl.common.errors import ConfigError
 from whctl.config.settings import TableSettings
+from whctl.config.techniques import TECHNIQUES, Technique
 from whctl.config.types import DataType
-from whctl.errors import ConfigError
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class Table:
         return self.source_columns + self.extras
 
     @property
-    def is_streamed(self) -> bool:
-        return self.settings.capture in ("log", "trigger")
+    def technique(self) -> Technique:
+        return TECHNIQUES[self.settings.capture]
 
     @property
     def slot_name(self) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from whctl.common.errors import ConfigError
 from whctl.config.yaml_files import load_yaml
-from whctl.errors import ConfigError
 
 PRIVATE_COPY = "WHCTL_WAREHOUSE"
 """The environment variable that names a refresh's private copy while dbt builds in it."""
@@ -24,15 +24,13 @@ class Target:
     """None leaves the choice to dbt."""
     output: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """As it is written, Jinja and all."""
-    file: str = MAIN_FILE
-    """On DuckDB, its `path`."""
+    type: str = "duckdb"
+    """Only `whctl.engines` reads it."""
+    file: str | None = MAIN_FILE
+    """Its `path`. None for a warehouse that is no file."""
     others: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
-    """The `path` of each other output on DuckDB."""
+    """The `path` of each other output that has one."""
     is_default: bool = True
-
-    @property
-    def is_trino(self) -> bool:
-        return self.output.get("type") == "trino"
 
 
 def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
@@ -50,11 +48,12 @@ def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
     if not isinstance(outputs.get(name), dict):
         return Target()
     files = {
-        str(each): _rendered(str(output.get("path", ":memory:")), "path")
+        str(each): _rendered(str(output["path"]), "path")
         for each, output in outputs.items()
-        if isinstance(output, dict) and output.get("type") == "duckdb"
+        if isinstance(output, dict) and "path" in output
     }
-    return Target(name, outputs[name], files.pop(name, MAIN_FILE), files, is_default=name == default)
+    kind = _rendered(str(outputs[name].get("type")), "type")
+    return Target(name, outputs[name], kind, files.pop(name, None), files, is_default=name == default)
 
 
 def _rendered(text: str, key: str) -> str:

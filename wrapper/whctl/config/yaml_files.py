@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from whctl.errors import ConfigError
+from whctl.common.errors import ConfigError
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]

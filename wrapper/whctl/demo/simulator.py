@@ -13,8 +13,8 @@ from pathlib import Path
 
 import duckdb
 
-from whctl import sql
-from whctl.errors import ConfigError
+from whctl.common import sql
+from whctl.common.errors import ConfigError
 
 DATABASE = "pos.db"
 OPENING_DAY = date(2025, 1, 1)

@@ -1,16 +1,16 @@
 """Rewrites a change log once, with every renamed, retyped, added and restored column."""
 
-from whctl import sql
+from whctl.common import sql
+from whctl.common.errors import ConfigError
 from whctl.config.names import folded
 from whctl.config.tables import Column, Table
-from whctl.errors import ConfigError
 from whctl.landing.journal import rename_fills
-from whctl.landing.layout import Layout, cannot_continue
+from whctl.landing.landed_schema import LandedSchema, cannot_continue
 from whctl.landing.log import CHANGE_COLUMNS, Log
 
 
 class Alteration:
-    def __init__(self, con: sql.Connection, table: Table, landed: Layout, declared: Layout) -> None:
+    def __init__(self, con: sql.Connection, table: Table, landed: LandedSchema, declared: LandedSchema) -> None:
         self.con, self.table, self.landed, self.declared = con, table, landed, declared
         self.relation = Log(con, table).relation
         self.origins = {column.name: self._origin(column) for column in table.columns}

@@ -5,13 +5,15 @@ On Trino the landing holds only what the next extraction is sure to need. A tech
 
 from collections.abc import Collection
 
-from whctl import sql
-from whctl.config.project import Project
+from whctl.common import sql
 from whctl.config.tables import Table
 
 
 class Archive:
-    def before_conforming(
+    def prepare(self) -> None:
+        """Gets ready for a load. The caller holds the project's lock."""
+
+    def before_schema_change(
         self, con: sql.Connection, table: Table, declared_ids: Collection[str], *, restart: bool
     ) -> None:
         """Brings back a log that its new declaration is about to rewrite."""
@@ -19,8 +21,8 @@ class Archive:
     def recall_all(self, con: sql.Connection, table: Table) -> None:
         """Brings back the table's whole log."""
 
-    def recall_incoming(self, con: sql.Connection, table: Table) -> None:
-        """Brings back all changes to the keys in `incoming`."""
+    def recall_incoming(self, con: sql.Connection, table: Table, incoming: str) -> None:
+        """Brings back all changes to the keys in that relation."""
 
     def recall_delivery(self, con: sql.Connection, table: Table, delivery_id: int) -> None:
         """Brings back all changes to the keys that a file gave."""
@@ -30,11 +32,3 @@ class Archive:
 
     def store_all(self, con: sql.Connection, tables: Collection[Table]) -> None:
         """Afterwards the archive has every batch."""
-
-
-def archive_of(project: Project) -> Archive:
-    if not project.target.is_trino:
-        return Archive()
-    from whctl.trino.archive import IcebergArchive
-
-    return IcebergArchive(project)

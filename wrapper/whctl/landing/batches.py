@@ -5,11 +5,17 @@ from dataclasses import astuple, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from whctl import sql
+from whctl.common import sql
 from whctl.config.tables import Table
+from whctl.config.techniques import TECHNIQUES
 
 THIS_LOAD = "(select max(load_id) from _whctl.loads)"
 """The project's lock lets one load run at a time."""
+
+IS_STREAMED = (
+    f"(cursor ->> 0) in ({sql.listed(sql.text(each.name) for each in TECHNIQUES.values() if each.is_streamed)})"
+)
+"""The condition that a batch was landed by a streamed technique."""
 
 
 @dataclass
@@ -70,6 +76,16 @@ def record(con: sql.Connection, table: Table, batch: Batch, *, is_read_again: bo
         json.dumps([table.settings.capture, batch.cursor]),
     ]
     con.execute(f"insert into _whctl.batches values ({'?, ' * len(row)}{THIS_LOAD}, ?)", [*row, is_read_again])
+
+
+def last_batch_id(con: sql.Connection) -> int:
+    return int(sql.value(con, "select coalesce(max(batch_id), 0) from _whctl.batches"))
+
+
+def last_undated_extraction(con: sql.Connection) -> datetime | None:
+    """Returns the latest date of a batch that was dated by the clock, and not by a file's name."""
+    found: datetime | None = sql.value(con, "select max(as_of) from _whctl.batches where not is_dated")
+    return found
 
 
 def last_cursor(con: sql.Connection, table: Table) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from whctl import sql
+from whctl.common import sql
 
 REJECT = "cast(md5(to_json([scope, record, cast(occurrence as varchar)])) as uuid)"
 """Tells one of a table's rejects from the others."""
@@ -16,11 +16,11 @@ def noting_reject_changes(con: sql.Connection, table_id: str, batch_id: int) -> 
         yield
         return
     states = f"select {REJECT} as reject, file, line, is_open {mine}"
-    con.execute(f"create or replace temp table rejects_before as {states}")
+    before = sql.temp_table(con, "rejects", states)
     yield
     con.execute(f"""
         insert into _whctl.reject_changes
-        select {batch_id}, was.*, now.is_open from rejects_before as was join ({states}) as now using (reject)
+        select {batch_id}, was.*, now.is_open from {before} as was join ({states}) as now using (reject)
         where not ({sql.same(["file", "line", "is_open"], "was", "now")})""")
 
 

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import duckdb
 
-from whctl import sql
+from whctl.common import sql
+from whctl.common.errors import WhctlError
 from whctl.config.project import Project
-from whctl.errors import WhctlError
+from whctl.config.state import read_state, write_state
 from whctl.landing.batches import THIS_LOAD, utc_now
 from whctl.landing.seals import renew_seals
 from whctl.landing.store import open_landing
 from whctl.landing.summary import save_summary
-from whctl.state import read_state, write_state
 
 _FIELDS = ("command", "started_at", "ended_at", "outcome", "cause")
 _WAIT_SECONDS = 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from whctl import sql
+from whctl.common import sql
 from whctl.config.tables import Column, Table
 
 CHANGE_COLUMNS = {"_op": "varchar", "_changed_at": "timestamp", "_batch_id": "bigint", "_seq": "bigint"}

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from whctl import sql
-from whctl.errors import WhctlError
-from whctl.landing.layout import landed_layouts
-from whctl.progress import counted
+from whctl.common import sql
+from whctl.common.errors import WhctlError
+from whctl.common.progress import counted
+from whctl.landing.landed_schema import landed_schemas
 
 _METHOD = """hash(
     true, cast(-2 as smallint), -3, cast(-4 as bigint), cast(5 as hugeint), 6.5, cast(7.5 as decimal(38, 1)), cast(8.5 as float),
@@ -69,11 +69,11 @@ def seal_all(con: sql.Connection) -> None:
 @contextmanager
 def resealing(con: sql.Connection, log: str) -> Iterator[None]:
     """For a rewriting of rows in place, inside the caller's transaction."""
-    con.execute(f"create or replace temp table before_rewriting as {_found(log)}")
+    before = sql.temp_table(con, "seals", _found(log))
     yield
     con.execute(f"""
         update _whctl.seals set {", ".join(f"{part} = xor(seals.{part}, xor(was.{part}, now.{part}))" for part in _PARTS)}
-        from before_rewriting as was join ({_found(log)}) as now using (batch_id)
+        from {before} as was join ({_found(log)}) as now using (batch_id)
         where seals.batch_id = was.batch_id""")
 
 
@@ -92,9 +92,9 @@ def broken_seals(con: sql.Connection, table_id: str, after: int = 0) -> list[Bro
 
 
 def require_sealed(con: sql.Connection, after: int) -> None:
-    for table_id, layout in landed_layouts(con).items():
+    for table_id, schema in landed_schemas(con).items():
         if broken := broken_seals(con, table_id, after):
-            label = ".".join(layout.place)
+            label = ".".join(schema.place)
             raise WhctlError(
                 f"The change log of {label} is not as it landed: {broken[0]}. `whctl audit --no-source` says more.\n{way_out(label)}"
             )
@@ -170,4 +170,4 @@ def _found_in(log: str, batch_id: int) -> str:
 
 
 def _logs(con: sql.Connection) -> dict[str, str]:
-    return {table_id: sql.name("landing", *layout.place) for table_id, layout in landed_layouts(con).items()}
+    return {table_id: sql.name("landing", *schema.place) for table_id, schema in landed_schemas(con).items()}

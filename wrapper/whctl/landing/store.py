@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import duckdb
 
-from whctl import sql
+from whctl.common import sql
+from whctl.common.errors import BusyError, WhctlError
 from whctl.config.project import Project
-from whctl.errors import BusyError, WhctlError
-from whctl.landing.custody import in_custody
-from whctl.landing.schema import FORMAT_VERSION, migrate
+from whctl.landing.external_writes import detecting_external_writes
+from whctl.landing.formats import FORMAT_VERSION, migrate
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def require_no_history(warehouse: sql.Connection) -> None:
 
 
 def _require_no_warehouse(project: Project) -> None:
-    if project.target.is_trino or not project.warehouse.exists():
+    if not project.target.file or not project.warehouse.exists():
         return
     try:
         con = sql.connect(project.warehouse, read_only=True)
@@ -69,7 +69,7 @@ def _connect(project: Project, read_only: bool, wait_seconds: float) -> Iterator
             if time.monotonic() >= deadline:
                 raise
             time.sleep(0.1)
-    with con if read_only else in_custody(project, con):
+    with con if read_only else detecting_external_writes(project, con):
         yield con
 
 

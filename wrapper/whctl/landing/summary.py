@@ -4,12 +4,12 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from whctl import sql
+from whctl.common import sql
+from whctl.common.errors import BusyError
 from whctl.config.project import Project
-from whctl.errors import BusyError
+from whctl.config.state import read_state, write_state
 from whctl.landing.batches import THIS_LOAD
 from whctl.landing.store import open_landing
-from whctl.state import read_state, write_state
 
 RECENT_LOADS = 10
 
@@ -29,6 +29,11 @@ def read_summary(project: Project) -> Summary:
             return _summarise(con)
     except BusyError:
         return Summary(**read_state(project, "summary"))
+
+
+def open_rejects(con: sql.Connection) -> dict[str, int]:
+    """Counts each table's open rejects, by its id."""
+    return dict(con.execute("select table_id, count(*) from _whctl.rejects where is_open group by all").fetchall())
 
 
 def save_summary(con: sql.Connection, project: Project) -> None:

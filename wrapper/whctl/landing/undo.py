@@ -3,32 +3,35 @@
 import json
 from dataclasses import asdict
 
-from whctl import sql
-from whctl.landing.batches import THIS_LOAD
+from whctl.common import sql
+from whctl.landing.batches import IS_STREAMED, THIS_LOAD
+from whctl.landing.formats import BATCH_RECORDS
 from whctl.landing.journal import REJECT
-from whctl.landing.layout import Layout, landed_layouts
-from whctl.landing.schema import BATCH_RECORDS
+from whctl.landing.landed_schema import LandedSchema, landed_schemas
 from whctl.landing.seals import resealing
 from whctl.landing.undo_plan import LANDED_ANYTHING, Cut
 
 
 def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
     """The caller's transaction makes it all or nothing."""
-    layout, mine = landed_layouts(con)[cut.table_id], f"table_id = {sql.text(cut.table_id)}"
-    log, shelf = sql.name("landing", *layout.place), f"undone.{cut.table_id}.{cut.first}"
+    schema, mine = landed_schemas(con)[cut.table_id], f"table_id = {sql.text(cut.table_id)}"
+    log, shelf = sql.name("landing", *schema.place), f"undone.{cut.table_id}.{cut.first}"
     is_replayed = replay and cut.has_cursor
+    going = sql.temp_table(
+        con,
+        "going",
+        f"""select *, has_news and batch_id <= {cut.last_blamed} as is_blamed
+        from (select *, {LANDED_ANYTHING} as has_news from _whctl.batches where {cut.condition})""",
+    )
     con.execute(f"""
-        create or replace temp table going as
-        select *, has_news and batch_id <= {cut.last_blamed} as is_blamed
-        from (select *, {LANDED_ANYTHING} as has_news from _whctl.batches where {cut.condition});
         create table {sql.name("landing", "_whctl", shelf)} as from {log} where _batch_id >= {cut.first};
         delete from {log} where _batch_id >= {cut.first}""")
-    _put_rejects_back(con, mine)
+    _put_rejects_back(con, mine, going)
     if not is_replayed:
-        _empty_what_was_filled(con, log, layout)
-        layout.must_read_again |= bool(sql.value(con, "select bool_or(is_read_again) from going"))
+        _empty_what_was_filled(con, log, schema, going)
+        schema.must_read_again |= bool(sql.value(con, f"select bool_or(is_read_again) from {going}"))
     for records in BATCH_RECORDS:
-        theirs = f"from _whctl.{records} where batch_id in (select batch_id from going)"
+        theirs = f"from _whctl.{records} where batch_id in (select batch_id from {going})"
         con.execute(f"insert into _whctl.undone_{records} by name {theirs}; delete {theirs}")
     con.execute(f"""
         update _whctl.undone_batches as undone
@@ -36,38 +39,38 @@ def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
             can_redeliver = going.files is not null and going.has_news,
             left_out_under = if(
                 is_blamed and going.files is not null, (select coalesce(read_with, '') from _whctl.tables where {mine}), null)
-        from going where going.batch_id = undone.batch_id""")
-    _put_ledger_back(con, mine)
+        from {going} as going where going.batch_id = undone.batch_id""")
+    _put_manifest_back(con, mine, going)
     if not replay:
         _forget_events(con, mine)
     con.execute(
         f"""update _whctl.tables set layout = ?, checked_at = (select max(extracted_at) from _whctl.batches where {mine})
         where {mine}""",
-        [json.dumps(asdict(layout))],
+        [json.dumps(asdict(schema))],
     )
 
 
-def _put_rejects_back(con: sql.Connection, mine: str) -> None:
+def _put_rejects_back(con: sql.Connection, mine: str, going: str) -> None:
     con.execute(f"""
         update _whctl.rejects set file = was.file, line = was.line, is_open = was_open
         from (
-            from _whctl.reject_changes semi join going using (batch_id)
+            from _whctl.reject_changes semi join {going} using (batch_id)
             qualify row_number() over (partition by reject order by batch_id) = 1
         ) as was
         where {mine} and {REJECT} = was.reject""")
 
 
-def _empty_what_was_filled(con: sql.Connection, log: str, layout: Layout) -> None:
+def _empty_what_was_filled(con: sql.Connection, log: str, schema: LandedSchema, going: str) -> None:
     """A newly declared column took its past from these batches, and must take it again from the next."""
-    fills = "from _whctl.fills semi join going using (batch_id)"
+    fills = f"from _whctl.fills semi join {going} using (batch_id)"
     was_new = f"select column_name, min(row_batch_id) filter (seq is null) {fills} group by all"
     for name, after in con.execute(was_new).fetchall():
-        if name in layout.types:
+        if name in schema.types:
             if after is not None:
-                layout.unfilled[name] = after
+                schema.unfilled[name] = after
             with resealing(con, log):
                 con.execute(f"""
-                update {log} as log set {sql.name(name)} = try_cast(cell.was as {layout.types[name]})
+                update {log} as log set {sql.name(name)} = try_cast(cell.was as {schema.types[name]})
                 from (
                     select row_batch_id, seq, arg_min_null(was, batch_id) as was {fills}
                     where column_name = {sql.text(name)} group by all
@@ -75,26 +78,26 @@ def _empty_what_was_filled(con: sql.Connection, log: str, layout: Layout) -> Non
                 where log._batch_id = cell.row_batch_id and log._seq = cell.seq""")
 
 
-def _put_ledger_back(con: sql.Connection, mine: str) -> None:
+def _put_manifest_back(con: sql.Connection, mine: str, going: str) -> None:
     """A file is again known by what it held before, or not at all. Of its signature only the inode still holds."""
     as_before = "digest = before.digest, delivery_id = before.delivery_id, signature = split_part(signature, ':', 1)"
     last = "select files, digest, delivery_id from _whctl.batches where {} qualify batch_id = max(batch_id) over (partition by {})"
     con.execute(f"""
         -- One that was corrected.
         update _whctl.files set {as_before} from ({last.format(mine, "delivery_id")}) as before
-        where {mine} and files.delivery_id = before.delivery_id and files.delivery_id in (select delivery_id from going);
+        where {mine} and files.delivery_id = before.delivery_id and files.delivery_id in (select delivery_id from {going});
 
         -- One that was overwritten by its next delivery.
         update _whctl.files set {as_before} from ({last.format(mine, "files")}) as before
-        where {mine} and name = before.files and files.delivery_id in (select batch_id from going)
+        where {mine} and name = before.files and files.delivery_id in (select batch_id from {going})
             and not exists (from _whctl.files as other where other.delivery_id = before.delivery_id);
 
         -- One that was new, a copy of one, or a part of a full extract.
         delete from _whctl.files as file
         where {mine} and (
-            delivery_id in (select batch_id from going)
-            or (delivery_id is null and digest in (select digest from going))
-            or exists (from going where is_full and contains(', ' || going.files || ', ', ', ' || file.name || ', ')))""")
+            delivery_id in (select batch_id from {going})
+            or (delivery_id is null and digest in (select digest from {going}))
+            or exists (from {going} as going where is_full and contains(', ' || going.files || ', ', ', ' || file.name || ', ')))""")
 
 
 def _forget_events(con: sql.Connection, mine: str) -> None:
@@ -102,4 +105,4 @@ def _forget_events(con: sql.Connection, mine: str) -> None:
     con.execute(f"""
         update _whctl.undone_batches set awaits_replay = false where {mine};
         update _whctl.batches set cursor = json_array(cursor ->> 0, null)
-        where batch_id = (select max(batch_id) from _whctl.batches where {mine}) and (cursor ->> 0) in ('log', 'trigger')""")
+        where batch_id = (select max(batch_id) from _whctl.batches where {mine}) and {IS_STREAMED}""")

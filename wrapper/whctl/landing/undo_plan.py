@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from whctl import sql
-from whctl.errors import ConfigError, WhctlError
+from whctl.common import sql
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.landing.batches import IS_STREAMED
 
 LANDED_ANYTHING = """(rows_new + rows_changed + rows_deleted + rows_rejected > 0
     or batch_id in (select batch_id from _whctl.fills union all select batch_id from _whctl.reject_changes))"""
@@ -63,7 +64,7 @@ def was_undo_killed(con: sql.Connection) -> bool:
 def _cut(con: sql.Connection, table_id: str, first: int, last_blamed: int) -> Cut:
     has_cursor = sql.value(
         con,
-        """select bool_or((cursor ->> 0) in ('log', 'trigger') or (cursor ->> 1) is not null) from (
+        f"""select bool_or({IS_STREAMED} or (cursor ->> 1) is not null) from (
             select cursor from _whctl.batches where table_id = $1 and batch_id >= $2
             union all select cursor from _whctl.undone_batches where table_id = $1 and awaits_replay)""",
         *(table_id, first),

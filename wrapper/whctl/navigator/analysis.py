@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from whctl.navigator.catalog import Catalog
+from whctl.catalog.graph import Graph
+from whctl.catalog.nodes import (
+    Keyed,
+)
 from whctl.navigator.joins import StarJoin, conjuncts, star_join, star_of, tables_of
 from whctl.navigator.marking import Marked, NotProvable
 from whctl.navigator.needs import Need, canonical
@@ -78,14 +81,14 @@ class Analysis:
         )
 
 
-def analyse(select: exp.Select, marked: Marked, catalog: Catalog) -> Analysis:
+def analyse(select: exp.Select, marked: Marked, catalog: Graph) -> Analysis:
     if extra := {name for name, value in select.args.items() if value} - _CLAUSES:
         raise NotProvable(f"it has a {extra.pop()} clause")
     return _Analyser(select, marked, catalog).run()
 
 
 class _Analyser:
-    def __init__(self, select: exp.Select, marked: Marked, catalog: Catalog) -> None:
+    def __init__(self, select: exp.Select, marked: Marked, catalog: Graph) -> None:
         self.select, self.marked, self.catalog = select, marked, catalog
         self.join = star_join(select, catalog)
         self.result = Analysis(self.join, is_grouped=self._has_groups())
@@ -93,7 +96,7 @@ class _Analyser:
         self.skipped: list[exp.Expr] = [*self.join.joining, *(source.node for source in self.join.sources)]
 
     def run(self) -> Analysis:
-        if self.join.fact.star.declared.get("keep_superseded"):
+        if self.join.fact.star.keep_superseded:
             self._require_active_rows()
         for clause, content in self.select.args.items():
             for node in content if isinstance(content, list) else [content]:
@@ -193,7 +196,7 @@ class _Analyser:
         source, name = owner
         if source.role:
             self.result.columns[source.role].add(name)
-        elif (dimension := self.catalog.stars.get(source.star.keys.get(name, ""))) is not None:
+        elif (dimension := self.catalog.get(source.star.keys.get(name, ""), Keyed)) is not None:
             self.result.columns[name].add(dimension.key)
         else:
             raise NotProvable(f"it filters or groups by {name}, a column of the fact itself")

@@ -7,30 +7,35 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
-from whctl import sql
+from whctl.catalog.graph import Graph
+from whctl.catalog.nodes import (
+    Fact,
+    Keyed,
+    PeriodicSnapshot,
+)
+from whctl.common import sql
+from whctl.common.errors import ConfigError
 from whctl.config.names import suggestion
-from whctl.errors import ConfigError
-from whctl.navigator.catalog import Catalog, Star
 from whctl.navigator.joins import conjuncts
 from whctl.navigator.periods import PERIODS, with_periods
 
 
 @dataclass(frozen=True)
 class _Attribute:
-    dimension: Star
+    dimension: Keyed
     column: str
     role: str | None
 
 
 @dataclass(frozen=True)
 class _Measure:
-    fact: Star
+    fact: Fact
     column: str
     is_balance: bool
 
 
 def report_sql(
-    catalog: Catalog, standards: Mapping[str, Any], measures: Sequence[str], by: Sequence[str], filters: Sequence[str]
+    catalog: Graph, standards: Mapping[str, Any], measures: Sequence[str], by: Sequence[str], filters: Sequence[str]
 ) -> str:
     terms = {name: _terms(name, standards) for name in measures}
     found = {term: _measure(catalog, standards, term) for parts in terms.values() for term in parts}
@@ -67,16 +72,13 @@ def _terms(name: str, standards: Mapping[str, Any]) -> list[str]:
     return terms
 
 
-def _measure(catalog: Catalog, standards: Mapping[str, Any], term: str) -> _Measure:
+def _measure(catalog: Graph, standards: Mapping[str, Any], term: str) -> _Measure:
     fact_name, _, column = term.rpartition(".")
-    declared = {
-        fact: {name.lower(): given for name, given in fact.declared["measures"].items()}
-        for fact in catalog.of_kind("fact")
-    }
+    declared = {fact: {name.lower(): given for name, given in fact.measures.items()} for fact in catalog.of_kind(Fact)}
     facts = [fact for fact, measures in declared.items() if column in measures and fact_name in ("", fact.name.lower())]
     # A snapshot or a custom fact repeats measures that are first recorded elsewhere.
-    facts = [fact for fact in facts if not declared[fact][column].get("is_summary")] or facts
-    facts = [fact for fact in facts if not fact.declared.get("core")] or facts
+    facts = [fact for fact in facts if not declared[fact][column].is_summary] or facts
+    facts = [fact for fact in facts if not fact.core] or facts
     if not facts:
         raise ConfigError(
             f"No fact has the measure {term}. {suggestion(column, sorted({n for m in declared.values() for n in m}))}"
@@ -85,10 +87,10 @@ def _measure(catalog: Catalog, standards: Mapping[str, Any], term: str) -> _Meas
         raise ConfigError(
             f"Several facts have {column}. Name one: {' or '.join(f'{fact.name}.{column}' for fact in facts)}."
         )
-    adds = declared[facts[0]][column].get("adds") or (standards.get(column) or {}).get("adds")
+    adds = declared[facts[0]][column].adds or (standards.get(column) or {}).get("adds")
     if adds == "never":
         raise ConfigError(f"{column} does not add up. Report a ratio of two measures that do, such as --measure a/b.")
-    if adds == "semi" and facts[0].declared["type"] != "periodic":
+    if adds == "semi" and not isinstance(facts[0], PeriodicSnapshot):
         raise ConfigError(
             f"{column} is a balance, and {facts[0].name} has no periods to take it at. Make a periodic_snapshot() of it."
         )
@@ -96,7 +98,7 @@ def _measure(catalog: Catalog, standards: Mapping[str, Any], term: str) -> _Meas
 
 
 class _Report:
-    def __init__(self, catalog: Catalog, facts: list[Star], by: Sequence[str], filters: Sequence[str]) -> None:
+    def __init__(self, catalog: Graph, facts: list[Fact], by: Sequence[str], filters: Sequence[str]) -> None:
         self.catalog, self.facts = catalog, facts
         asked: list[tuple[str, str, _Attribute]] = []
         for given in by:
@@ -120,7 +122,7 @@ class _Report:
         return not qualifier or "dim_date" in (qualifier, *(fact.keys.get(qualifier) for fact in self.facts))
 
     def _attribute(self, qualifier: str, column: str) -> _Attribute:
-        stars = self.catalog.stars
+        stars = {star.name: star for star in self.catalog.of_kind(Keyed)}
         options = {
             (stars[to], key if key == qualifier else None)
             for fact in self.facts
@@ -149,16 +151,14 @@ class _Report:
             )
         return _Attribute(found[0][0], column, found[0][1])
 
-    def _role(self, fact: Star, attribute: _Attribute) -> str:
+    def _role(self, fact: Fact, attribute: _Attribute) -> str:
         dimension = attribute.dimension
         roles = [key for key, to in fact.keys.items() if to == dimension.name and attribute.role in (None, key)]
         if not roles:
             raise ConfigError(
                 f"{fact.name} has no {attribute.role or dimension.name}, so it cannot be reported by {attribute.column}."
             )
-        dated = [
-            key.lower() for key, column in fact.declared["dates"].items() if column == fact.declared["occurred_at"]
-        ]
+        dated = [key.lower() for key, column in fact.dates.items() if column == fact.occurred_at]
         usual = [role for role in roles if role in (dimension.key, *dated)] or roles
         if len(usual) > 1:
             raise ConfigError(
@@ -166,9 +166,9 @@ class _Report:
             )
         return usual[0]
 
-    def summary(self, fact: Star, is_balance: bool, measures: dict[str, str | None]) -> str:
+    def summary(self, fact: Fact, is_balance: bool, measures: dict[str, str | None]) -> str:
         """In SQL that Trino runs too. A measure of another part has no column, and is null here."""
-        joined: dict[str, Star] = {}
+        joined: dict[str, Keyed] = {}
 
         def column(attribute: _Attribute) -> str:
             role = self._role(fact, attribute)
@@ -196,7 +196,7 @@ class _Report:
         columns = [f"{column(attribute)} as {sql.name(label)}" for label, attribute in self.by.items()]
         conditions = [
             *map(condition, self.filters),
-            *(["facts.is_active"] if fact.declared.get("keep_superseded") else []),
+            *(["facts.is_active"] if fact.keep_superseded else []),
         ]
         if is_balance:
             periods = [column(attribute) for attribute in self.by.values() if attribute.dimension.name == "dim_date"]

@@ -5,19 +5,29 @@ inner or left.
 """
 
 from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from sqlglot import exp
 
-from whctl.navigator.catalog import Catalog, Star
+from whctl.catalog.graph import Graph
+from whctl.catalog.nodes import (
+    Calendar,
+    Dimension,
+    Fact,
+    Junk,
+    Keyed,
+    Mini,
+    Node,
+)
 from whctl.navigator.marking import NotProvable
 
-_DIMENSIONS = ("dimension", "calendar", "junk", "mini")
+N = TypeVar("N", bound=Node)
 
 
 @dataclass(eq=False)
-class Source:
+class Source(Generic[N]):
     node: exp.Table
-    star: Star
+    star: N
     role: str | None = None
     """For a dimension, the fact's key that it is joined on."""
 
@@ -28,12 +38,12 @@ class Source:
 
 @dataclass
 class StarJoin:
-    fact: Source
-    sources: list[Source]
+    fact: Source[Fact]
+    sources: list[Source[Any]]
     joining: list[exp.Expr] = field(default_factory=list)
     """The conditions that do nothing but join."""
 
-    def owner(self, column: exp.Column) -> tuple[Source, str] | None:
+    def owner(self, column: exp.Column) -> tuple[Source[Any], str] | None:
         """The table and column that a name stands for. None when it is no column of these tables."""
         first, *rest = (part.name.lower() for part in column.parts)
         by_alias = {source.alias: source for source in self.sources}
@@ -52,7 +62,7 @@ def tables_of(select: exp.Select) -> list[exp.Expr]:
     return [first.this, *(join.this for join in select.args.get("joins") or [])] if first else []
 
 
-def star_of(node: exp.Expr, catalog: Catalog) -> Star | None:
+def star_of(node: exp.Expr, catalog: Graph) -> Node | None:
     if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
         return None
     is_cte = not node.db and any(cte.alias.lower() == node.name.lower() for cte in node.root().find_all(exp.CTE))
@@ -66,11 +76,11 @@ def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     return conjuncts(condition.left) + conjuncts(condition.right) if isinstance(condition, exp.And) else [condition]
 
 
-def star_join(select: exp.Select, catalog: Catalog) -> StarJoin:
-    sources = []
+def star_join(select: exp.Select, catalog: Graph) -> StarJoin:
+    sources: list[Source[Any]] = []
     for node in tables_of(select):
         star = star_of(node, catalog)
-        if not isinstance(node, exp.Table) or not star or star.kind not in ("fact", *_DIMENSIONS):
+        if not isinstance(node, exp.Table) or not isinstance(star, Fact | Dimension | Calendar | Junk | Mini):
             raise NotProvable("it joins something that is not one of the fact's dimensions")
         if {name for name, value in node.args.items() if value} - {
             "this",
@@ -80,7 +90,7 @@ def star_join(select: exp.Select, catalog: Catalog) -> StarJoin:
         } or node.alias_column_names:
             raise NotProvable(f"it samples, pivots or renames {star.name}")
         sources.append(Source(node, star))
-    facts = [source for source in sources if source.star.kind == "fact"]
+    facts = [source for source in sources if isinstance(source.star, Fact)]
     if len(facts) != 1 or len({source.alias for source in sources}) < len(sources):
         raise NotProvable("it joins facts to each other")
     found = StarJoin(facts[0], sources)
@@ -114,7 +124,7 @@ def _read_join(found: StarJoin, join: exp.Join, place: int) -> None:
         raise NotProvable("it has an outer join on more than a key")
 
 
-def _read_condition(found: StarJoin, condition: exp.Expr, candidates: list[Source]) -> bool:
+def _read_condition(found: StarJoin, condition: exp.Expr, candidates: list[Source[Any]]) -> bool:
     """Whether it joins the fact to one of these dimensions. Any other condition is a filter."""
     if (
         isinstance(condition, exp.EQ)
@@ -129,7 +139,7 @@ def _read_condition(found: StarJoin, condition: exp.Expr, candidates: list[Sourc
     return False
 
 
-def _link(found: StarJoin, role: str, dimension: Source, column: str) -> bool:
+def _link(found: StarJoin, role: str, dimension: Source[Keyed], column: str) -> bool:
     if dimension.role or found.fact.star.keys.get(role) != dimension.star.name or column != dimension.star.key:
         return False
     dimension.role = role

@@ -12,10 +12,10 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
-from whctl import sql
 from whctl.analysis.determinism import unknown_functions
 from whctl.analysis.functions import Functions, built_in_functions, calls_among
 from whctl.analysis.parsing import Parsed
+from whctl.common import sql
 
 _MARKER = "whctl_aggregate_call_"
 

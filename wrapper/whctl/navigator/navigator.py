@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING, Self
 import duckdb
 from sqlglot import exp
 
-from whctl import sql
 from whctl.analysis.functions import Functions
-from whctl.errors import ConfigError, WhctlError
+from whctl.catalog.graph import Graph
+from whctl.catalog.nodes import (
+    Fact,
+    Node,
+)
+from whctl.catalog.stars import read_stars
+from whctl.common import sql
+from whctl.common.errors import ConfigError, WhctlError
 from whctl.navigator.analysis import analyse
-from whctl.navigator.catalog import Catalog, Star, read_catalog
 from whctl.navigator.joins import star_of, tables_of
 from whctl.navigator.marking import Edit, Marked, NotProvable, read_functions
-from whctl.navigator.needs import Aggregate, Need, aggregates_by_fact
+from whctl.navigator.needs import Need, Summary, aggregates_by_fact
 from whctl.navigator.rewriting import edits_for
 
 if TYPE_CHECKING:
@@ -28,8 +33,8 @@ if TYPE_CHECKING:
 class Route:
     """How one SELECT over a fact is answered."""
 
-    fact: Star
-    table: Star
+    fact: Fact
+    table: Node
     need: Need | None = None
     """None when its shape is not one that any aggregate could serve."""
     reasons: list[str] = field(default_factory=list)
@@ -101,7 +106,7 @@ class Navigator:
         plan, edits = Plan(query), list[Edit]()
         for select in marked.tree.find_all(exp.Select):
             stars = [star_of(table, self.catalog) for table in tables_of(select)]
-            if fact := next((star for star in stars if star and star.kind == "fact"), None):
+            if fact := next((star for star in stars if isinstance(star, Fact)), None):
                 plan.routes.append(self._route(select, fact, marked, edits))
         if edits:
             try:
@@ -113,18 +118,18 @@ class Navigator:
         return plan
 
     @cached_property
-    def catalog(self) -> Catalog:
-        return read_catalog(self.con)
+    def catalog(self) -> Graph:
+        return read_stars(self.con)
 
     @cached_property
-    def aggregates(self) -> dict[str, list[Aggregate]]:
+    def aggregates(self) -> dict[str, list[Summary]]:
         return aggregates_by_fact(self.catalog)
 
     @cached_property
     def _functions(self) -> Functions:
         return read_functions(self.con)
 
-    def _route(self, select: exp.Select, fact: Star, marked: Marked, edits: list[Edit]) -> Route:
+    def _route(self, select: exp.Select, fact: Fact, marked: Marked, edits: list[Edit]) -> Route:
         try:
             analysis = analyse(select, marked, self.catalog)
         except NotProvable as reason:

@@ -7,7 +7,11 @@ from functools import cached_property, lru_cache
 import sqlglot
 from sqlglot import exp
 
-from whctl.navigator.catalog import Catalog, Star
+from whctl.catalog.graph import Graph
+from whctl.catalog.nodes import (
+    Aggregate,
+    Keyed,
+)
 
 
 @dataclass(frozen=True)
@@ -39,33 +43,35 @@ def canonical_text(text: str) -> str:
 class Level:
     key: str
     """The aggregate's column."""
-    dimension: Star
+    dimension: Keyed
     columns: frozenset[str]
     """Those of the base dimension that it has."""
 
 
 @dataclass(eq=False)
-class Aggregate:
-    star: Star
-    catalog: Catalog
+class Summary:
+    """An aggregate, as something that a query could be answered from."""
+
+    star: Aggregate
+    catalog: Graph
 
     @cached_property
     def levels(self) -> dict[str, Level]:
         """By the fact's key."""
         levels = {}
-        for level in self.star.declared["parts"]["levels"]:
-            if dimension := self.catalog.stars.get(level["to"]):
-                columns = frozenset(map(str.lower, level["columns"] or dimension.columns))
-                levels[level["role"].lower()] = Level(level["key"], dimension, columns)
+        for level in self.star.parts.levels:
+            if dimension := self.catalog.get(level.to, Keyed):
+                columns = frozenset(map(str.lower, level.columns or dimension.columns))
+                levels[level.role.lower()] = Level(level.key, dimension, columns)
         return levels
 
     @cached_property
     def stored(self) -> dict[tuple[str, str], str]:
         """The column for each function and expression."""
         return {
-            (function, canonical_text(measure["expression"])): column
-            for measure in self.star.declared["parts"]["measures"]
-            for function, column in measure["stored"].items()
+            (function, canonical_text(measure.expression)): column
+            for measure in self.star.parts.measures
+            for function, column in measure.stored.items()
         }
 
     def lack(self, need: Need) -> str | None:
@@ -86,9 +92,9 @@ class Aggregate:
         return None
 
 
-def aggregates_by_fact(catalog: Catalog) -> dict[str, list[Aggregate]]:
+def aggregates_by_fact(catalog: Graph) -> dict[str, list[Summary]]:
     """Smallest first."""
-    found: dict[str, list[Aggregate]] = {}
-    for star in sorted(catalog.of_kind("aggregate"), key=lambda star: star.rows):
-        found.setdefault(star.declared["fact"], []).append(Aggregate(star, catalog))
+    found: dict[str, list[Summary]] = {}
+    for star in sorted(catalog.of_kind(Aggregate), key=lambda star: star.rows):
+        found.setdefault(star.fact, []).append(Summary(star, catalog))
     return found

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import sqlglot
 from sqlglot import exp
 
-from whctl import sql
-from whctl.errors import ConfigError
+from whctl.common import sql
+from whctl.common.errors import ConfigError
 
 # On its own, `month` is a period and not a number from 1 to 12.
 PERIODS = {"day": ["date"], "week": ["week_start"], "month": ["year_month"], "quarter": ["year", "quarter"]}

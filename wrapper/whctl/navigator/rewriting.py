@@ -5,15 +5,17 @@ and groupings stay as they were written, and only the aggregate calls change.
 """
 
 import re
+from typing import Any
 
-from whctl import sql
+from whctl.catalog.nodes import Fact, Keyed
+from whctl.common import sql
 from whctl.navigator.analysis import Analysis, Call
 from whctl.navigator.joins import Source
 from whctl.navigator.marking import Edit, Marked
-from whctl.navigator.needs import Aggregate
+from whctl.navigator.needs import Summary
 
 
-def edits_for(analysis: Analysis, aggregate: Aggregate, marked: Marked) -> list[Edit]:
+def edits_for(analysis: Analysis, aggregate: Summary, marked: Marked) -> list[Edit]:
     edits = [_replace_table(analysis.join.fact, _fact(analysis, aggregate))]
     for source in analysis.join.sources:
         if source.role:
@@ -21,7 +23,7 @@ def edits_for(analysis: Analysis, aggregate: Aggregate, marked: Marked) -> list[
     return edits + [_replace_call(call, analysis.join.fact, aggregate, marked) for call in analysis.calls]
 
 
-def _fact(analysis: Analysis, aggregate: Aggregate) -> str:
+def _fact(analysis: Analysis, aggregate: Summary) -> str:
     join = analysis.join
     roles = dict.fromkeys([*filter(None, (source.role for source in join.sources)), *analysis.columns])
     # A dimension of which no column is used becomes one row, to which every row joins.
@@ -31,11 +33,11 @@ def _fact(analysis: Analysis, aggregate: Aggregate) -> str:
     ]
     stored = ["row_count", *(aggregate.stored[measure] for measure in sorted(analysis.need.measures))]
     columns += [f"{sql.name(column)} as {_hidden(column)}" for column in stored]
-    columns += ["true as is_active"] if join.fact.star.declared.get("keep_superseded") else []
+    columns += ["true as is_active"] if join.fact.star.keep_superseded else []
     return f"(select {', '.join(columns)} from {aggregate.star.sql})"
 
 
-def _dimension(source: Source, role: str, analysis: Analysis, aggregate: Aggregate) -> str:
+def _dimension(source: Source[Keyed], role: str, analysis: Analysis, aggregate: Summary) -> str:
     key = source.star.key
     if role not in analysis.columns:
         return f"(select 0 as {sql.name(key)})"
@@ -44,12 +46,12 @@ def _dimension(source: Source, role: str, analysis: Analysis, aggregate: Aggrega
     return level.sql if level is source.star else f"(select {', '.join(columns)} from {level.sql})"
 
 
-def _replace_table(source: Source, replacement: str) -> Edit:
+def _replace_table(source: Source[Any], replacement: str) -> Edit:
     parts, alias = source.node.parts, "" if source.node.alias else f" as {sql.name(source.node.name)}"
     return parts[0].meta["start"], parts[-1].meta["end"] + 1, replacement + alias
 
 
-def _replace_call(call: Call, fact: Source, aggregate: Aggregate, marked: Marked) -> Edit:
+def _replace_call(call: Call, fact: Source[Fact], aggregate: Summary, marked: Marked) -> Edit:
     start, end, with_filter = marked.call_span(call.node)
 
     def over_summary(function: str, stored: str) -> str:

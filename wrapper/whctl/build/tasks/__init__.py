@@ -1,0 +1,1 @@
+"""Work that the kit's macros hand to Python."""

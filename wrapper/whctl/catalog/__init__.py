@@ -1,0 +1,1 @@
+"""Describes a warehouse: its models, their stars, and the record of what was published."""

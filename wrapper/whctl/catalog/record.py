@@ -1,0 +1,29 @@
+"""The record of what was published. Each engine keeps it in the warehouse, and it switches with the rows."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+@dataclass
+class Record:
+    code: str = ""
+    """The fingerprint of the project's code."""
+    landing: str = ""
+    """The version of the landing's content."""
+    last_batch_id: int = 0
+    batches: str = ""
+    """The fingerprint of the batches up to that one, which stays the same while the landing only gains others."""
+    nodes: list[dict[str, Any]] = field(default_factory=list)
+    """In their stored form, so that the warehouse can be audited and traced without dbt or the code."""
+    at: str = ""
+    tests_passed: int = 0
+    warnings: list[str] = field(default_factory=list)
+    """The first line of each. The rows that a test quotes may be from tables that readers are not given."""
+    stale_from: str | None = None
+    """When the same landing and code may first give another warehouse."""
+
+    def is_current(self, wanted: "Record", now: datetime) -> bool:
+        """Whether a build from the `wanted` code and landing would give what this record describes."""
+        is_stale = self.stale_from and datetime.fromisoformat(self.stale_from) <= now
+        return not is_stale and (self.code, self.landing) == (wanted.code, wanted.landing)

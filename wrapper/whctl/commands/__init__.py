@@ -1,0 +1,1 @@
+"""One module or package for each command. The CLI only parses arguments and prints."""

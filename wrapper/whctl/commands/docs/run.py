@@ -1,0 +1,78 @@
+"""Gathers what `whctl docs` shows, and writes the page and the workbook."""
+
+from pathlib import Path
+
+from whctl.build.code import code_fingerprint
+from whctl.commands.docs.loads import read_loads
+from whctl.commands.docs.mapping import map_marts
+from whctl.commands.docs.marts import read_contents
+from whctl.commands.docs.page import render_page
+from whctl.commands.docs.project import compile_project
+from whctl.commands.docs.workbook import write_workbook
+from whctl.common import sql
+from whctl.common.errors import BusyError, ConfigError, WhctlError
+from whctl.common.progress import Progress
+from whctl.config.lock import project_lock
+from whctl.config.project import Project
+from whctl.engines import engine_for
+from whctl.engines.base import WarehouseState
+from whctl.landing.store import open_landing
+
+_MAY_DIFFER = "The tables and columns are the published ones, but their mapping follows the code as it is now."
+
+
+def write_docs(project: Project, page: Path | None, workbook: Path | None, progress: Progress) -> list[Path]:
+    engine = engine_for(project).require("docs")
+    page = page or project.root / "target" / f"{project.warehouse.stem}.html"
+    _require_suffix("--out", page, ".html", ".htm")
+    _require_suffix("--mapping", workbook, ".xlsx")
+    if not (warehouse := engine.state()).exists:
+        raise WhctlError("Nothing has been published yet. Run `whctl refresh`.")
+    # dbt keeps the landing open while it compiles, and a refresh that met it there would fail half-way.
+    with project_lock(project, "whctl docs"), engine.private_copy() as copy:
+        notices = _staleness(project, warehouse)
+        with open_landing(project, read_only=True) as con:
+            loads = read_loads(con)
+        with sql.connect(copy) as con:
+            contents = read_contents(con)
+        progress.step("Compiling the models")
+        try:
+            graph = compile_project(project, copy)
+        except BusyError:
+            raise
+        except WhctlError as error:
+            # The cause stays off the page, since dbt may quote any line of the project.
+            progress.warn(str(error))
+            graph, notices = None, ["dbt cannot compile the project as it is now, so no mapping could be derived."]
+    marts = map_marts(contents, graph)
+    for notice in notices:
+        progress.warn(notice)
+    if gaps := [f"{mart.name}.{row.name}" for mart in marts for row in mart.columns if graph and row.lineage.gaps]:
+        progress.warn(f"The mapping is incomplete for {', '.join(gaps[:5])}{' and more' if gaps[5:] else ''}.")
+    html = render_page(
+        project.root.name, warehouse.record.at if warehouse.record else None, notices, contents, marts, loads
+    )
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(html, encoding="utf-8", errors="replace")
+    if workbook:
+        workbook.parent.mkdir(parents=True, exist_ok=True)
+        write_workbook(workbook, marts, notices)
+    return [page, workbook] if workbook else [page]
+
+
+def _require_suffix(option: str, path: Path | None, *suffixes: str) -> None:
+    """So that a slip cannot overwrite a database or a model."""
+    if path and path.suffix.lower() not in suffixes:
+        raise ConfigError(f"{option} takes the name of a file that ends in {suffixes[0]}, not {path}.")
+
+
+def _staleness(project: Project, warehouse: WarehouseState) -> list[str]:
+    if not warehouse.record:
+        cause = "No refresh is on record as having published this warehouse, so the code may be newer than it."
+    elif warehouse.record.code != code_fingerprint(project):
+        cause = "The project's code is newer than the published warehouse."
+    elif warehouse.was_written_to:
+        cause = "Something, such as plain dbt, has written to the warehouse since it was published."
+    else:
+        return []
+    return [f"{cause} {_MAY_DIFFER} Run `whctl refresh` to bring them together."]

@@ -1,0 +1,109 @@
+"""Decides which tables are facts, and how each table is captured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from whctl.commands.init.modelling import traits
+from whctl.commands.init.profiling import words
+from whctl.commands.init.profiling.inventory import Reference, TableProfile
+from whctl.common.errors import ConfigError
+from whctl.config.names import folded, suggestion
+
+_LARGE = 1_000_000
+
+
+@dataclass
+class Kinds:
+    facts: list[TableProfile]
+    pairings: list[TableProfile]
+    """Many-to-many tables."""
+    insisted_dimensions: list[TableProfile]
+
+
+def classify(tables: Sequence[TableProfile], fact_names: Sequence[str], dimension_names: Sequence[str]) -> Kinds:
+    insisted_facts, insisted_dimensions = (_named(tables, names) for names in (fact_names, dimension_names))
+    for table in insisted_dimensions:
+        if table in insisted_facts or not table.key:
+            raise ConfigError(
+                f"{table.name} cannot be a dimension: it {'is named as a fact too' if table.key else 'has no key'}."
+            )
+    children = {table: [t for t in tables if any(r.parent is table for r in traits.outward(t))] for table in tables}
+    undecided = [table for table in tables if table not in insisted_facts + insisted_dimensions]
+    pairings = [table for table in undecided if not children[table] and _is_pairing(table)]
+    facts = [table for table in undecided if table not in pairings and _is_event(table, children[table])]
+    return Kinds([table for table in tables if table in facts + insisted_facts], pairings, insisted_dimensions)
+
+
+def _named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TableProfile]:
+    found = []
+    for name in names:
+        matches = [table for table in tables if folded(name) in (folded(table.name), folded(table.source_name))]
+        if not matches:
+            raise ConfigError(f"The source has no table {name}. {suggestion(name, (table.name for table in tables))}")
+        found.append(matches[0])
+    return found
+
+
+def _is_pairing(table: TableProfile) -> bool:
+    return len(table.references) == 2 and not traits.attributes(table) and table.links_are_unique
+
+
+def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
+    if not table.key:
+        return True
+    date, measures, parents = traits.event_date(table), traits.measures(table), traits.outward(table)
+    is_line = bool(measures) and any(is_header(table, reference) for reference in parents)
+    if traits.is_thing(table):  # unless what seems its name is the free text of an event
+        return not children and (is_line or bool(measures and date and not words.is_audit(date.name)))
+    if not children:
+        if not date and any(reference.columns == table.key for reference in parents):
+            return False  # more columns for the rows of another table
+        is_factless = len(parents) > 1 and not traits.attributes(table)
+        return bool(measures and date) or bool(parents and (measures or date or is_factless))
+    has_lines = any(
+        traits.measures(child) and is_header(child, reference)
+        for child in children
+        for reference in child.references
+        if reference.parent is table and not traits.is_thing(child)
+    )
+    return is_line or bool(date and (len(parents) > 1 or (measures and parents) or has_lines))
+
+
+def is_header(table: TableProfile, reference: Reference) -> bool:
+    """Whether the parent is an event of which the table's rows are parts. A part has no date, or its header's."""
+    date, parent_date = traits.event_date(table), traits.event_date(reference.parent)
+    if not parent_date or traits.is_thing(reference.parent) or any(column.nulls for column in reference.columns):
+        return False
+    is_same_span = date and all(
+        (a or "")[:10] == (b or "")[:10]
+        for a, b in [(date.least, parent_date.least), (date.greatest, parent_date.greatest)]
+    )
+    return not date or bool(is_same_span) or set(reference.columns) <= set(table.key)
+
+
+def capture_of(table: TableProfile) -> tuple[dict[str, object], str]:
+    """The table's capture settings, and the reason for them."""
+    stamp = traits.stamp(table)
+    settings: dict[str, object] = {"key": [column.name for column in table.key]} if table.key else {}
+    if stamp and table.key:
+        settings["changed_at"] = stamp.name
+    if table.repeats_rows:
+        capture, reason = "compare", "each dated file is the whole table again"
+    elif table.is_dated and table.key and len(table.files) == 1:
+        capture, reason = (
+            "compare",
+            "its one dated file is taken for the whole table (if each brings new rows, use append)",
+        )
+    elif table.is_dated or len(table.files) > 1:
+        capture, reason = "append", "each file brings new rows"
+    elif not table.key:
+        capture, reason = "static", "it has no sure key, so its rows are replaced when they change"
+    elif stamp and any(stamp.source_name.lower() in trigger for trigger in table.update_triggers):
+        capture, reason = "timestamp", f"a trigger keeps {stamp.name} up to date"
+    elif stamp and not table.files and table.rows > _LARGE:
+        capture, reason = "timestamp", f"it is large, and {stamp.name} says which rows changed"
+    elif stamp:
+        capture, reason = "compare", f"it is small, and comparing it whole also finds changes that skip {stamp.name}"
+    else:
+        capture, reason = "compare", "it has a key, and nothing that says which rows changed"
+    return {"capture": capture} | settings, reason

@@ -1,0 +1,153 @@
+"""What is known of a source."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from whctl.config.names import folded, snake_case, unique_name
+from whctl.config.settings import TableSettings
+from whctl.config.tables import Column, Table
+from whctl.config.types import DataType, data_type
+from whctl.sources.databases.database import Database
+
+
+@dataclass(eq=False)
+class ColumnProfile:
+    name: str
+    """In snake case, and unique in its table."""
+    found_by: str
+    """A name by which the readers find it. Unlike its name in the source, this is safe to write anywhere."""
+    source_name: str
+    stored_type: str = ""
+    type: DataType = field(default_factory=lambda: data_type("varchar"))
+    spelling: dict[str, str] = field(default_factory=dict)
+    is_optional: bool = False
+    left_out: str | None = None
+    nulls: int = 0
+    distinct: int = 0
+    least: str | None = None
+    middle: str | None = None
+    greatest: str | None = None
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Reference:
+    columns: list[ColumnProfile]
+    parent: "TableProfile"
+    """The columns point to its key."""
+    is_declared: bool
+    orphans: int = 0
+
+
+@dataclass(eq=False)
+class TableProfile:
+    name: str
+    source_name: str
+    columns: list[ColumnProfile]
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those that read it, `from` among them."""
+    files: list[Path] = field(default_factory=list)
+    is_dated: bool = False
+    """Its files have dates in their names."""
+    repeats_rows: bool = False
+    """Each of its files is the whole table again."""
+    update_triggers: list[str] = field(default_factory=list)
+    """The SQL of each, in lower case."""
+    rows: int = 0
+    key: list[ColumnProfile] = field(default_factory=list)
+    key_is_declared: bool = False
+    references: list[Reference] = field(default_factory=list)
+    links_are_unique: bool = False
+    """No two rows refer to the same things."""
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def kept(self) -> list[ColumnProfile]:
+        return [column for column in self.columns if not column.left_out]
+
+    @property
+    def referring(self) -> list[ColumnProfile]:
+        return [column for reference in self.references for column in reference.columns]
+
+    @property
+    def linked(self) -> list[ColumnProfile]:
+        """Its key and its references."""
+        return [*self.key, *self.referring]
+
+    def column(self, source_name: str) -> ColumnProfile | None:
+        return next((column for column in self.columns if column.source_name.lower() == source_name.lower()), None)
+
+    def bare(self, column: ColumnProfile) -> str:
+        """Its name, without the initials that some schemas put before all of a table's columns."""
+        prefix = column.name.partition("_")[0] + "_"
+        return (
+            column.name.removeprefix(prefix)
+            if len(prefix) <= 3 and all(c.name.startswith(prefix) for c in self.columns)
+            else column.name
+        )
+
+    def slot(self, column: ColumnProfile) -> str:
+        return f"c{self.columns.index(column)}"
+
+
+@dataclass
+class Inventory:
+    name: str
+    url: str
+    """As it was given, so relative to the working directory."""
+    tables: list[TableProfile] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Tables and files that were not read, and why."""
+    database: Database | None = None
+    """Open while the inventory is being taken."""
+
+    def leave_out(self, table: TableProfile, reason: str) -> None:
+        self.tables.remove(table)
+        self.left_out[table.source_name] = reason
+
+    def declared(self, profile: TableProfile, *, as_text: bool = False) -> Table:
+        """The declaration under which the ordinary readers read this table."""
+        columns = tuple(
+            Column(
+                name=column.name,
+                type=data_type("varchar") if as_text and column.type.kind != "blob" else column.type,
+                slot=profile.slot(column),
+                source_names=(column.found_by,),
+                optional=column.is_optional,
+                date_format=column.spelling.get("date_format"),
+                decimal=column.spelling.get("decimal"),
+            )
+            for column in profile.kept
+        )
+        settings = TableSettings.model_validate({"capture": "static"} | profile.settings)
+        return Table(self.name, profile.name, self.url, Path(), "UTC", settings, columns, (), None, None, None)
+
+
+def columns_named(source_names: Sequence[str], stored_types: Sequence[str] = ()) -> list[ColumnProfile]:
+    """See `whctl.sources.header` for the numbered names that find a repeated or a wordless heading."""
+    repeats, seen = Counter(map(folded, source_names)), Counter[str]()
+    columns: list[ColumnProfile] = []
+    for place, source_name in enumerate(source_names):
+        if not source_name:
+            continue
+        seen[folded(source_name)] += 1
+        name = found_by = snake_case(source_name) or f"column_{place + 1}"
+        if repeats[folded(source_name)] > 1 and snake_case(source_name):
+            found_by = f"{name}_{seen[folded(source_name)]}"
+        if (
+            is_writable(source_name)
+            and source_names.count(source_name) == 1
+            and (found_by != name or source_name[0] == "_")
+        ):
+            found_by = source_name
+        stored_type = stored_types[place].lower() if stored_types else ""
+        columns.append(ColumnProfile(unique_name(name, (c.name for c in columns)), found_by, source_name, stored_type))
+    return columns
+
+
+def is_writable(text: str) -> bool:
+    """Whether neither dbt nor whctl would take part of it, in a YAML file, for a template."""
+    return not any(mark in text for mark in ("{{", "{%", "{#", "${"))

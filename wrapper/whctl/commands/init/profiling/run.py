@@ -1,0 +1,87 @@
+"""`whctl profile`: the inventory of a database or a folder."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from whctl.commands.init.profiling import findings, keys, loading
+from whctl.commands.init.profiling.catalog import read_catalog
+from whctl.commands.init.profiling.folder import read_folder
+from whctl.commands.init.profiling.inventory import Inventory
+from whctl.common import sql
+from whctl.common.errors import ConfigError, SourceError
+from whctl.common.progress import Progress
+from whctl.config.address import address_of, without_passwords
+from whctl.config.names import snake_case
+from whctl.config.tables import expand
+from whctl.config.types import data_type
+from whctl.sources.databases.table import DatabaseSource
+from whctl.sources.kinds import open_source
+
+
+def take_inventory(url: str, progress: Progress) -> Inventory:
+    with ExitStack() as cleanup:
+        inventory = _list_tables(url, cleanup)
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-"))
+        con = cleanup.enter_context(sql.connect(Path(folder, "profile.duckdb")))
+        loading.choose_types(con, inventory, progress)
+        for table in list(inventory.tables):
+            try:
+                loading.load_typed(con, inventory, table)
+            except SourceError as error:
+                inventory.leave_out(table, str(error).rstrip("."))
+        progress.step("Checking keys and relationships")
+        _drop_broken_links(inventory)
+        for table in inventory.tables:
+            if not table.key:
+                keys.propose_key(con, table, inventory.tables)
+        for table in inventory.tables:
+            keys.propose_references(con, table, inventory.tables)
+            findings.measure(con, table)
+    if not inventory.tables:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
+        raise SourceError(f"{without_passwords(url)} has no table that can be read.{reasons}")
+    _align_linked_types(inventory)
+    return inventory
+
+
+def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
+    place = expand(url, "The source")
+    source = cleanup.enter_context(open_source(url, Path(), "The source"))
+    if isinstance(source, DatabaseSource):
+        name = snake_case(Path(place).stem if place.startswith("sqlite:") else address_of(url, "The source").database)
+        return read_catalog(source.database, name or "source", url)
+    if not Path(place).expanduser().is_dir():
+        raise ConfigError(
+            "The source is not a folder. Give the folder that holds your files, or a database's URL, such as sqlite:///shop.db."
+        )
+    return read_folder(Path(place).expanduser(), url)
+
+
+def _drop_broken_links(inventory: Inventory) -> None:
+    for table in inventory.tables:
+        if any(column.left_out for column in table.key):
+            table.key, table.key_is_declared = [], False
+    for table in inventory.tables:
+        table.references = [
+            reference
+            for reference in table.references
+            if reference.parent in inventory.tables
+            and reference.parent.key
+            and set(reference.columns) <= set(table.kept)
+        ]
+
+
+def _align_linked_types(inventory: Inventory) -> None:
+    """Columns that are joined need one type. Text holds both sides, unless one side is empty."""
+    pairs = [
+        (column, key)
+        for table in inventory.tables
+        for reference in table.references
+        for column, key in zip(reference.columns, reference.parent.key, strict=True)
+    ]
+    while unlike := [(column, key) for column, key in pairs if column.type != key.type]:
+        for column, key in unlike:
+            is_empty = not column.distinct and sum(other is column for other, _ in pairs) == 1
+            column.type = key.type = key.type if is_empty else data_type("varchar")
+            column.spelling = key.spelling = key.spelling if is_empty else {}

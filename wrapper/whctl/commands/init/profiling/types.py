@@ -1,0 +1,196 @@
+"""Chooses each column's type, and how its values are spelled, from all of its cells."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from whctl.commands.init.profiling import words
+from whctl.commands.init.profiling.inventory import ColumnProfile
+from whctl.common import sql
+from whctl.common.progress import excerpt
+from whctl.config.tables import Column
+from whctl.config.types import data_type
+from whctl.sources.values.cells import plain_value, read_cell
+from whctl.sources.values.reading import FAULTY, MISSING, Reading
+
+_MOST_PLACES = 6
+_FEW_MISFITS = 3
+
+
+@dataclass
+class _Trial:
+    """A column's distinct cells, read as one type."""
+
+    readings: dict[str, Reading]
+    """Of the cells that are not plainly written."""
+    misfits: list[str]
+    values: int
+
+    @property
+    def fits(self) -> bool:
+        return self.values > 0 and not self.misfits
+
+    def conventions(self) -> list[int]:
+        """Those of the two under which every cell makes sense."""
+        return [nth for nth in (0, 1) if all(reading[nth] for reading in self.readings.values())]
+
+
+class TypeChooser:
+    """For one source. A convention that one column settles may settle another's."""
+
+    def __init__(self, con: sql.Connection) -> None:
+        self.con = con
+        self.seen: dict[str, set[int]] = {"date_format": set(), "decimal": set()}
+
+    def choose(self, column: ColumnProfile, cells: str, *, is_stored: bool, dots_may_group: bool) -> bool:
+        """`cells` is a query for its text. Returns False when its convention is still open."""
+        self.con.execute(f"""
+            create or replace temp table distinct_cells as
+            select distinct cell from ({cells}) as cells (cell) where cell is not null and not starts_with(cell, '{FAULTY}')""")
+        self.column, self.is_stored = column, is_stored
+        stored = column.stored_type
+        holds_text = bool(re.search("char|text|clob", stored))
+        if self._is_binary():
+            column.left_out = "binary data"
+        elif stored == "uuid" and self._try("uuid").fits:
+            column.type = data_type("uuid")
+        elif stored.endswith("]") or stored.startswith(("struct", "map", "json")):
+            column.type = data_type(
+                "json"
+                if self._try("json").fits and not (stored.endswith("]") and self._exists("cell[1] = '{'"))
+                else "varchar"
+            )
+        elif not self._exists("true"):
+            guess = "timestamp" if re.search("date|time", stored) else "bigint" if "int" in stored else "varchar"
+            column.type = data_type("decimal(18,4)" if re.search("dec|num|real|floa|doub", stored) else guess)
+        elif (
+            ("bool" in stored or (not holds_text and self._exists("length(cell) > 1")))
+            and self._try("boolean").fits
+            and ("bool" in stored or not self._exists("cell[1] <= '9'"))
+        ):
+            column.type = data_type("boolean")
+        elif words.is_moment(column.name) and (form := self._numbered_moments()):
+            column.type, column.spelling = data_type("date" if form == "%Y%m%d" else "timestamp"), {"date_format": form}
+        elif not holds_text and not self._is_code() and (numbers := self._try(f"decimal(38,{_MOST_PLACES})")).fits:
+            return self._number(numbers, dots_may_group)
+        elif self._exists("regexp_matches(cell, '[^0-9]')") and (moments := self._try("timestamp")).fits:
+            return self._moment(moments)
+        elif not holds_text and self._exists("contains(cell, ':')") and self._try("time").fits:
+            column.type = data_type("time")
+        return True
+
+    def _exists(self, condition: str) -> bool:
+        return bool(sql.value(self.con, f"select exists (from distinct_cells where {condition})"))
+
+    def _is_binary(self) -> bool:
+        length = 200 if words.is_picture(self.column.name) else 20_000
+        return self._exists(
+            rf"length(cell) > {length} and regexp_matches(cell, '^(b[''\"]|\\x|[A-Za-z0-9+/]{{{length // 2 if length < 2000 else 1000}}})')"
+        )
+
+    def _numbered_moments(self) -> str | None:
+        """The `date_format` under which every cell, though a number, is a moment of recent decades."""
+        forms = {
+            "%Y%m%d": r"(19|20)\d\d(0\d|1[012])[0-3]\d",
+            "unix": r"(9|[12]\d)\d{8}(\.\d+)?",
+            "unix_ms": r"(9|[12]\d)\d{11}",
+        }
+        return next(
+            (form for form, pattern in forms.items() if not self._exists(f"not regexp_full_match(cell, '{pattern}')")),
+            None,
+        )
+
+    def _is_code(self) -> bool:
+        if self.is_stored and self.column.stored_type:
+            return False
+        return words.is_digits_as_text(self.column.name) or self._exists(
+            r"regexp_matches(cell, '^(0\d|\+\d|\d{19,}$)')"
+        )
+
+    def _try(self, kind: str) -> _Trial:
+        probe = Column(self.column.name, data_type(kind), "cell", ())
+        plain = plain_value("cell", probe, "UTC")
+        trial = _Trial({}, [], sql.value(self.con, f"select count({plain}) from distinct_cells"))
+        odd = self.con.execute(f"select cell from distinct_cells where ({plain}) is null")
+        for (cell,) in iter(odd.fetchone, None):
+            reading = read_cell(cell, probe, stored=self.is_stored)
+            if reading.reason:
+                trial.misfits.append(cell)
+                if len(trial.misfits) == 1 and re.search("century|percentage", reading.reason):
+                    self.column.remarks.append(f"kept as text: {excerpt(cell)}: {reading.reason}")
+                if len(trial.misfits) > _FEW_MISFITS:
+                    return trial
+            elif reading != MISSING:
+                trial.readings[cell] = reading
+                trial.values += 1
+        if trial.misfits and trial.values > 10 * len(trial.misfits):
+            shown = ", ".join(map(excerpt, islice(trial.misfits, _FEW_MISFITS)))
+            self.column.remarks.append(
+                f"would be {'a number' if probe.type.is_number else 'a ' + kind} but for {shown}"
+            )
+        return trial
+
+    def _settle(self, setting: str, possible: list[int], matters: bool) -> int | None:
+        if len(possible) == 1:
+            self.seen[setting].add(possible[0])
+        elif matters:
+            possible = [nth for nth in possible if self.seen[setting] == {nth}]
+        return possible[0] if possible else None
+
+    def _number(self, trial: _Trial, dots_may_group: bool) -> bool:
+        column = self.column
+        plain = rf"regexp_full_match(cell, '-?\d+\.\d{{1,{_MOST_PLACES}}}0*')"
+        groups = r"regexp_full_match(cell, '-?[1-9]\d{0,2}\.\d{3}')"
+        possible = [nth for nth in trial.conventions() if nth == 0 or not self._exists(f"{plain} and not {groups}")]
+        matters = any(r.first != r.second for r in trial.readings.values()) or (dots_may_group and self._exists(groups))
+        convention = self._settle("decimal", possible, matters)
+        if convention is None or len({reading.unit for reading in trial.readings.values()} - {None}) > 1:
+            return False
+        if matters or (self._exists(groups) and not self.is_stored):
+            column.spelling = {"decimal": ".,"[convention]}
+        numbers = [str(reading[convention]) for reading in trial.readings.values()]
+        [(places, digits)] = self.con.execute(rf"""
+            select coalesce(max(length(rtrim(split_part(cell, '.', 2), '0'))) filter ({plain} and {convention == 0}), 0),
+                coalesce(max(length(split_part(cell, '.', 1))), 0)
+            from distinct_cells""").fetchall()
+        places = max(places, *(len(number.partition(".")[2]) for number in numbers), 0)
+        has_point = self._exists("contains(cell, '.')") and convention == 0 and not words.is_key_like(column.name)
+        is_money = (
+            words.is_money(column.name) and not words.is_key_like(column.name) and "int" not in column.stored_type
+        )
+        is_fractional = (
+            words.is_fractional(column.name) and "int" not in column.stored_type and not words.is_key_like(column.name)
+        )
+        declared = re.fullmatch(r"(?:decimal|numeric) ?\( ?(\d+), ?(\d+) ?\)", column.stored_type)
+        if places > _MOST_PLACES or digits > 30:
+            column.type = data_type("double")
+        elif declared and 0 < int(declared[2]) <= 18 and places <= int(declared[2]):
+            column.type = data_type(
+                f"decimal({min(38, max(int(declared[1]), digits + int(declared[2])))},{declared[2]})"
+            )
+        elif (
+            places
+            or is_money
+            or is_fractional
+            or (has_point and not self.is_stored)
+            or re.search("real|floa|doub", column.stored_type)
+        ):
+            # Room for finer values than have been seen, except in money as people write it.
+            scale = max(places, 2) if is_money and not self.is_stored else places + 2 + places % 2 if places else 4
+            column.type = data_type(f"decimal({18 if digits + scale < 16 else 38},{scale})")
+        else:
+            column.type = data_type("bigint" if digits < 20 else "hugeint")
+        return True
+
+    def _moment(self, trial: _Trial) -> bool:
+        column = self.column
+        in_doubt = next((cell for cell, reading in trial.readings.items() if reading.first != reading.second), None)
+        convention = self._settle("date_format", trial.conventions(), bool(in_doubt))
+        if convention is None:
+            return False
+        if in_doubt:
+            mark = re.findall("[-/.]", in_doubt)[0]
+            column.spelling = {"date_format": mark.join([("%d", "%m"), ("%m", "%d")][convention]) + f"{mark}%Y"}
+        is_day = "time" not in column.stored_type and not self._exists("contains(cell, ':')")
+        column.type = data_type("date" if is_day and not words.is_stamp(column.name) else "timestamp")
+        return True

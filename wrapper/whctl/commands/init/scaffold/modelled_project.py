@@ -1,0 +1,55 @@
+"""`whctl init --from`: the files that make an empty project a model of a source."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from whctl.commands.init.modelling import report
+from whctl.commands.init.modelling.dbt_files import DELETES, dbt_files
+from whctl.commands.init.modelling.proposal import Proposal
+from whctl.commands.init.scaffold.new_project import starter
+from whctl.common.errors import ConfigError
+from whctl.common.rows import Rows
+from whctl.config.address import without_passwords
+
+
+def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
+    sections = "".join(
+        f"## {title}\n\n{_markdown(rows)}\n" for title, rows in report.sections(proposal).items() if rows.rows
+    )
+    readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
+    files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
+    names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", declared_url(proposal)))
+    secrets = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in names)
+    workflow = starter("ci.yml") + (secrets and f"        env:\n{secrets}")
+    return files | {"README.md": readme, ".github/workflows/ci.yml": workflow}
+
+
+def password_variable(proposal: Proposal) -> str:
+    return re.sub("[^A-Z0-9]", "_", proposal.inventory.name.upper()) + "_PASSWORD"
+
+
+def declared_url(proposal: Proposal) -> str:
+    return without_passwords(proposal.inventory.url, f"${{{password_variable(proposal)}}}")
+
+
+def _url_from(folder: Path, url: str) -> str:
+    """A relative path was given from the working directory, and is declared from the project."""
+    scheme, path = ("sqlite:///", url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else ("", url)
+    if not path.startswith(("/", "~", "${")) and "://" not in path:
+        path = os.path.relpath(Path(path).resolve(), folder.resolve())
+    if re.search(r"\{[{%#]", path):
+        raise ConfigError(
+            "dbt would take the source's path for a template. Put it in an environment variable, and give '${NAME}'."
+        )
+    return scheme + path
+
+
+def _markdown(table: Rows) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return (
+            "| " + " | ".join(re.sub(r"[|<\[*`\\]", r"\\\g<0>", " ".join(str(cell).split())) for cell in cells) + " |\n"
+        )
+
+    return line(table.columns) + "|---" * len(table.columns) + "|\n" + "".join(map(line, table.rows))

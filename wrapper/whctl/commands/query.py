@@ -1,0 +1,76 @@
+"""`whctl query` and `whctl report`: plan a query on the published warehouse, and run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import duckdb
+
+from whctl.commands.advise.workload import log_plan
+from whctl.common.errors import WhctlError
+from whctl.common.progress import Progress
+from whctl.common.rows import Rows
+from whctl.config.project import Project
+from whctl.engines import engine_for
+from whctl.engines.base import Engine, Reader
+from whctl.navigator import Plan
+from whctl.navigator.drilling import report_sql
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A query that is ready to run, for as long as the block that gave it lasts."""
+
+    plan: Plan
+    engine: Engine
+    reader: Reader
+
+    def run(self) -> Rows:
+        rows = self.reader.run(self.plan.sql)
+        if "advise" in self.engine.supports:
+            log_plan(self.engine.project, self.plan)
+        return rows
+
+
+@contextmanager
+def query(
+    project: Project, text: str, showing_progress: Callable[[], AbstractContextManager[Progress]], *, aggregates: bool
+) -> Iterator[Planned]:
+    engine = engine_for(project)
+    with _reading(engine) as reader:
+        if "live" in engine.supports and "live" in text.lower():
+            from whctl.commands.live import attach_live
+
+            with showing_progress() as progress:
+                attach_live(reader.navigator.con, project, text, progress)
+        if "routing" in engine.supports:
+            plan = _plan(reader, text, aggregates)
+        else:
+            plan = Plan(text, reason=f"on {engine.name}, only `whctl report` uses aggregates")
+        yield Planned(plan, engine, reader)
+
+
+@contextmanager
+def report(
+    project: Project, measures: Sequence[str], by: Sequence[str], filters: Sequence[str], *, aggregates: bool
+) -> Iterator[Planned]:
+    engine = engine_for(project)
+    with _reading(engine) as reader:
+        text = report_sql(reader.navigator.catalog, project.standard_facts, measures, by, filters)
+        plan = _plan(reader, text, aggregates)
+        plan.sql = reader.translate(plan.sql)
+        yield Planned(plan, engine, reader)
+
+
+@contextmanager
+def _reading(engine: Engine) -> Iterator[Reader]:
+    with engine.reader() as reader:
+        try:
+            yield reader
+        except duckdb.Error as error:
+            raise WhctlError(str(error)) from None
+
+
+def _plan(reader: Reader, text: str, aggregates: bool) -> Plan:
+    reader.navigator.require_statement(text)
+    return reader.navigator.plan(text) if aggregates else Plan(text, reason="--no-aggregates was given")

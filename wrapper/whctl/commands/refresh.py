@@ -1,0 +1,159 @@
+"""`whctl refresh`: extract, build, test, publish."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass, field, replace
+
+from whctl.build.code import code_fingerprint
+from whctl.build.dbt_run import Built
+from whctl.build.dbt_start import BackgroundParse
+from whctl.build.tasks.run import OTHER_KIT
+from whctl.catalog.record import Record
+from whctl.commands.kit import kit_differences
+from whctl.common import sql
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.common.progress import Progress, counted
+from whctl.common.storage import explaining_storage
+from whctl.config.lock import project_lock
+from whctl.config.project import Project
+from whctl.config.tables import Table
+from whctl.engines import engine_for
+from whctl.engines.base import Publication
+from whctl.extract.runner.hook import run_hook, scripts_of
+from whctl.extract.runner.one_table import Extracted, ExtractOptions
+from whctl.extract.runner.run import extract_into, raise_failures
+from whctl.landing.batches import last_batch_id, utc_now
+from whctl.landing.external_writes import batches_fingerprint
+from whctl.landing.landed_schema import extracted_with
+from whctl.landing.loads import Load
+from whctl.landing.store import content_version, nothing_landed
+from whctl.landing.summary import open_rejects
+
+_NOT_PUBLISHED = "Nothing was published. What was landed waits for the next refresh."
+
+
+@dataclass
+class Refreshed:
+    """What a refresh did. It is filled in on the way, so that a failed one can still say what it landed."""
+
+    extracted: list[Extracted] = field(default_factory=list)
+    built: Built | None = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a build would be made from."""
+
+    record: Record
+    has_only_grown: bool
+    """Nothing but new batches has been written to the landing since the last publish."""
+
+
+def refresh(
+    project: Project,
+    tables: Sequence[Table],
+    chosen: Sequence[Table],
+    options: ExtractOptions | None,
+    result: Refreshed,
+    progress: Progress,
+    *,
+    full_refresh: bool = False,
+) -> None:
+    """Extracts the `chosen` among `tables`, or nothing when there are no `options`, and publishes if anything has changed."""
+    engine = engine_for(project)
+    with project_lock(project, "whctl refresh"), Load(project, "refresh") as load, engine.publication() as publication:
+        with adding_to_failure(_NOT_PUBLISHED):
+            if options:
+                run_hook(project, progress)
+            elif not project.landing.exists():
+                raise nothing_landed(project)
+            with load.landing() as con:
+                archive = engine.archive()
+                if options:
+                    options = replace(options, archive=archive)
+                    result.extracted = _extract(con, project, publication, tables, chosen, options, progress)
+                    raise_failures(result.extracted)
+                else:
+                    archive.prepare()
+                    archive.store_all(con, tables)
+                inputs = inputs_of(con, project, tables, publication)
+                _warn_of_open_rejects(con, tables, result.extracted, progress)
+                if not full_refresh and publication.last and is_published(publication, inputs):
+                    for warning in publication.last.warnings:
+                        progress.warn(warning)
+                    return load.end("unchanged")
+            result.built = build_and_publish(project, publication, inputs, progress, full_refresh=full_refresh)
+        load.end("published")
+
+
+def _extract(
+    con: sql.Connection,
+    project: Project,
+    publication: Publication,
+    tables: Sequence[Table],
+    chosen: Sequence[Table],
+    options: ExtractOptions,
+    progress: Progress,
+) -> list[Extracted]:
+    """Extracts the tables. At the first sign of a change, it starts in the background on what the build will need."""
+    parse = BackgroundParse(project)
+
+    def prepare_build() -> None:
+        publication.prepare()
+        if not scripts_of(chosen):  # their folders are on Python's path for now, and could shadow dbt's modules
+            parse.start()
+
+    with chdir(project.root):  # both threads want it, and neither must put another back while the other works
+        try:
+            return extract_into(con, project, tables, chosen, replace(options, on_changes=prepare_build), progress)
+        finally:
+            parse.wait()
+
+
+def _warn_of_open_rejects(
+    con: sql.Connection, tables: Sequence[Table], extracted: Sequence[Extracted], progress: Progress
+) -> None:
+    """Warns of the rejects that earlier loads left open. The extraction has warned of the new ones."""
+    counts, new = open_rejects(con), {result.label: result.counts.rejected for result in extracted}
+    for table in tables:
+        if counts.get(table.id, 0) > new.get(table.label, 0):
+            progress.warn(f"{table.label} still lacks {counted(counts[table.id], 'bad row')}: see `whctl rejects`.")
+
+
+@contextmanager
+def adding_to_failure(consequence: str) -> Iterator[None]:
+    """Ends the message of any failure in the block with what follows from it."""
+    try:
+        with explaining_storage():
+            yield
+    except WhctlError as error:
+        error.args = (f"{error}\n\n{consequence}",)
+        raise
+
+
+def inputs_of(con: sql.Connection, project: Project, tables: Sequence[Table], publication: Publication) -> Inputs:
+    landed = extracted_with(con)
+    if missing := [table.label for table in tables if table.id not in landed]:
+        raise WhctlError(f"Never extracted: {', '.join(missing)}. Run `whctl refresh --ignore-schedule`.")
+    batch_id, last = last_batch_id(con), publication.last
+    return Inputs(
+        Record(code_fingerprint(project), content_version(con), batch_id, batches_fingerprint(con, project, batch_id)),
+        has_only_grown=bool(last and last.batches == batches_fingerprint(con, project, last.last_batch_id)),
+    )
+
+
+def is_published(publication: Publication, inputs: Inputs) -> bool:
+    """Whether a build would give what readers already have."""
+    return bool(publication.last and publication.last.is_current(inputs.record, utc_now()))
+
+
+def build_and_publish(
+    project: Project, publication: Publication, inputs: Inputs, progress: Progress, *, full_refresh: bool = False
+) -> Built:
+    if "version.sql" in (differences := kit_differences(project.kit)):
+        raise ConfigError(OTHER_KIT)
+    if differences:
+        progress.warn("macros/whctl is not the kit that this whctl carries. `whctl upgrade` renews it.")
+    return publication.build_and_publish(
+        inputs.record, progress, full_refresh=full_refresh, has_only_grown=inputs.has_only_grown
+    )

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of projects: errors, SQL quoting, DuckDB connections, progress and result rows."""

@@ -1,0 +1,114 @@
+"""The build and publish steps of a refresh, on DuckDB."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import duckdb
+
+from whctl.catalog.record import Record
+from whctl.common import sql
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.common.progress import Progress
+from whctl.common.rows import Rows
+from whctl.common.storage import is_damage
+from whctl.config.project import Project
+from whctl.engines.base import Publication, completed
+from whctl.engines.duckdb.publish import WarehouseFile
+from whctl.engines.duckdb.record import write_record
+from whctl.landing.seals import require_sealed
+from whctl.landing.store import open_landing
+
+if TYPE_CHECKING:
+    from whctl.build.dbt_run import Built
+
+_PLUGIN = "whctl.build.plugin"
+
+
+class FilePublication(Publication):
+    """dbt builds in a private copy of the file, which then takes its place."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.file = project, WarehouseFile(project)
+        self._last: Record | None = None
+
+    @property
+    def last(self) -> Record | None:
+        return self._last
+
+    def __enter__(self) -> Self:
+        self._last = self.file.__enter__().record()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.file.__exit__()
+
+    def prepare(self) -> None:
+        self.file.copy_meanwhile()
+
+    def build_and_publish(
+        self, inputs: Record, progress: Progress, *, full_refresh: bool, has_only_grown: bool
+    ) -> "Built":
+        require_private_builds(self.project)
+        grown_from = self.last if has_only_grown else None
+        with open_landing(self.project, read_only=True) as con:
+            require_sealed(con, after=grown_from.last_batch_id if grown_from else 0)
+        is_append_only = bool(grown_from and grown_from.code == inputs.code and not full_refresh)
+        build = partial(self._build, inputs, progress, full_refresh)
+        self.file.copy()
+        # Checking reads the whole file. One that is as it was published is trusted until a build stumbles on it.
+        if full_refresh or (self.project.warehouse.exists() and not self.last):
+            self.file.leave_damage_out(progress)
+        try:
+            built = build(is_append_only)
+        except (WhctlError, duckdb.Error) as error:
+            if not is_damage(error):
+                raise
+            self.file.copy()
+            if not self.file.leave_damage_out(progress):
+                raise
+            built = build(False)
+        self.file.publish()
+        return built
+
+    def _build(self, inputs: Record, progress: Progress, full_refresh: bool, is_append_only: bool) -> "Built":
+        from whctl.build import dbt_run
+        from whctl.engines.duckdb.leftovers import Leftovers
+        from whctl.engines.duckdb.self_contained import make_self_contained
+
+        project, draft = self.project, self.file.draft
+        leftovers = Leftovers(draft, progress)
+        built = dbt_run.build(
+            project,
+            draft,
+            progress,
+            full_refresh=full_refresh,
+            is_append_only=is_append_only,
+            on_parsed=leftovers.before_build,
+            sample_rows=partial(_sample_rows, draft, project.landing),
+        )
+        progress.step("Publishing")
+        leftovers.drop(built.nodes, built.statements)
+        make_self_contained(draft, project, built.nodes)
+        write_record(draft, project.landing, completed(inputs, built))
+        return built
+
+
+def require_private_builds(project: Project) -> None:
+    """Refuses an output under which dbt would not build in the private copy."""
+    target = project.target
+    if _PLUGIN not in str(target.output.get("plugins")):
+        raise ConfigError(
+            f"profiles.yml, in the project's folder, must give its output the plugin {_PLUGIN}, or dbt would build in the "
+            "published warehouse. `whctl init` in an empty folder writes one to copy."
+        )
+    if not target.file or re.match(r":memory:|\w{2,}:", target.file):
+        raise ConfigError(f"profiles.yml: the `path` of {target.name} must name a file on this machine to publish to.")
+
+
+def _sample_rows(warehouse: Path, landing: Path, rows: str) -> Rows:
+    with sql.connect(warehouse, read_only=True) as con:
+        sql.attach(con, landing, "landing")
+        result = con.execute(f"select cast(columns(*) as varchar) from {rows}")
+        return Rows([column[0] for column in result.description], result.fetchall())

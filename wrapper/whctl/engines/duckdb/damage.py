@@ -1,0 +1,34 @@
+"""Finds damage in a copy of the warehouse, and leaves of that copy only what is sound."""
+
+from pathlib import Path
+
+import duckdb
+
+from whctl.common import sql
+from whctl.common.errors import WhctlError
+from whctl.common.storage import is_damage
+
+
+def drop_what_is_damaged(database: Path, log: Path) -> list[Path]:
+    """The write-ahead log alone, if the database is sound without it. Returns what it removed."""
+    dropped = []
+    for suspect in (log, database):
+        if suspect.exists() and database.exists():
+            if _is_sound(database):
+                break
+            suspect.unlink()
+            dropped.append(suspect)
+    return dropped
+
+
+def _is_sound(database: Path) -> bool:
+    """DuckDB checks a block only when it reads it, so every column is read."""
+    try:
+        with sql.connect(database, read_only=True) as con:
+            for name in con.execute("select database_name, schema_name, table_name from duckdb_tables()").fetchall():
+                con.execute(f"select max(hash(*columns(*))) from {sql.name(*name)}").fetchall()
+    except (WhctlError, duckdb.Error) as error:
+        if is_damage(error):
+            return False
+        raise
+    return True

@@ -1,0 +1,147 @@
+"""Drops from a DuckDB warehouse what the project no longer makes. A table that someone made by hand stays."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+
+from whctl.catalog.kit_tables import BY_NODE, create_kit_tables
+from whctl.catalog.nodes import Node
+from whctl.common import sql
+from whctl.common.progress import Progress
+
+_BY_A_HOOK = "hook"
+"""Stands in `_whctl.published` for the node of a table that a hook or a test made."""
+
+Place = tuple[str, str]
+
+
+class Leftovers:
+    def __init__(self, warehouse: Path, progress: Progress) -> None:
+        self.warehouse, self.progress = warehouse, progress
+        self._before: dict[Place, str] = {}
+
+    def before_build(self, nodes: Sequence[Node]) -> None:
+        """Notes what is there, and brings each stock snapshot's rows to where it is now declared."""
+        if not self.warehouse.exists():
+            return
+        with sql.connect(self.warehouse) as con:
+            create_kit_tables(con)
+            there, recorded = _relations(con), _recorded(con)
+            for node in nodes:
+                if _is_stock_snapshot(node) and _place(node) not in there:
+                    earlier = [("_whctl", f"{node.id}#removed".lower())] + [
+                        at for at, by in recorded.items() if by == node.id
+                    ]
+                    if found := next((place for place in earlier if place in there), None):
+                        con.execute(f"create schema if not exists {_name(con, node.relation[1])}")
+                        _move(con, found, (node.relation[1], node.relation[2]))
+            self._before = _relations(con)
+
+    def drop(self, nodes: Sequence[Node], statements: str) -> None:
+        """Also records what the project makes now. `statements` is all the SQL that this build ran."""
+        built = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
+        made = {_place(node): node.id for node in built}
+        with sql.connect(self.warehouse) as con:
+            create_kit_tables(con)
+            there, recorded = _relations(con), _recorded(con)
+            others = {place for place in there if place[0] != "_whctl" and place not in made}
+            by_hooks = {place for place in others if place not in self._before or recorded.get(place) == _BY_A_HOOK}
+            in_use = {place for place in by_hooks if _is_named_in(statements, place[1])}
+            for place in sorted((others & recorded.keys()) - in_use):
+                self._take_out(con, place, there[place], recorded[place], is_moved=recorded[place] in made.values())
+            for schema in {schema for schema, _ in recorded} - {schema for schema, _ in _relations(con)} - {"main"}:
+                _drop_if_empty(con, schema)
+            rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *place] for place in in_use]
+            values = sql.listed(f"({sql.listed(map(sql.text, row))}, null)" for row in rows)
+            con.execute(
+                "delete from _whctl.published" + (f"; insert into _whctl.published values {values}" * bool(rows))
+            )
+            _forget_removed(con, built)
+
+    def _take_out(self, con: sql.Connection, place: Place, kind: str, node: str, *, is_moved: bool) -> None:
+        """A history can be rebuilt but for its keys, so those are kept. A stock snapshot cannot, so all of it is."""
+        if node.startswith("snapshot.") and kind == "table":
+            state = json.loads(sql.value(con, "select state from _whctl.progress where node = ?", node) or "{}")
+            if not state:
+                if not is_moved:
+                    self.progress.warn(
+                        f"The snapshot {place[1]} is no longer in the project. Its rows are kept in "
+                        f"{sql.name('_whctl', f'{node}#removed')}, and come back if it does."
+                    )
+                return _move(con, place, ("_whctl", f"{node}#{'.'.join(place) if is_moved else 'removed'}"))
+            if not is_moved:
+                columns = sql.listed(map(sql.name, ["dbt_scd_id", *state["key"], "dbt_valid_from", "dbt_valid_to"]))
+                keys = _name(con, "_whctl", f"{node}#keys")
+                con.execute(f"create or replace table {keys} as select {columns} from {_name(con, *place)}")
+        con.execute(f"drop {kind} {_name(con, *place)}")
+
+
+def _forget_removed(con: sql.Connection, built: Sequence[Node]) -> None:
+    """A snapshot's record stays, since it holds the highest key that was ever used."""
+
+    def listed(values: list[str]) -> str:
+        return f"(select unnest(cast([{sql.listed(map(sql.text, values))}] as varchar[])))"
+
+    every, by_kit = listed([node.id for node in built]), listed([node.id for node in built if node.kind])
+    for records in BY_NODE:
+        kept = f"or (node like 'snapshot.%' and node not in {every})" if records == "progress" else ""
+        con.execute(
+            f"delete from _whctl.{records} where not (node in {every if records == 'made_from' else by_kit} {kept})"
+        )
+    con.execute(f"delete from _whctl.ignored_changes where snapshot not in {listed([node.name for node in built])}")
+    unused = con.execute(f"""
+        select table_name from (select *, split_part(table_name, '#', 1) as node from duckdb_tables())
+        where schema_name = '_whctl' and contains(table_name, '#')
+            and if(node like 'snapshot.%', node in {by_kit} and table_name like '%#keys', node not in {by_kit})""")
+    for (name,) in unused.fetchall():
+        con.execute(f"drop table {_name(con, '_whctl', name)}")
+
+
+def _relations(con: sql.Connection) -> dict[Place, str]:
+    found = con.execute("""
+        select lower(schema_name), lower(table_name), 'table' from duckdb_tables() where not temporary
+        union all
+        select lower(schema_name), lower(view_name), 'view' from duckdb_views() where not internal and not temporary""")
+    return {(schema, name): kind for schema, name, kind in found.fetchall()}
+
+
+def _recorded(con: sql.Connection) -> dict[Place, str]:
+    """The node that last made each relation. A history that was removed under format 2 is known only by its progress."""
+    found = con.execute("""
+        select lower(schema_name), lower(table_name), node, -1 as position from _whctl.progress
+        join duckdb_columns() on node = concat('snapshot.', split_part(node, '.', 2), '.', table_name)
+        where column_name = 'dbt_scd_id' and data_type = 'BIGINT' and state not like '%"relation"%'
+        union all
+        select lower(schema_name), lower(name), node, rowid from _whctl.published
+        order by position""")
+    return {(schema, name): node for schema, name, node, _ in found.fetchall()}
+
+
+def _drop_if_empty(con: sql.Connection, schema: str) -> None:
+    """A macro or a sequence of the user's keeps it."""
+    with suppress(duckdb.DependencyException):
+        con.execute(f"drop schema if exists {_name(con, schema)}")
+
+
+def _is_named_in(statements: str, name: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", statements))
+
+
+def _is_stock_snapshot(node: Node) -> bool:
+    return node.materialized == "snapshot" and not node.kind
+
+
+def _place(node: Node) -> Place:
+    return node.relation[1].lower(), node.relation[2].lower()
+
+
+def _move(con: sql.Connection, old: Place, new: Place) -> None:
+    con.execute(f"create or replace table {_name(con, *new)} as from {_name(con, *old)}; drop table {_name(con, *old)}")
+
+
+def _name(con: sql.Connection, *parts: str) -> str:
+    return sql.name(sql.value(con, "select current_database()"), *parts)

@@ -1,0 +1,60 @@
+"""Does for dbt-trino what `whctl.build.plugin` does for dbt-duckdb, which has hooks for it where dbt-trino has none."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from whctl.build.dbt_compat import as_dbt_errors, extend_adapter, running_for
+from whctl.build.plain_dbt import land_what_is_missing
+from whctl.build.tasks.run import run_task
+from whctl.common import sql
+from whctl.config.project import find_project
+from whctl.config.target import PRIVATE_COPY
+from whctl.engines.trino.archive import IcebergArchive
+from whctl.engines.trino.cluster import Cluster
+from whctl.engines.trino.transfer import download, upload
+
+_WRITES_A_RECORD = re.compile(r"(?:merge into|insert into|delete from|update)\s+_whctl\.")
+_recording, _landing = threading.Lock(), threading.Lock()
+
+
+@cache
+def extend_trino() -> None:
+    extend_adapter("trino", before_opening=_land_for_plain_dbt, around_query=_lock_for, run_task=_run_task)
+
+
+def _lock_for(query: str) -> AbstractContextManager[Any]:
+    """Lets one thread at a time write the kit's records, since two Iceberg commits that change one table's rows fail each other."""
+    return _recording if _WRITES_A_RECORD.search(query) else nullcontext()
+
+
+def _land_for_plain_dbt() -> None:
+    if PRIVATE_COPY not in os.environ:
+        with _landing:
+            _land_once()
+
+
+@cache
+def _land_once() -> None:
+    with as_dbt_errors():
+        project = find_project(*running_for())
+        land_what_is_missing(project, IcebergArchive(project))
+
+
+def _run_task(call: Mapping[str, Any]) -> None:
+    """Runs the task on this machine, on copies of its inputs, and uploads its outputs."""
+    with as_dbt_errors(f"{call['model']}: "):
+        cluster = Cluster(find_project(*running_for()))
+        with tempfile.TemporaryDirectory(prefix="whctl-") as folder, sql.connect(Path(folder, "task.duckdb")) as con:
+            for name, relation in call["tables"].items():
+                if name not in call["outputs"]:
+                    download(cluster, f"select * from {relation}", con, f"whctl_{name}")
+            run_task(con, {**call, "tables": {name: f"whctl_{name}" for name in call["tables"]}})
+            for name in call["outputs"]:
+                upload(cluster, con, f"from whctl_{name}", call["tables"][name])

@@ -1,0 +1,141 @@
+"""A connection to Trino, with the catalog and credentials of the profile's output."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from whctl.build.dbt_compat import read_output
+from whctl.common import sql
+from whctl.common.errors import ConfigError, WhctlError
+from whctl.config.project import Project
+
+PUBLISHED, SCRATCH = "published", "_whctl_scratch"
+"""The schemas of the views that readers use, and of working tables."""
+
+_STAGING_KEYS = {"staging_catalog", "staging_location"}
+
+
+class ClusterError(WhctlError):
+    """Trino refused a statement, or could not be reached."""
+
+
+class Cluster:
+    def __init__(self, project: Project, source: str = "whctl") -> None:
+        """`source` is what Trino lists its queries under."""
+        if not all(map(find_spec, ("trino", "pyarrow"))):
+            raise ConfigError(
+                "A Trino target needs dbt-trino and pyarrow. Install them with: pip install 'whctl[trino]'"
+            )
+        self._credentials, staging = _read_output(project)
+        self._source = source
+        self.catalog, self.schema = str(self._credentials.database).lower(), str(self._credentials.schema).lower()
+        self.staging_catalog, self.staging_location = (
+            str(staging["staging_catalog"]),
+            str(staging["staging_location"]).rstrip("/"),
+        )
+        if self.schema == PUBLISHED:
+            raise ConfigError(
+                f"profiles.yml: dbt cannot build in the schema `{PUBLISHED}`, which is the readers'. Use `main`."
+            )
+
+    def name(self, schema: str, table: str) -> str:
+        return sql.name(self.catalog, schema.lower(), table.lower())
+
+    def landed(self, schema: str, table: str) -> str:
+        """As the kit's `whctl_landed` names it."""
+        return self.name(f"landing_{schema}", table)
+
+    @contextmanager
+    def cursor(self, query: str, *, schema: str | None = None, as_text: bool = False) -> Iterator[Any]:
+        """A connection is only an HTTP session, so each statement, from whatever thread, has its own."""
+        import trino
+
+        given = self._credentials
+        try:
+            with trino.dbapi.connect(  # type: ignore[no-untyped-call]
+                host=given.host,
+                port=given.port,
+                user=getattr(given, "impersonation_user", None) or given.user,
+                catalog=self.catalog,
+                schema=schema or self.schema,
+                http_scheme=given.http_scheme.value,
+                auth=given.trino_auth(),
+                verify=True if given.cert is None else given.cert,
+                roles=given.roles,
+                client_tags=given.client_tags,
+                http_headers=given.http_headers,
+                session_properties=given.session_properties,
+                max_attempts=given.retries,
+                source=self._source,
+                timezone="UTC",
+            ) as connection:
+                yield connection.cursor(legacy_primitive_types=as_text).execute(query)
+        except trino.exceptions.TrinoQueryError as error:
+            raise ClusterError(f"Trino says: {error.message}") from None
+        except trino.exceptions.HttpError as error:
+            raise ClusterError(f"Trino at {given.host}:{given.port} refused the request: {str(error)[:200]}") from None
+        except trino.exceptions.Error:  # its message may quote a header
+            raise ClusterError(
+                f"Cannot reach Trino at {given.host}:{given.port}. Is it running? See profiles.yml."
+            ) from None
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with self.cursor(query) as cursor:
+            return list(map(tuple, cursor.fetchall()))
+
+    def columns(self, relation: str) -> dict[str, str]:
+        with self.cursor(f"select * from {relation} limit 0") as cursor:
+            cursor.fetchall()
+            return columns_of(cursor)
+
+    def relations(self, *schemas: str) -> dict[tuple[str, str], str]:
+        """Each one's schema and name, and whether it is a `table` or a `view`."""
+        found = self.rows(f"""
+            select table_schema, table_name, if(table_type = 'VIEW', 'view', 'table') from information_schema.tables
+            where table_schema in ({sql.listed(map(sql.text, schemas))})""")
+        return {(schema, name): kind for schema, name, kind in found}
+
+    def stop_leftovers(self) -> None:
+        """Trino goes on with a write whose client was killed, and would commit it in the middle of this load."""
+        catalog = re.escape(sql.name(self.catalog))
+        writes_here = rf"(table|view|into|delete\s+from|update)\s+({catalog}|_whctl)\."
+        names_it = rf"{catalog}(\.| \*/)"  # as the kit's comment does, for its records
+        running = f"""
+            select query_id from system.runtime.queries
+            where state not in ('FINISHED', 'FAILED') and "user" = current_user and (source = 'whctl' or source like 'dbt-trino%')
+                and regexp_like(lower(query), {sql.text(writes_here)}) and regexp_like(lower(query), {sql.text(names_it)})"""
+        while found := self.rows(running):
+            try:
+                self.rows(f"call system.runtime.kill_query({sql.text(found[0][0])}, 'left over from an earlier load')")
+            except ClusterError:
+                time.sleep(1)
+                if found[0] in self.rows(running):
+                    raise
+
+
+def columns_of(cursor: Any) -> dict[str, str]:
+    return {
+        name: re.sub(r"^(var)?char\(.*", "varchar", kind.replace(", ", ",")) for name, kind, *_ in cursor.description
+    }
+
+
+def _read_output(project: Project) -> tuple[Any, dict[str, Any]]:
+    """Returns the credentials and the staging settings.
+
+    dbt's own code reads them, so every method of logging in that dbt-trino has works here too.
+    """
+    where = f"profiles.yml, output {project.target.name}"
+    credentials, staging = read_output(project.target.output, where)
+    if (
+        not isinstance(staging, dict)
+        or staging.keys() != _STAGING_KEYS
+        or "://" not in str(staging["staging_location"])
+    ):
+        raise ConfigError(
+            f"{where} needs `whctl: {{staging_catalog: …, staging_location: …}}`: a Hive catalog, and a folder that it can "
+            "read and this machine can write, such as s3://bucket/staging."
+        )
+    return credentials, staging

@@ -1,0 +1,21 @@
+"""Readies a catalog for a load. The caller holds the project's lock."""
+
+from whctl.catalog.kit_tables import KIT_TABLES
+from whctl.common import sql
+from whctl.engines.trino.cluster import PUBLISHED, SCRATCH, Cluster
+from whctl.engines.trino.transfer import clear_staging
+
+
+def prepare(cluster: Cluster) -> None:
+    cluster.stop_leftovers()
+    clear_staging(cluster)
+    there = {name for (name,) in cluster.rows("show schemas")}
+    for schema in {"_whctl", "landing__whctl", SCRATCH, PUBLISHED} - there:
+        cluster.rows(f"create schema {sql.name(cluster.catalog, schema)}")
+    found = cluster.relations("_whctl", SCRATCH)
+    for name, columns in KIT_TABLES.items():
+        if ("_whctl", name) not in found:
+            cluster.rows(f"create table {cluster.name('_whctl', name)} ({columns})")
+    for (schema, name), kind in found.items():
+        if schema == SCRATCH:
+            cluster.rows(f"drop {kind} {cluster.name(schema, name)}")

@@ -1,0 +1,116 @@
+"""Moves rows between a DuckDB connection and the cluster: up through Parquet files, and down as pages of text."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from whctl.common import sql
+from whctl.common.spool import spool
+from whctl.engines.trino.cluster import SCRATCH, Cluster, ClusterError, columns_of
+
+_FILE_SIZE = "256MB"
+# DuckDB's types that Iceberg lacks, or that Trino names otherwise.
+_ICEBERG = {
+    **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint"), "integer"),
+    **dict.fromkeys(("ubigint", "hugeint"), "decimal(38,0)"),
+    **{"uinteger": "bigint", "float": "real", "blob": "varbinary", "json": "varchar"},
+    **{"timestamp": "timestamp(6)", "time": "time(6)"},
+}
+# Hive has no such types, so they travel as text.
+_AS_TEXT = ("uuid", "time(6)")
+# Iceberg has no infinity.
+_FINITE = {"date": ("0001-01-01", "9999-12-31"), "timestamp(6)": ("0001-01-01", "9999-12-31 23:59:59.999999")}
+
+
+def iceberg_columns(con: sql.Connection, query: str) -> dict[str, str]:
+    described = con.execute(f"describe {query}").fetchall()
+    return {name.lower(): _ICEBERG.get(kind.lower(), kind.lower()) for name, kind, *_ in described}
+
+
+def duckdb_type(kind: str) -> str:
+    return "time" if kind.startswith("time(") else kind
+
+
+@contextmanager
+def staged(cluster: Cluster, con: sql.Connection, query: str) -> Iterator[str]:
+    """Meanwhile the cluster can read the rows of DuckDB's query, with the query that this gives."""
+    from pyarrow import ArrowException, fs
+
+    columns, name = iceberg_columns(con, query), f"{cluster.catalog}_{uuid.uuid4().hex}"
+    carried = {f"c{n}": "varchar" if kind in _AS_TEXT else kind for n, kind in enumerate(columns.values())}
+    table, location = sql.name(cluster.staging_catalog, SCRATCH, name), f"{cluster.staging_location}/{name}"
+    values = sql.listed(f"{_carried(slot, kind)} as {slot}" for slot, kind in carried.items())
+    try:
+        storage, folder = fs.FileSystem.from_uri(location)
+        with tempfile.TemporaryDirectory(prefix="whctl-") as local:
+            rows = f"select {values} from ({query}) as given ({sql.listed(carried)})"
+            con.execute(f"copy ({rows}) to {sql.text(local)} (format parquet, file_size_bytes '{_FILE_SIZE}')")
+            storage.create_dir(folder)
+            for file in Path(local).iterdir():
+                fs.copy_files(str(file), f"{folder}/{file.name}", destination_filesystem=storage)
+    except (OSError, ArrowException) as error:
+        raise ClusterError(f"Cannot write to the `staging_location` of profiles.yml: {error}") from None
+    try:
+        cluster.rows(f"""
+            create table {table} ({sql.listed(f"{slot} {kind}" for slot, kind in carried.items())})
+            with (format = 'PARQUET', external_location = {sql.text(location)})""")
+        typed = (
+            f"cast({slot} as {kind}) as {sql.name(name)}"
+            for slot, (name, kind) in zip(carried, columns.items(), strict=True)
+        )
+        yield f"select {sql.listed(typed)} from {table}"
+    finally:
+        with suppress(ClusterError):  # the next load clears what is left
+            cluster.rows(f"drop table if exists {table}")
+            storage.delete_dir(folder)
+
+
+def _carried(slot: str, kind: str) -> str:
+    value = f"cast({slot} as {kind})"
+    if kind not in _FINITE:
+        return value
+    first, last = (f"cast('{bound}' as {kind})" for bound in _FINITE[kind])
+    return f"case when {slot} = '-infinity' then {first} when {slot} = 'infinity' then {last} else {value} end"
+
+
+def upload(cluster: Cluster, con: sql.Connection, query: str, table: str) -> None:
+    with staged(cluster, con, query) as rows:
+        cluster.rows(f"create or replace table {table} as {rows}")
+
+
+def download(
+    cluster: Cluster, query: str, con: sql.Connection, table: str, types: Mapping[str, str] | None = None
+) -> None:
+    """Makes a temporary table. `types` are DuckDB's, where they are not to be those of the query."""
+    with cluster.cursor(query, as_text=True) as cursor:
+        first = cursor.fetchmany(1)
+        columns = columns_of(cursor)
+        spool(
+            con,
+            table,
+            {sql.name(name): "varchar" for name in columns},
+            (row for page in (first, cursor) for row in page),
+        )
+    values = (
+        f"from_base64({sql.name(name)}) as {sql.name(name)}"
+        if kind == "varbinary"
+        else f"cast({sql.name(name)} as {(types or {}).get(name, duckdb_type(kind))}) as {sql.name(name)}"
+        for name, kind in columns.items()
+    )
+    con.execute(f"create or replace temp table {table} as select {sql.listed(values)} from {table}")
+
+
+def clear_staging(cluster: Cluster) -> None:
+    """Of what a killed load left there."""
+    from pyarrow import fs
+
+    schema = sql.name(cluster.staging_catalog, SCRATCH)
+    cluster.rows(f"create schema if not exists {schema}")
+    for (name,) in cluster.rows(f"show tables from {schema}"):
+        if name.rpartition("_")[0] == cluster.catalog:
+            cluster.rows(f"drop table {schema}.{sql.name(name)}")
+            storage, folder = fs.FileSystem.from_uri(f"{cluster.staging_location}/{name}")
+            with suppress(FileNotFoundError):
+                storage.delete_dir(folder)

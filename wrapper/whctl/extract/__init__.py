@@ -1,0 +1,1 @@
+"""Finds which of a source's rows are changes, and lands them."""

@@ -1,0 +1,1 @@
+"""The steps that turn one delivery into one batch. The techniques share them."""

@@ -1,0 +1,51 @@
+"""Takes back rows that a correction shows were never true.
+
+The log only grows. So a row is withdrawn by listing it in `_whctl.withdrawn`, and by landing, at its own instant,
+what is true there without it. Those stand-ins are listed as withdrawn too, since no source gives them.
+"""
+
+from whctl.common import sql
+from whctl.extract.extraction import Extraction
+from whctl.landing.batches import Batch
+
+
+def withdrawn(job: Extraction) -> str:
+    return f"select seq from _whctl.withdrawn where table_id = {sql.text(job.table.id)}"
+
+
+def standing(job: Extraction) -> str:
+    """The log without its withdrawn rows."""
+    return f"(from {job.log.rows} where _seq not in ({withdrawn(job)}))"
+
+
+def withdraw(job: Extraction, batch: Batch, rows: str) -> None:
+    job.con.execute(f"insert into _whctl.withdrawn select {sql.text(job.table.id)}, _seq, {batch.id} from {rows}")
+
+
+def make_up_for_withdrawn(job: Extraction, batch: Batch) -> None:
+    """Makes the log read as its standing rows do, at every instant of the keys that this batch touched."""
+    if not sql.value(job.con, f"select exists ({withdrawn(job)})"):
+        return
+    log, key, first_seq = job.log, sql.listed(job.log.key), job.log.next_seq()
+    values = ", ".join(f"if(given._op is null, landed.{slot}, given.{slot}) as {slot}" for slot in log.slots)
+    restated = f"""
+        with touched as (
+            select {key} from {log.rows} where _batch_id = {batch.id} or _seq in ({withdrawn(job)} and batch_id = {batch.id})
+        ),
+        changes as (
+            select log.*, coalesce(delivery_id, {batch.delivery_id}) as _delivery
+            from {log.rows} as log semi join touched using ({key}) left join _whctl.batches on batch_id = _batch_id
+        ),
+        landed as (from changes qualify row_number() over (partition by {key}, _changed_at order by _seq desc) = 1),
+        given as (
+            from changes where _seq not in ({withdrawn(job)})
+            qualify row_number() over (partition by {key}, _changed_at order by _delivery desc, _seq desc) = 1
+        )
+        select {values}, coalesce(given._op, 'delete') as _op, landed._changed_at,
+            {first_seq - 1} + row_number() over (order by landed._seq) as _seq
+        from landed
+        asof left join given on {sql.same(log.key, "landed", "given")} and landed._changed_at >= given._changed_at
+        where landed._op <> coalesce(given._op, 'delete')
+            or (landed._op = 'upsert' and not ({sql.same(log.slots, "landed", "given")}))"""
+    log.append(restated, batch.id)
+    withdraw(job, batch, f"(from {log.rows} where _seq >= {first_seq})")

@@ -1,0 +1,31 @@
+"""Counts the new, changed and deleted rows of a batch that has landed."""
+
+from whctl.common import sql
+from whctl.extract.extraction import Extraction
+from whctl.landing.batches import Batch
+
+_BITS_PER_ROW = 16
+"""Whole numbers this close together are counted in a bitmap, in a sixth of the time."""
+
+
+def count_changes(job: Extraction, batch: Batch) -> None:
+    """Counts a batch's rows: a key's first upsert is new, and any other is a change."""
+    con, log, key, first = job.con, job.log, sql.listed(job.log.key), job.log.key[0]
+    upserts = f"select {key} from {log.rows} where _op = 'upsert'"
+    mine = f"({upserts} and _batch_id = {batch.id})"
+    [(landed, low, high, kind)] = con.execute(
+        f"select count(*), min({first})::varchar, max({first})::varchar, typeof(min({first})) from {mine}"
+    ).fetchall()
+    batch.counts.deleted = sql.value(
+        con, f"select count(*) from {log.rows} where _batch_id = {batch.id} and _op = 'delete'"
+    )
+    keys = f"select count(*) from (select distinct {key} from {mine})"
+    if landed and key == first and kind in ("INTEGER", "BIGINT") and int(high) - int(low) < _BITS_PER_ROW * landed:
+        keys = f"select bit_count(bitstring_agg({key}, cast({low} as {kind}), cast({high} as {kind}))) from {mine}"
+    batch.counts.new = sql.value(con, keys)
+    # Keys mostly rise, and then DuckDB can tell from its ranges that next to none of the log is worth reading.
+    near = f"({upserts} and _batch_id < {batch.id} and {first} between cast(? as {kind}) and cast(? as {kind}))"
+    if landed and sql.value(con, f"select 1 from {near} limit 1", low, high):
+        known = f"select distinct {key} from {near} as earlier semi join {mine} as mine using ({key})"
+        batch.counts.new -= sql.value(con, f"select count(*) from ({known})", low, high)
+    batch.counts.changed = landed - batch.counts.new

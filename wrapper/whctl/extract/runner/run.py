@@ -1,0 +1,53 @@
+"""Extracts a project's tables. One table's failure does not keep the others from landing."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import chdir, redirect_stdout
+from dataclasses import replace
+
+from whctl.common import sql
+from whctl.common.errors import ConfigError, SourceError
+from whctl.common.progress import Progress
+from whctl.config.project import Project
+from whctl.config.tables import Table
+from whctl.extract.runner.hook import importing_beside, run_hook, scripts_of
+from whctl.extract.runner.one_table import Extracted, ExtractOptions
+from whctl.extract.runner.workers import Workers
+from whctl.landing.loads import Load
+
+
+def extract(
+    project: Project, tables: Sequence[Table], chosen: Sequence[Table], options: ExtractOptions, progress: Progress
+) -> list[Extracted]:
+    """Extracts the `chosen` among the project's `tables`, as a load of its own. The caller holds the project's lock."""
+    with Load(project, "extract") as load:
+        run_hook(project, progress)
+        with load.landing() as con:
+            results = extract_into(con, project, tables, chosen, options, progress)
+            failure = next((result.error for result in results if result.error), None)
+            load.end("failed" if failure else "extracted", failure)
+    return results
+
+
+def extract_into(
+    con: sql.Connection,
+    project: Project,
+    tables: Sequence[Table],
+    chosen: Sequence[Table],
+    options: ExtractOptions,
+    progress: Progress,
+) -> list[Extracted]:
+    """The same, as part of the load that opened the landing."""
+    options = replace(options, may_release=not project.is_secondary)
+    options.archive.prepare()
+    with chdir(project.root), redirect_stdout(sys.stderr), importing_beside(scripts_of(chosen)):
+        results = Workers(con, tables, chosen, options, progress).all_sources()
+    options.archive.store_all(con, tables)
+    return results
+
+
+def raise_failures(results: Sequence[Extracted]) -> None:
+    errors = [result.error for result in results if result.error]
+    if errors:
+        kind = ConfigError if any(isinstance(error, ConfigError) for error in errors) else SourceError
+        raise kind("\n".join(dict.fromkeys(map(str, errors))))

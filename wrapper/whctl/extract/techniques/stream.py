@@ -1,0 +1,112 @@
+"""`capture: log` and `trigger`: one whole reading of the table, and from then on each change in turn."""
+
+from dataclasses import replace
+
+from whctl.common import sql
+from whctl.common.errors import ConfigError, LostChangesError
+from whctl.extract.batch.counting import count_changes
+from whctl.extract.batch.fill import fill_once_mended, filled_slots
+from whctl.extract.batch.incoming import read_delivery
+from whctl.extract.batch.rejects import record_rejects
+from whctl.extract.extraction import Delivery, Extraction
+from whctl.extract.techniques import full_extracts
+from whctl.landing.batches import last_cursor, new_batch, utc_now
+from whctl.sources.base import AT, OP, Cursor, Part, Streamable
+
+
+def capture(job: Extraction) -> None:
+    source, table = job.source, job.table
+    if not isinstance(source, Streamable):
+        raise ConfigError(f"{table.label}: `capture: {table.technique.name}` is for databases.")
+    with source.consistent_reads():
+        if cursor := last_cursor(job.con, table):
+            job.as_of = max(job.as_of, utc_now())
+            try:
+                cursor = _land_changes(job, source.changes(cursor))
+            except LostChangesError as loss:
+                if not job.is_full:
+                    raise LostChangesError(
+                        f"some of its changes cannot be read: {loss}. Resynchronise with `whctl refresh --full {table.label}`, "
+                        "which keeps its history and lands what differs now."
+                    ) from None
+                job.warn(f"resynchronised, without the states in between: {loss}.")
+        if job.read_again or not cursor or source.needs_full_extract(cursor):
+            batch = new_batch(job.con, None, None, job.as_of, is_full=True)
+            batch.cursor = source.start_stream()
+            full_extracts.compare(job, batch, source.parts(), scope="")
+
+
+def _land_changes(job: Extraction, changes: Part) -> Cursor:
+    """Lands the changes as one batch, and returns the cursor after them."""
+    con, truncates = job.con, sql.temp_name("truncates")
+    batch = new_batch(con, None, None, job.as_of, is_full=False)
+
+    def set_truncates_aside(_: Extraction, incoming: str) -> None:
+        con.execute(f"""
+            create temp table {truncates} as select _row, {AT.slot} from {incoming} where {OP.slot} = 't';
+            delete from {incoming} where {OP.slot} = 't'""")
+        if sql.count(con, truncates):
+            job.archive.recall_all(con, job.table)
+
+    delivery = read_delivery(replace(job, table=replace(job.table, extras=(OP, AT))), [changes], set_truncates_aside)
+    batch.counts.read, batch.cursor = delivery.rows_read, delivery.cursor
+    with job.landing(batch):
+        record_rejects(job, batch, delivery, scope=f"changes {batch.id}")
+        if batch.counts.read or sql.count(con, truncates):
+            fill_once_mended(job, batch, delivery.rows)
+            job.log.append(_changes(job, delivery.rows, truncates, batch.as_of_sql), batch.id)
+            count_changes(job, batch)
+            _close_mended_rejects(job, delivery)
+    return dict(batch.cursor)
+
+
+def _close_mended_rejects(job: Extraction, delivery: Delivery) -> None:
+    """Closes the rejects of keys that have since come with a good row. A reject's record has its cells in the columns' order."""
+    columns, log = job.table.columns, job.log
+    its_key = " and ".join(
+        f"try_cast(json_extract_string(record, {columns.index(c)}) as {c.type.sql}) = incoming.{c.slot}"
+        for c in job.table.key
+    )
+    job.con.execute(f"""
+        update _whctl.rejects set is_open = false
+        where table_id = {sql.text(job.table.id)} and is_open and json_valid(record) and exists (
+            from {delivery.rows} as incoming
+            where {its_key}
+                and not exists (from {delivery.bad} as bad where {sql.same(log.key, "bad", "incoming")} and bad._row > incoming._row))""")
+
+
+def _changes(job: Extraction, incoming: str, truncates: str, now: str) -> str:
+    """Returns a query of the events that alter a landed column. No clock can put them out of the order in which they came."""
+    log, key, slots = job.log, sql.listed(job.log.key), sql.listed(job.log.slots)
+    touched = f"(from {log.rows} semi join {incoming} using ({key}))"
+    landed = log.latest(log.rows if sql.count(job.con, truncates) else touched)
+    compared = f"row({sql.listed(filled_slots(job))})"
+    values = ", ".join(slot if slot in log.key else f"_known.{slot} as {slot}" for slot in log.slots)
+    return f"""
+        with states as (
+            select {slots}, _op, -1 as _row, _changed_at as _at, _changed_at as _stamp, true as _has_values from {landed}
+            union all by name
+            select {slots}, if({OP.slot} = 'd', 'delete', _op) as _op, _row, least({AT.slot}, {now}) as _at, _stamp,
+                {OP.slot} <> 'd' as _has_values
+            from {incoming}
+        ),
+        events as (
+            from states
+            union all by name
+            select {key}, 'delete' as _op, truncates._row, least({AT.slot}, {now}) as _at, false as _has_values
+            from {truncates} as truncates join (select {key}, min(_row) as _first from states group by all) on _first < truncates._row
+        ),
+        followed as (
+            select *, last(if(_has_values, struct_pack({slots}), null) ignore nulls) over in_order as _known,
+                _op <> coalesce(lag(_op) over in_order, 'delete')
+                    or (_op = 'upsert' and {compared} is distinct from lag({compared}) over in_order) as _differs,
+                if(_stamp <= _at and _stamp > coalesce(max(_stamp) over earlier, '-infinity'), _stamp, _at) as _dated
+            from events
+            window in_order as (partition by {key} order by _row),
+                earlier as (partition by {key} order by _row rows between unbounded preceding and 1 preceding)
+        )
+        select {values}, _op, max(_dated) over (partition by {key} order by _row) as _changed_at,
+            {log.next_seq() - 1} + row_number() over (order by _row < 0, _row, {key}) as _seq
+        from followed
+        where _differs or _row < 0
+        qualify _row >= 0"""

@@ -1,1 +1,0 @@
-"""Reads the warehouse and the landing on a person's behalf."""

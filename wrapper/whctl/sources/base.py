@@ -1,0 +1,172 @@
+"""What extraction needs of any kind of source. `whctl.sources.kinds` lists the kinds.
+
+A `Source` is an open connection. It gives a `SourceTable` for each declared table, and that lists the `Part`s to read.
+The subclasses of `SourceTable` are optional capabilities, which some techniques need or make use of.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from datetime import date, datetime
+from typing import Any, Self
+
+from whctl.common import sql
+from whctl.common.errors import SourceError
+from whctl.config.tables import Column, Table
+from whctl.config.types import data_type
+from whctl.sources.raw import Raw
+
+Cursor = dict[str, Any]
+"""How far a stream has been landed. It is stored as JSON."""
+
+OP = Column("operation", data_type("varchar"), "c_event", ())
+"""In a stream, the initial of insert, update, delete or truncate. A change of key is a delete and an insert."""
+AT = Column("commit time", data_type("timestamp"), "c_committed", ())
+
+
+class Part(ABC):
+    """Rows that are read in one go: a file, or the result of a query."""
+
+    @abstractmethod
+    def read(self, con: sql.Connection, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
+        """Reads the rows into a temporary table. `cleanup` stays open for as long as the result is in use."""
+
+
+class Query(Part):
+    """A part with no name or date: what the source gives when it is asked."""
+
+    def __init__(self, fetch: Callable[[sql.Connection, Sequence[Column]], Raw]) -> None:
+        self._fetch = fetch
+
+    def read(self, con: sql.Connection, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
+        return self._fetch(con, columns)
+
+
+class File(Part):
+    """A named part, whose content the landing remembers."""
+
+    name: str
+    dated: datetime | None
+    """The date in its name, as an instant."""
+
+    @property
+    @abstractmethod
+    def signature(self) -> str:
+        """Changes whenever the content may have, and costs no reading. What precedes its first `:` survives a rename."""
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of the content."""
+
+    @abstractmethod
+    def is_being_written(self) -> bool: ...
+
+
+class SourceTable(ABC):
+    """One declared table, at its source."""
+
+    can_read_twice = True
+    """False if a reading may cost money or have side effects."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    @abstractmethod
+    def parts(self) -> Sequence[Part]:
+        """Lists all that the source holds for the table now."""
+
+    def signature(self) -> str | None:
+        """Returns a text that stays the same only while the rows do, or None if the source cannot tell."""
+        return None
+
+    def has_sure_key(self) -> bool:
+        """Whether no two rows can have the same key, so that extraction need not check."""
+        return False
+
+    def stored_types(self) -> Mapping[str, str]:
+        """Returns the type of each of the source's columns, declared or not, if it has types."""
+        return {}
+
+    def stored_names(self) -> Mapping[Column, str]:
+        """Returns the name in `stored_types` of each declared column that is there."""
+        return {}
+
+
+class FileTable(SourceTable):
+    """Its parts are files, which arrive, change and go one by one."""
+
+    @abstractmethod
+    def parts(self) -> Sequence[File]:
+        """Lists the files in order of date, then name."""
+
+    @property
+    @abstractmethod
+    def is_pattern(self) -> bool:
+        """Whether `from:` can match several files."""
+
+    @abstractmethod
+    def nothing_found(self) -> SourceError: ...
+
+
+class Resumable(SourceTable):
+    """It can give only the rows that are new since a cursor of its own."""
+
+    @abstractmethod
+    def after(self, cursor: Any) -> Part:
+        """Returns those rows. Their `Raw` has the next cursor."""
+
+
+class Filterable(SourceTable):
+    """It can leave rows out before they are sent. Each filter may let more through than was asked for."""
+
+    @abstractmethod
+    def stamped(self, stamps: Collection[str]) -> Part:
+        """Returns the rows whose `changed_at` is null, or is written as one of these."""
+
+    @abstractmethod
+    def since(self, day: date) -> Part:
+        """Returns the rows whose `period` is null, or is on that day or later."""
+
+
+class Streamable(SourceTable):
+    """It can give each change in order, from a log or from triggers."""
+
+    @abstractmethod
+    def consistent_reads(self) -> AbstractContextManager[None]:
+        """Makes every read in the block see the same state."""
+
+    @abstractmethod
+    def start_stream(self) -> Cursor:
+        """Returns the cursor that follows a full extract made now."""
+
+    @abstractmethod
+    def changes(self, cursor: Cursor) -> Part:
+        """Returns the changes after the cursor, with the columns `OP` and `AT`. Their `Raw` has the next cursor."""
+
+    @abstractmethod
+    def needs_full_extract(self, cursor: Cursor) -> bool:
+        """Whether rows may have changed in a way that the stream does not show."""
+
+
+class Source(ABC):
+    """An open connection to a declared source."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def table(self, table: Table) -> SourceTable: ...
+
+    def consistent_reads(self) -> AbstractContextManager[None]:
+        """Makes every read in the block see the same state, if the source can."""
+        return nullcontext()
+
+    def release(self, table: Table, cursors: Sequence[Cursor]) -> None:  # noqa: B027  most sources hold nothing for whctl
+        """Lets the source discard the changes that all of these cursors have passed, in this table's stream."""
+
+    def close(self) -> None:  # noqa: B027  most sources hold nothing open
+        """Ends the connection."""

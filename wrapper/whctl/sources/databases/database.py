@@ -1,0 +1,156 @@
+"""What whctl needs of any database. An open server connection shows one snapshot of all its tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from whctl.common import sql
+from whctl.common.errors import SourceError
+from whctl.config.names import folded, suggestion
+from whctl.config.tables import Column, Table
+from whctl.sources.raw import Raw
+
+if TYPE_CHECKING:
+    from whctl.sources.databases.streams import Stream
+
+CONNECT_SECONDS = 10
+LOCK_WAIT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Relation:
+    schema: str
+    name: str
+    quoted: str
+    unlike_a_table: str | None = None
+    """What it is instead, such as `a view`."""
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: list[str]
+    parent: Relation | None
+    parent_columns: list[str | None]
+    """None stands for the primary key's column in that place."""
+
+
+class Database(ABC):
+    shown: str
+    """Its URL as it was declared, with no secret in it."""
+    marks_cells = False
+    """Whether a fetched cell may start with a mark from `whctl.sources.values.reading`."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def name(self, *parts: str) -> str:
+        return sql.name(*parts)
+
+    def text(self, value: str) -> str:
+        return sql.text(value)
+
+    def value(self, query: str) -> Any:
+        return next((row[0] for row in self.rows(query)), None)
+
+    @cached_property
+    def relations(self) -> dict[str, Relation]:
+        """By the name that `from:` gives."""
+        return self._list_relations()
+
+    def find(self, wanted: str) -> Relation:
+        known = self.relations
+        names = [wanted] if wanted in known else [name for name in known if folded(name) == folded(wanted)]
+        if len(names) != 1:
+            raise SourceError(f"{self.shown} has no table {wanted}. {suggestion(wanted, known)}")
+        return known[names[0]]
+
+    def stream(self, table: Table) -> "Stream":
+        """The one that all the tables with this table's technique share."""
+        if (technique := table.technique.name) not in self._streams:
+            self._streams[technique] = self._open_stream(table)
+        return self._streams[technique]
+
+    @cached_property
+    def _streams(self) -> dict[str, "Stream"]:
+        return {}
+
+    @contextmanager
+    def consistent_reads(self) -> Iterator[None]:
+        """Every read within sees the same state, as on a server they all do."""
+        yield
+
+    def signature(self, relation: Relation) -> str | None:
+        """Stays the same only while the table does. None when the database cannot tell."""
+        return None
+
+    def always_fits(self, stored: str, column: Column) -> bool:
+        """Whether every value of the stored type is one of the declared type, and so can be fetched as that."""
+        return False
+
+    def is_since(self, value: str, stored: str, day: date) -> str:
+        """A condition that holds at least where the value is null, or on that day or later. Empty for all rows."""
+        return f"{value} is null or {value} >= '{day}'" if stored.startswith(("date", "timestamp")) else ""
+
+    def require_whole_table(self, relation: Relation) -> None:  # noqa: B027
+        """Refuses a table whose rows can change with no sign in the log or a trigger."""
+
+    def update_triggers(self, relation: Relation) -> list[str]:
+        """The SQL of each trigger that is known to run on every update."""
+        return []
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def rows(self, query: str) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def change(self, statements: Sequence[str]) -> None:
+        """Runs these on a connection that may write. Only `whctl capture` calls it."""
+
+    @abstractmethod
+    def _list_relations(self) -> dict[str, Relation]: ...
+
+    @abstractmethod
+    def columns(self, relation: Relation) -> dict[str, str]:
+        """Each with its type, in lower case."""
+
+    @abstractmethod
+    def definition(self, relation: Relation) -> str:
+        """Changes with any ALTER that could have changed the table's values, which neither a log nor a trigger shows."""
+
+    @abstractmethod
+    def primary_key(self, relation: Relation) -> list[str]: ...
+
+    @abstractmethod
+    def unique_keys(self, relation: Relation) -> list[set[str]]:
+        """Those that hold for every row, at every moment of a statement."""
+
+    @abstractmethod
+    def foreign_keys(self, relation: Relation) -> list[ForeignKey]: ...
+
+    @abstractmethod
+    def cell(self, value: str, stored: str, column: Column) -> str:
+        """The database's own SQL that fetches a value of the type `stored`."""
+
+    @abstractmethod
+    def is_among(self, value: str, stored: str, column: Column, cells: Collection[str]) -> str:
+        """A condition that holds at least where the value is null, or is fetched as one of these."""
+
+    @abstractmethod
+    def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> Raw:
+        """Reads a query of cells into a temporary table. The `typed` columns always fit."""
+
+    @abstractmethod
+    def plain(self, cell: str, stored: str, column: Column) -> str:
+        """DuckDB's SQL that respells a fetched cell as `whctl.sources.values` reads it."""
+
+    @abstractmethod
+    def _open_stream(self, table: Table) -> "Stream": ...

@@ -1,0 +1,80 @@
+"""Changes that come as a row before and a row after, as a transaction log gives them."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, Any, NamedTuple
+
+from whctl.common import sql
+from whctl.common.errors import LostChangesError
+from whctl.common.spool import Row
+from whctl.sources.base import AT, OP
+from whctl.sources.databases.table import DatabaseTable
+from whctl.sources.header import Header
+from whctl.sources.raw import Raw
+
+Image = Mapping[str, Any]
+"""A row's cells, by the source's names at the time."""
+
+
+class Change(NamedTuple):
+    """With no row before or after, the table was truncated."""
+
+    relation: object
+    at: str
+    before: Image | None = None
+    after: Image | None = None
+    transaction: Any = None
+    problem: str | None = None
+    """Why the log does not say what became of the table."""
+
+
+class Decoded:
+    """Changes kept on disk, to be gone through once for each table."""
+
+    def __init__(self, changes: Iterable[Change]) -> None:
+        self._file: IO[bytes] = tempfile.TemporaryFile(prefix="whctl-")  # noqa: SIM115  closed with this object
+        self._count = 0
+        for change in changes:
+            pickle.dump(tuple(change), self._file)
+            self._count += 1
+
+    def __iter__(self) -> Iterator[Change]:
+        self._file.seek(0)
+        return (Change(*pickle.load(self._file)) for _ in range(self._count))
+
+    def __del__(self) -> None:
+        self._file.close()
+
+
+def raw_from_changes(
+    con: sql.Connection, table: DatabaseTable, changes: Iterable[Change], cell: Callable[[Any, str], object]
+) -> Raw:
+    """Reads the changes into a table. `cell` spells a logged value, of a stored type, as a reading of the table would."""
+    columns, key = table.table.columns, [table.table.columns.index(column) for column in table.table.key]
+    types = [table.stored.get(table.names.get(column, ""), "") for column in columns]
+    layouts: dict[tuple[str, ...], list[str | None]] = {}
+
+    def cells(image: Image) -> list[object]:
+        if (layout := tuple(image)) not in layouts:
+            header = Header(layout)
+            layouts[layout] = [next((layout[place] for place in header.matches(column)), None) for column in columns]
+            if lacking := [
+                c.name for c, name in zip(columns, layouts[layout], strict=True) if not name and c in table.names
+            ]:
+                raise LostChangesError(f"some were recorded without {', '.join(lacking)}")
+        values = (image[name] if name else None for name in layouts[layout])
+        return [None if value is None else cell(value, stored) for value, stored in zip(values, types, strict=True)]
+
+    def rows() -> Iterator[Row]:
+        for change in changes:
+            if change.problem:
+                raise LostChangesError(change.problem)
+            before, after = (None if image is None else cells(image) for image in (change.before, change.after))
+            is_update = before and after and all(before[place] == after[place] for place in key)
+            if not is_update and (before or not after):
+                yield *(before or [None] * len(columns)), "d" if before else "t", change.at
+            if after:
+                yield *after, "u" if is_update else "i", change.at
+
+    return Raw().with_rows(con, [*columns, OP, AT], rows())

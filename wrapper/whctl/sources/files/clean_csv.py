@@ -1,0 +1,191 @@
+"""The fast path for delimited files: DuckDB reads UTF-8 with the header on line 1 and nothing odd below it.
+
+It gives up on anything else, and `whctl.sources.files.delimited` then reads the file. Both give the same rows.
+
+Most such files also have every value plainly written, so the first try converts the cells as it reads them. At the
+first that is not, it starts again and keeps the text, for `whctl.sources.values.convert`.
+"""
+
+import csv
+import io
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from whctl.common import sql
+from whctl.config.tables import Column, Table
+from whctl.sources.files import footers
+from whctl.sources.files.dialect import Dialect, dialects
+from whctl.sources.files.grid import BLANKS, GridRow
+from whctl.sources.header import Header
+from whctl.sources.raw import Raw
+from whctl.sources.values.convert import plain_rows
+
+_WIDEST = 1000
+_LONGEST_HEADER = 1 << 16
+_BLOCK = 1 << 18
+_NOT_CLEAN = "not clean"
+_IN_DIGITS = ("integer", "decimal", "date", "timestamp", "time")
+"""Kinds whose plain form starts with a digit or a minus, and has no blank at either end."""
+
+
+def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw | None:
+    settings = table.settings
+    if settings.trailer or not settings.header or (settings.encoding or "utf8").lower().replace("-", "") != "utf8":
+        return None
+    found = _first_line_as_header(path, table, columns)
+    if not found:
+        return None
+    dialect, header = found
+    places = dict(zip(columns, header.places(columns), strict=True))
+    raw = Raw(dot_may_group=dialect.delimiter == ";")
+    in_digits = [column for column in columns if column.type.kind in _IN_DIGITS and not column.missing]
+    converts, parallel = any(column.type.kind != "text" for column in columns), True
+    counter = ThreadPoolExecutor(1)
+    lines = counter.submit(_count_lines, path)  # while DuckDB reads
+    counter.shutdown(wait=False)
+    while True:
+        cells = _query(path, dialect, header, places, in_digits if converts else (), parallel)
+        try:
+            if converts:
+                con.execute(f"create temp table {raw.relation} as {plain_rows(table, columns, raw, cells)}")
+            else:
+                raw.with_query(con, cells)
+            break
+        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+            raise
+        except duckdb.Error as error:
+            if parallel and "parallel" in str(error) and "null_padding" in str(error):
+                parallel = False  # DuckDB cannot pad rows in parallel once it meets a quoted line break
+            elif converts and not str(error).endswith(_NOT_CLEAN):
+                converts = False
+            else:
+                return None
+    rows = sql.count(con, raw.relation)
+    raw.as_written, raw.runs = cells if converts else None, partial(_runs, path, dialect, rows, lines)
+    if settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), places, len(header.names)):
+        con.execute(f"drop table {raw.relation}")
+        return None
+    return raw
+
+
+def _first_line_as_header(path: Path, table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header] | None:
+    with path.open("rb") as file:
+        line = file.readline(_LONGEST_HEADER)
+    found = []
+    for dialect in dialects(table.settings):
+        try:
+            names = [name.strip(BLANKS) for name in next(dialect.reader([line.decode("utf-8-sig")], strict=True))]
+        except (UnicodeError, csv.Error):
+            continue
+        header = Header(names)
+        if line.endswith(b"\n") and 1 < len(names) <= _WIDEST and header.found(columns) and not header.lacking(columns):
+            found.append((dialect, header))
+    return max(found, key=lambda candidate: len(candidate[1].names), default=None)
+
+
+def _query(
+    path: Path,
+    dialect: Dialect,
+    header: Header,
+    places: dict[Column, int | None],
+    in_digits: Collection[Column],
+    parallel: bool,
+) -> str:
+    """The caller will refuse all but the plain form in the columns `in_digits`, so they need no search for words."""
+    # DuckDB lets a row end in extra empty fields. With padding, a spare column and no text that means null, a row
+    # has the right width exactly when its last field is not null and the spare one is.
+    fields = [f"f{place}" for place in range(len(header.names))]
+    quote = sql.text(dialect.quote or "")
+    scan = f"""read_csv({sql.file(path)}, auto_detect = false, header = true, hive_partitioning = false,
+        compression = 'none', columns = {{{", ".join(f"{name}: 'varchar'" for name in [*fields, "spare"])}}},
+        delim = {sql.text(dialect.delimiter)}, quote = {quote}, escape = {quote},
+        null_padding = true, nullstr = '\ufdef', parallel = {parallel})"""
+    digits = {places[column] for column in in_digits}
+    read = [place for place in places.values() if place is not None]
+    odd = [f"{fields[-1]} is null or spare is not null", " and ".join(f"t{place} is null" for place in read)]
+    if headings := [name.lower() for name in header.names if not (0 in digits and name[:1].isalpha())]:
+        odd.append(f"lower(t0) in ({', '.join(map(sql.text, headings))})")
+    if 0 not in digits:
+        odd.append("starts_with(f0, '\ufeff') or starts_with(f0, '---')")
+    # Only a row with few other words can be a total, unless it says just that.
+    texts = sum(not column.type.is_number for column in places)
+    is_sparse = " or ".join(f"{name} = ''" for name in fields) if texts > 1 else "true"
+    worded = [place for place in range(len(fields)) if place not in digits]
+    for label in [f"t{place}" for place in worded if place < min(read) + 3]:
+        is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS)))})"
+        is_phrase = f"if({is_sparse}, regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
+        odd.append(f"case when {label} > '9' then {is_word} or {is_phrase} end")
+    if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
+        odd += [f"if(starts_with(f{place}, ' '), starts_with(ltrim(f{place}), {quote}), false)" for place in worded]
+    trimmed = [
+        f"nullif({name}, '') as t{place}" if place in digits else f"{_trimmed(name)} as t{place}"
+        for place, name in enumerate(fields)
+    ]
+    cells = ["cast(null as varchar)" if place is None else f"t{place}" for place in places.values()]
+    # As a filter, the check would be moved below the trimming, which would then be done again for each mention.
+    cells[0] = f"if(({') or ('.join(odd)}), error('{_NOT_CLEAN}'), {cells[0]})"
+    return f"""
+        select {", ".join(f"{cell} as {column.slot}" for column, cell in zip(places, cells, strict=True))}
+        from (select *, {", ".join(trimmed)} from {scan})"""
+
+
+def _trimmed(field: str) -> str:
+    """Trimming is slow, and few cells need it."""
+    ends = " or ".join(f"suffix({field}, {sql.text(blank)})" for blank in BLANKS)
+    padded = f"{field} < '!' or prefix({field}, '\u00a0') or {ends}"  # the other blanks sort before '!'
+    return f"case when {padded} then nullif(trim({field}, {sql.text(BLANKS)}), '') else {field} end"
+
+
+def _last_row(con: sql.Connection, raw: Raw, columns: Sequence[Column], rows: int) -> Sequence[str | None]:
+    cells = sql.listed(f"cast({column.slot} as varchar)" for column in columns)
+    # The file is read again only where a value, once printed, may no longer show that its cell held words.
+    if raw.as_written and any(column.missing or column.type.kind in ("blob", "uuid") for column in columns):
+        return con.execute(f"select {cells} from ({raw.as_written}) offset {rows - 1}").fetchall()[0]
+    return con.execute(f"select {cells} from {raw.relation} where rowid = {rows - 1}").fetchall()[0]
+
+
+def _may_be_a_footer(last: Sequence[str | None], places: dict[Column, int | None], width: int) -> bool:
+    cells, placed = [""] * width, {}
+    for (column, place), cell in zip(places.items(), last, strict=True):
+        if place is not None:
+            cells[place], placed[place] = cell or "", column
+    row = GridRow(0, cells, "")
+    return footers.may_be_a_note(row, placed, width) or bool(footers.total_doubt(cells, placed, is_last=True))
+
+
+def _runs(path: Path, dialect: Dialect, rows: int, lines: Future[int]) -> Iterator[tuple[int, int]]:
+    if lines.result() == rows + 1:  # so no line is blank, and no row takes two
+        yield 0, 2
+        return
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = dialect.reader(file, strict=False)
+        next(reader)
+        row, line, expected = 0, reader.line_num + 1, 0
+        for cells in reader:
+            if cells:
+                if line != expected:
+                    yield row, line
+                row, expected = row + 1, line + 1
+            line = reader.line_num + 1
+
+
+def _count_lines(path: Path) -> int:
+    """Up to the last that is not empty."""
+    feeds = returns = 0
+    with path.open("rb") as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(max(0, size - _BLOCK))
+        left = file.tell() + len(file.read().rstrip(b"\r\n"))
+        file.seek(0)
+        while block := file.read(min(_BLOCK, left)):
+            if block.endswith(b"\r"):
+                block += file.read(1)
+            left = max(0, left - len(block))
+            feeds += block.count(b"\n")
+            if b"\r" in block:
+                returns += block.count(b"\r") - block.count(b"\r\n")
+    return feeds + returns + 1

@@ -1,0 +1,50 @@
+"""The kinds of source, and which of them a `url` names."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from whctl.common.errors import ConfigError
+from whctl.config.tables import expand
+from whctl.sources.base import Source
+
+
+class Kind(NamedTuple):
+    module: str
+    """In `whctl.sources`. It has `connect(url, root, name) -> Source`, and is imported only when a source needs it."""
+    extra: str | None = None
+    """The pip extra that installs its driver."""
+
+
+_FOLDER, _SCRIPT = Kind("files.folder"), Kind("function")
+_BY_SCHEME = {
+    "postgresql": Kind("databases.postgres.database", extra="postgres"),
+    "postgres": Kind("databases.postgres.database", extra="postgres"),
+    "mysql": Kind("databases.mysql.database", extra="mysql"),
+    "mariadb": Kind("databases.mysql.database", extra="mysql"),
+    "sqlite": Kind("databases.sqlite.database"),
+}
+
+
+def is_script(url: str) -> bool:
+    return url.endswith(".py") and "://" not in url
+
+
+def open_source(url: str, root: Path, name: str) -> Source:
+    """Connects to the source. A relative path counts from `root`, and `name` is what messages call the source."""
+    scheme = re.match(r"([\w+]+)://", expand(url, name))
+    kind = _BY_SCHEME.get(scheme[1].partition("+")[0]) if scheme else _SCRIPT if is_script(url) else _FOLDER
+    if not kind:
+        known = ", ".join(f"{each}://" for each in _BY_SCHEME)
+        raise ConfigError(
+            f"{name}: cannot read a {scheme and scheme[0]} URL. whctl reads {known}, folders and .py files."
+        )
+    try:
+        module = import_module(f"whctl.sources.{kind.module}")
+    except ModuleNotFoundError:
+        if not kind.extra:
+            raise
+        raise ConfigError(f"{name} needs a driver. Run: pip install 'whctl[{kind.extra}]'") from None
+    source: Source = module.connect(url, root, name)
+    return source

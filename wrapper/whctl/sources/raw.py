@@ -1,0 +1,68 @@
+"""What every reader produces: a temporary table of cells, and a `Raw` that names and describes it.
+
+The table has one varchar column per declared column, named by its slot, in the source's order of rows, and these:
+
+- `_line`: the line that an editor shows, or the number of the record. Null when `Raw.runs` gives it, or in a database.
+- `_problem`, `_text`: why the whole record is unreadable, and what it holds.
+- `_doubt`: set when the row may be a total (see `whctl.sources.files.footers`).
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from whctl.common import sql
+from whctl.common.spool import Row, spool
+from whctl.config.tables import Column
+
+NOTES = {"_line": "bigint", "_problem": "varchar", "_text": "varchar", "_doubt": "varchar"}
+
+
+@dataclass
+class Raw:
+    relation: str = field(default_factory=lambda: sql.temp_name("raw"))
+    stored: bool = False
+    """The values come from typed storage, not from text that a person may have typed."""
+    typed: Collection[str] = ()
+    """Slots that are already of the declared type."""
+    as_written: str | None = None
+    """A query of the cells' text. Set only when no row is bad, and the table holds their final values and nothing else."""
+    marked: bool = False
+    """Cells may start with a mark from `whctl.sources.values.reading`."""
+    dot_may_group: bool = False
+    """The file's dialect is that of places where 1.234 is over a thousand."""
+    runs: Callable[[], Iterable[tuple[int, int]]] | None = None
+    """For a reader that does not count lines as it goes: each row that is not on the line after the last, with its line."""
+    has_lines: bool = True
+    """False when only records can be counted."""
+    trailer: dict[str, str] = field(default_factory=dict)
+    """What the file's trailer says: `rows`, and totals by column."""
+    warnings: list[str] = field(default_factory=list)
+    cursor: Any = None
+    """For a source that can resume: how far it has been read, once these rows have landed."""
+
+    def with_rows(
+        self,
+        con: sql.Connection,
+        columns: Sequence[Column],
+        rows: Iterable[Row],
+        default: Callable[[Any], object] | None = None,
+    ) -> Self:
+        """Fills the table from Python. Each row is its cells, then as many of the `NOTES` as it has."""
+        spool(con, self.relation, {column.slot: "varchar" for column in columns} | NOTES, rows, default)
+        return self
+
+    def with_query(self, con: sql.Connection, query: str) -> Self:
+        """Fills the table from a query of the cells."""
+        notes = ", ".join(f"cast(null as {kind}) as {name}" for name, kind in NOTES.items())
+        con.execute(f"create temp table {self.relation} as select *, {notes} from ({query})")
+        return self
+
+
+@dataclass
+class Found:
+    """A table in a file that nothing has been declared of: its column names, and the settings that read it."""
+
+    names: list[str]
+    settings: dict[str, Any] = field(default_factory=dict)
+    stored_types: list[str] = field(default_factory=list)
