@@ -18,6 +18,7 @@ def verdict(query):
     "query",
     [
         "from log",
+        "select * replace (case when gone then 'delete' else if(back, 'upsert', _op) end as _op) from log",
         "select * replace (upper(name) as name), list_sum([id]) from log where id > 0 order by id",
         "with a as (select * from log), b as (select * from (select * from a)) select * from b",
         "with unused as (select count(*) from log) select * from log",
@@ -70,6 +71,8 @@ def test_it_passes_each_change_on(query):
         ("select * from log where n > (select avg(n) from mart)", "compares other rows"),
         ("select * from log where _changed_at > (select max(_changed_at) from this)", "compares other rows"),
         ("select * replace (0 as _seq) from log", "replaces the _seq"),
+        ("select * replace (upper(_op) as _op) from log", "gives a value other"),
+        ("select * replace (case when gone then 'delete' end as _op) from log", "gives a value other"),
         ("with recursive r as (from log union all from r) from r", "recurses"),
     ],
 )

@@ -68,7 +68,8 @@
 {% macro whctl_smallest_parent(parts, stored) %}
     {% for node, record in stored.items() | sort(attribute='1.row_count')
         if node != model.unique_id and node in graph.nodes and record.star.kind == 'aggregate'
-            and record.star.fact == parts.fact and whctl_is_fresh(node, stored) and whctl_serves(record.star.parts, parts) %}
+            and record.star.fact == parts.fact and whctl_node(parts.fact).unique_id in record.inputs
+            and whctl_is_fresh(node, stored) and whctl_serves(record.star.parts, parts) %}
         {% do record.star.parts.update({'relation': whctl_relation(graph.nodes[node]), 'name': graph.nodes[node].name}) %}
         {{ return(record.star.parts) }}
     {% endfor %}

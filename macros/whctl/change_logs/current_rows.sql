@@ -112,7 +112,23 @@
         {% set has_sequence = whctl_settings(origin).sequence or whctl_settings(origin).format == 'debezium' %}
         {% if (has_sequence if is_source else whctl_star(origin).steps or origins | length > 1) %}{{ return(false) }}{% endif %}
     {% endfor %}
-    {{ return(origins and not whctl_is_unit_test() and whctl_only_passes_on(node)) }}
+    {{ return(origins and not whctl_is_unit_test() and whctl_only_passes_on(node) and not whctl_has_added_rows(node, origins)) }}
+{% endmacro %}
+
+{#- Whether a union in staging has added rows, such as a seed's, that are no change of any origin. -#}
+{% macro whctl_has_added_rows(node, origins) %}
+    {% if node.config.materialized == 'ephemeral' or not whctl_may_union(node) %}{{ return(false) }}{% endif %}
+    {% set query %}
+        select _batch_id, _seq, _changed_at from {{ whctl_relation(node) }}
+        {% for origin in origins.values() %}except select _batch_id, _seq, _changed_at from {{ whctl_relation(origin) }} {% endfor %}
+    {% endset %}
+    {{ return(whctl_has_rows('(' ~ query ~ ') as added')) }}
+{% endmacro %}
+
+{% macro whctl_may_union(node) %}
+    {% if node.resource_type != 'model' or whctl_star(node) %}{{ return(false) }}{% endif %}
+    {% for parent in node.depends_on.nodes if parent in graph.nodes and whctl_may_union(graph.nodes[parent]) %}{{ return(true) }}{% endfor %}
+    {{ return(whctl_inspector().code(node.unique_id).may_union) }}
 {% endmacro %}
 
 {% macro whctl_only_passes_on(node) %}

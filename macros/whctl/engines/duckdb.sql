@@ -41,6 +41,15 @@ select null
     {% do whctl_run(statements) %}
 {% endmacro %}
 
+{#- DuckDB cannot replace a table that a foreign key points to, so every later build would fail. -#}
+{% macro duckdb__whctl_check_constraints() %}
+    {% if not (model.config.contract and model.config.contract.enforced) %}{{ return(none) }}{% endif %}
+    {% for constraint in model.columns.values() | sum(attribute='constraints', start=model.get('constraints', [])) if constraint.type == 'foreign_key' %}
+        {% do whctl_fail('DuckDB could never again rebuild the table that its `foreign_key` constraint points to. '
+            ~ 'Use a `relationships` test in its place. The `star` test already checks the keys of a kit model.') %}
+    {% endfor %}
+{% endmacro %}
+
 {% macro duckdb__whctl_key_text(columns) -%}
     cast(to_json([{% for column in columns %}cast({{ column }} as varchar){{ ', ' if not loop.last }}{% endfor %}]) as varchar)
 {%- endmacro %}

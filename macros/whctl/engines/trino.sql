@@ -83,6 +83,8 @@ select null
 {#- Plain dbt publishes nothing here. -#}
 {% macro trino__whctl_note_built() %}{% endmacro %}
 
+{% macro trino__whctl_check_constraints() %}{% endmacro %}
+
 {% macro trino__whctl_has_transactions() %}{{ return(false) }}{% endmacro %}
 
 {% macro trino__whctl_landed(schema, name) %}

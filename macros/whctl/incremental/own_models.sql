@@ -6,7 +6,7 @@
 
 {% macro should_full_refresh() %}
     {% if dbt.should_full_refresh() %}{{ return(true) }}{% endif %}
-    {{ return(whctl_is_building() and not flags.EMPTY and whctl_is_users_incremental(model) and whctl_must_rebuild()) }}
+    {{ return(whctl_is_building() and not flags.EMPTY and whctl_is_users_incremental(model) and (whctl_must_rebuild() or whctl_is_empty_log())) }}
 {% endmacro %}
 
 {% macro whctl_is_users_incremental(node) %}
@@ -17,15 +17,20 @@
     {{ return(model.config.full_refresh is not false and load_relation(this) is not none and not whctl_made_from().is_same) }}
 {% endmacro %}
 
-{#- Rows that came from the clock or a file could not be made again, so only the user can give them up. -#}
+{#- What the model reads that a rebuild might not give again, such as the clock. It is none if the user has allowed rebuilds. -#}
+{% macro whctl_why_irreplaceable() %}
+    {% if model.config.incremental_strategy == 'microbatch' %}{{ return('the clock') }}{% endif %}
+    {{ return(none if whctl_settings(model).rebuild else whctl_inspector().why_not_repeatable(model.unique_id, model.compiled_code)) }}
+{% endmacro %}
+
+{#- Stops a rebuild that would lose rows which came from the clock or a file. Only the user can give those up. -#}
 {% macro whctl_require_repeatable() %}
     {% if dbt.should_full_refresh() or not whctl_must_rebuild() or not load_relation(this).is_table %}{{ return(none) }}{% endif %}
-    {% set is_microbatch = model.config.incremental_strategy == 'microbatch' %}
-    {% set cause = 'the clock' if is_microbatch else whctl_inspector().why_not_repeatable(model.unique_id, model.compiled_code) %}
-    {% if cause and (is_microbatch or not whctl_settings(model).rebuild) %}
+    {% set cause = whctl_why_irreplaceable() %}
+    {% if cause %}
         {% do whctl_fail('what its rows were made from has changed, and it reads ' ~ cause ~ ', so a rebuild might not give them again. '
             ~ 'To keep them as they are, set `full_refresh: false` in its config. To rebuild it, pass --full-refresh'
-            ~ ('.' if is_microbatch else ', or set `meta: {whctl: {rebuild: true}}` to have that done each time.')) %}
+            ~ ('.' if model.config.incremental_strategy == 'microbatch' else ', or set `meta: {whctl: {rebuild: true}}` to have that done each time.')) %}
     {% endif %}
 {% endmacro %}
 
@@ -60,7 +65,10 @@
 {% macro whctl_record_made_from() %}
     {% if model.unique_id not in whctl_before_incrementals() %}{{ return(none) }}{% endif %}
     {% set state = whctl_made_from().state %}
-    {% if whctl_is_users_incremental(model) %}{% do state.update({'contents': whctl_contents(this)}) %}{% endif %}
+    {% if whctl_is_users_incremental(model) %}
+        {% set is_irreplaceable = model.config.full_refresh is false or whctl_why_irreplaceable() is not none %}
+        {% do state.update({'contents': whctl_contents(this), 'is_irreplaceable': is_irreplaceable}) %}
+    {% endif %}
     {% do whctl_run(whctl_record('made_from', ['state'], 'select ' ~ whctl_text(model.unique_id) ~ ', ' ~ whctl_text(tojson(state)))) %}
 {% endmacro %}
 

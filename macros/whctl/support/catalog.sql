@@ -9,7 +9,7 @@
     {% for node in model.depends_on.nodes if node in stored %}{% do inputs.update({node: stored[node].stamp}) %}{% endfor %}
     {% set row %}
         select
-            {{ whctl_text(model.unique_id) }}, {{ whctl_text(model.name) }}, {{ whctl_text(this.schema) }}, {{ whctl_text(this.identifier) }},
+            {{ whctl_text(model.unique_id) }}, {{ whctl_text(whctl_model_name(model)) }}, {{ whctl_text(this.schema) }}, {{ whctl_text(this.identifier) }},
             {{ whctl_text(invocation_id) }}, {{ whctl_text(tojson(inputs)) }}, {{ whctl_text(tojson(star)) }}, count(*)
         from {{ this }}
     {% endset %}

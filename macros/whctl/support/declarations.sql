@@ -4,11 +4,17 @@
     {% do exceptions.raise_compiler_error(model.name ~ ': ' ~ message) %}
 {% endmacro %}
 
+{#- A model's name stands for its latest version, as in ref(). Any other version has its number after the name. -#}
+{% macro whctl_model_name(node) %}
+    {{ return(node.name ~ '_v' ~ node.version if node.version and node.version | string != node.latest_version | string else node.name) }}
+{% endmacro %}
+
 {% macro whctl_node(name) %}
     {% set own = graph.nodes.get('model.' ~ project_name ~ '.' ~ name) %}
     {% if own %}{{ return(own) }}{% endif %}
     {% set found = graph.nodes.values()
         | selectattr('name', '==', name) | selectattr('resource_type', 'in', ['model', 'snapshot', 'seed']) | list %}
+    {% for node in found if whctl_model_name(node) == name %}{{ return(node) }}{% endfor %}
     {{ return(found[0] if found else whctl_fail('there is no model named ' ~ name ~ '.')) }}
 {% endmacro %}
 

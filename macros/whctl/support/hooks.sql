@@ -18,11 +18,16 @@
 {%- endmacro %}
 
 {% macro whctl_before_model() %}
-    {% if whctl_is_users_incremental(model) %}{% do whctl_require_repeatable() %}{% endif %}
+    {% do adapter.dispatch('whctl_check_constraints')() %}
+    {% if whctl_is_users_incremental(model) %}
+        {% do whctl_require_repeatable() %}
+        {% do whctl_note_log_size() %}
+    {% endif %}
 {% endmacro %}
 
 {% macro whctl_after_model() %}
     {% if model.resource_type != 'seed' and model.unique_id not in whctl_inspector().inspected %}{% do whctl_inspect_model() %}{% endif %}
+    {% do whctl_require_no_repeats() %}
     {% do whctl_record_made_from() %}
     {% do adapter.dispatch('whctl_note_built')() %}
 {% endmacro %}

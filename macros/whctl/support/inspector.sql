@@ -14,6 +14,18 @@
     {% if refusal %}{% do whctl_fail(refusal) %}{% endif %}
 {% endmacro %}
 
+{#- dbt's own, which run_query() calls too. What a model's Jinja asks of a change log is checked as its SQL is. -#}
+{% macro statement(name=none, fetch_result=false, auto_begin=true, language='sql') %}
+    {%- if execute -%}
+        {%- set query = caller() -%}
+        {%- if fetch_result and whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot'] and not model.compiled_code -%}
+            {%- set refusal = whctl_inspector().inspect_compile_time_query(model.unique_id, query, whctl_is_log) -%}
+            {%- if refusal %}{% do whctl_fail(refusal) %}{% endif -%}
+        {%- endif -%}
+        {%- call dbt.statement(name, fetch_result, auto_begin, language) %}{{ query }}{% endcall -%}
+    {%- endif -%}
+{% endmacro %}
+
 {#- Every expression that a user gives to a kit macro passes through here, and comes back as it is. If it reads a table or the
     clock, old rows can come out otherwise, so the model is recomputed in full. One that `is_recomputed` at each build anyway
     need not cause that. -#}

@@ -4,10 +4,7 @@
     {{ return(dbt.default__get_where_subquery(whctl_as_tested(relation) if execute else relation)) }}
 {% endmacro %}
 
-{% macro default__test_relationships(model, column_name, to, field) %}
-    {{ return(dbt.default__test_relationships(model, column_name, whctl_as_tested(to) if execute else to, field)) }}
-{% endmacro %}
-
+{#- whctl.build.dbt_compat calls this for each other relation among a test's arguments. -#}
 {% macro whctl_as_tested(relation) %}
     {% set node = whctl_node_at(relation) if relation is not string and not flags.EMPTY else none %}
     {% if not (node and (relation.is_cte or load_relation(relation)) and whctl_is_log(node.unique_id)) %}{{ return(relation) }}{% endif %}

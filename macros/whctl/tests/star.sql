@@ -12,6 +12,10 @@
         {% do exceptions.raise_compiler_error('The star test is for the dimensions, bridges, facts, aggregates and cross-references that the kit builds, and '
             ~ model.identifier ~ ' is not one.') %}
     {% endif %}
+    {% if adapter.whctl().is_refresh and node.config.materialized != 'view' and whctl_inspector().has_other_writers %}
+        {% set query = 'select ' ~ whctl_checksum(whctl_columns(model)) ~ ' as contents from ' ~ model %}
+        {% do whctl_inspector().note_tested(node.name, query, whctl_run(query)[0][0]) %}
+    {% endif %}
     {{ checks[whctl_star(node).kind](model, dict(whctl_star(node), node=node)) | join('\n\nunion all\n\n') }}
 {% endtest %}
 

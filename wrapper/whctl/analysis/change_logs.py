@@ -107,6 +107,9 @@ class LogReading:
         ):
             if not (isinstance(alias.this, exp.Column) and alias.this.name.lower() == alias.alias.lower()):
                 raise Misread(f"replaces the {alias.alias} of", log)
+        for alias in (node for node in own if isinstance(node, exp.Alias) and node.alias.lower() == "_op"):
+            if not _is_operation(alias.this):
+                raise Misread("gives a value other than 'upsert' or 'delete' to the _op of", log)
         others = [source for place, source in enumerate(sources) if place != carrying[0]]
         keeps_to_changes = all(_keeps_to_changes(join, place, carrying[0]) for place, join in enumerate(joins, 1))
         if not (keeps_to_changes and all(map(self._is_fixed, others))):
@@ -135,6 +138,22 @@ class LogReading:
             elif id(cte) not in seen:
                 seen.add(id(cte))
                 yield from self._tables(cte.this, seen)
+
+
+def _is_operation(value: exp.Expr | None) -> bool:
+    """Whether each value that the expression can take is the row's own `_op`, `upsert` or `delete`."""
+    match value:
+        case exp.Paren() | exp.Cast():
+            return _is_operation(value.this)
+        case exp.Case():
+            return all(
+                map(_is_operation, [*(branch.args["true"] for branch in value.args["ifs"]), value.args.get("default")])
+            )
+        case exp.If():
+            return _is_operation(value.args["true"]) and _is_operation(value.args.get("false"))
+        case exp.Column():
+            return value.name.lower() == "_op"
+    return isinstance(value, exp.Literal) and value.name in ("upsert", "delete")
 
 
 def _is_apart(node: exp.Expr) -> bool:

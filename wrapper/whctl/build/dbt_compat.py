@@ -191,8 +191,10 @@ def _cache_macros() -> None:
 
 @cache
 def extend_dbt() -> None:
-    """Gives every adapter the method `whctl`, and has the calendar's readers wait for the facts."""
+    """Gives every adapter the method `whctl`, has the calendar's readers wait for the facts, and gives tests live rows."""
+    from dbt.adapters.base import BaseRelation
     from dbt.adapters.factory import FACTORY
+    from dbt.clients import jinja
     from dbt.compilation import Linker
     from dbt.contracts.graph.nodes import ModelNode
 
@@ -207,6 +209,20 @@ def extend_dbt() -> None:
             kind.whctl = lambda self: _Kit(self.config)
             kind._available_ |= {"whctl"}
 
+    render_arguments = jinja.add_rendered_test_kwargs
+
+    def render_for_whctl(context: dict[str, Any], node: Any, capture_macros: bool = False) -> None:
+        def as_tested(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(as_tested, value))
+            return context["whctl_as_tested"](value) if isinstance(value, BaseRelation) else value
+
+        render_arguments(context, node, capture_macros)
+        if context["execute"] and "whctl_as_tested" in context:  # the kit's get_where_subquery has seen to `model`
+            given = context[jinja.GENERIC_TEST_KWARGS_NAME]
+            given.update({name: as_tested(value) for name, value in given.items() if name != "model"})
+
+    jinja.add_rendered_test_kwargs = render_for_whctl
     Linker.link_graph = link_for_whctl  # type: ignore[method-assign, assignment]
     ModelNode.materialization_enforces_constraints = property(  # type: ignore[method-assign, assignment]
         lambda node: node.config.materialized.startswith("whctl_") or enforces_constraints.fget(node)  # type: ignore[attr-defined]

@@ -78,6 +78,8 @@ def build(
     if not outcome.success:
         raise WhctlError("\n\n".join(problems["fail"] or ["dbt failed. Run `dbt build` to see why."]))
     gate.require_all_ran(manifest, results, run.inspector)
+    if run.inspector:
+        gate.require_as_tested(run.inspector, sample_rows)
     for node in (result.node for result in results if result.node.resource_type in ("test", "operation")):
         if run.inspector and not gate.is_star_test(node):
             run.inspector.inspect_statements(node.unique_id, node.compiled_code or "")

@@ -1,7 +1,11 @@
 """Checks that a build tests all that it publishes."""
 
+from contextlib import suppress
 from typing import Any
 
+import duckdb
+
+from whctl.build.dbt_outcome import SampleRows
 from whctl.build.inspector import Inspector
 from whctl.build.manifest import star_of
 from whctl.common.errors import ConfigError, WhctlError
@@ -32,6 +36,18 @@ def require_star_tests(manifest: Any) -> None:
         entries = "".join(f"\n  - name: {name}\n    data_tests: [star]" for name in sorted(untested))
         raise ConfigError(
             f"Only what is tested is published. Add this to a YAML file beside the models:\n\nmodels:{entries}"
+        )
+
+
+def require_as_tested(inspector: Inspector, sample_rows: SampleRows) -> None:
+    """Refuses a star that a hook changed after its test."""
+    for name, (query, checksum) in inspector.tested.items():
+        with suppress(duckdb.BinderException, duckdb.CatalogException):  # a hook dropped it, or one of its columns
+            if [tuple(row) for row in sample_rows(f"({query}) as checked").rows] == [(checksum,)]:
+                continue
+        raise WhctlError(
+            f"A hook changed {name} after it was tested, and only what is tested is published. "
+            "Make that change in the model, or in its own post-hook."
         )
 
 

@@ -21,6 +21,10 @@ from whctl.build.node_code import Code, NodeCode, digest
 
 LOG_COLUMNS = ("_op", "_changed_at", "_batch_id", "_seq")
 
+_PAST_LAST_BATCH = re.compile(r'(?i)_batch_id"?\s*>[\s(]*(coalesce[\s(]+)?select\s+(coalesce[\s(]+)?max\s*\(')
+_READS_BY_NAME = re.compile(r"(?i)\b(query|query_table)\s*\(")
+_WANTS_NO_ROWS = re.compile(r"(?i)\blimit\s+0\s*$")
+
 IsLog = Callable[[str], bool]
 """Says whether the node with this id is a change log. It is a macro of the kit, which can ask the database."""
 
@@ -45,6 +49,8 @@ class Inspector:
         self.inspected: dict[str, Inspected] = {}
         self.macro_queries: dict[str, str] = {}
         """For each kit model with SQL of the user's around its macro, the macro's own query."""
+        self.tested: dict[str, tuple[str, str]] = {}
+        """For each star that `note_tested` was told of, the query of its checksum, and what that gave."""
         self.stale_from: datetime | None = None
         """When the same inputs and code may first give another result."""
 
@@ -56,7 +62,12 @@ class Inspector:
     @cached_property
     def is_append_only(self) -> bool:
         """Whether the landing has only gained batches since the last publish, and nothing but the models writes tables."""
-        return self._is_append_only and not any(map(self._may_write, self.manifest.nodes.values()))
+        return self._is_append_only and not self.has_other_writers
+
+    @cached_property
+    def has_other_writers(self) -> bool:
+        """Whether the project has a hook, or Jinja that runs SQL. Either could write to any table."""
+        return any(map(self._may_write, self.manifest.nodes.values()))
 
     is_bare = staticmethod(macro_calls.is_bare)
 
@@ -124,6 +135,17 @@ class Inspector:
         may_read = found.tables or (parsed.trees is None and re.search(r"(?i)\bfrom\b", text))
         return found, self._misreading(node, parsed, is_log, "looks things up in") if may_read else None
 
+    def inspect_compile_time_query(self, node_id: str, sql: str, is_log: IsLog) -> str | None:
+        """Returns why a query that a model's Jinja runs is refused, if it is. Its result may end up in the model's rows."""
+        if _WANTS_NO_ROWS.search(sql):
+            return None
+        node = self.manifest.nodes[node_id]
+        return self._misreading(node, self._parse(sql), is_log, "runs a query, while it is compiled, on")
+
+    def note_tested(self, name: str, query: str, checksum: str) -> None:
+        """Notes what a star held when it was tested, so that a refresh can tell if a hook changes it afterwards."""
+        self.tested[name] = (query, checksum)
+
     def inspect_statements(self, node_id: str, sql: str) -> None:
         """For a hook or a test, which publishes no rows, and so may read a log as it likes."""
         self._note(determinism.of_statements(self._parse(sql)), self.manifest.nodes[node_id])
@@ -151,14 +173,14 @@ class Inspector:
 
     def _misreading(self, node: Any, parsed: Parsed, is_log: IsLog, obstacle: str | None) -> str | None:
         """`obstacle` is what keeps the model from passing a log on, whatever its SQL."""
-        if parsed.trees is None:
-            text = re.sub(rf"\S+ as ({'|'.join(MEANT)})\b", "", parsed.text)
+        if parsed.trees is None or _READS_BY_NAME.search(parsed.text):
+            text = re.sub(rf"\S+ as ({'|'.join(MEANT)})\b", "", parsed.text).lower()
             for (_, schema, name), each in self._places.items():
-                if each is not node and f'"{schema}"."{name}"' in text.lower() and is_log(each.unique_id):
+                is_named = re.search(rf'"?{re.escape(schema)}"?\."?{re.escape(name)}\b', text)
+                if each is not node and is_named and is_log(each.unique_id):
                     return _refusal("has SQL that whctl cannot parse, and reads", each)
-            return None
         reading = LogReading(lambda table: self._holds(table, node, is_log))
-        for tree in parsed.trees:
+        for tree in parsed.trees or []:
             try:
                 if log := reading.first_log(tree):
                     reading.require_passed_on(tree)
@@ -179,7 +201,13 @@ class Inspector:
         if not has_columns:
             return f"drops {', '.join(LOG_COLUMNS[:-1])} or {LOG_COLUMNS[-1]} from"
         key = node.config.unique_key if node.config.materialized == "incremental" else None
-        return "has a unique_key, and so de-duplicates" if key and "_seq" not in str(key) else None
+        if key and "_seq" not in str(key):
+            return "has a unique_key, and so de-duplicates"
+        # The first build does not compile the filter, so it is looked for in the file.
+        needs_filter = node.config.materialized == "incremental" and (not key or "is_incremental" in node.raw_code)
+        if needs_filter and not _PAST_LAST_BATCH.search(node.raw_code):
+            return "is incremental, and lacks the filter `_batch_id > (select max(_batch_id) from {{ this }})` on"
+        return None
 
     def _holds(self, table: exp.Table, reader: Any, is_log: IsLog) -> Rows:
         if not (node := self._node_of(table)):

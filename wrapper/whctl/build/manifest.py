@@ -26,6 +26,7 @@ def nodes_of(manifest: Any) -> list[Node]:
 
 
 def _node(node: Any) -> Node:
+    is_older_version = getattr(node, "version", None) is not None and not node.is_latest_version
     code = Code(
         language=str(getattr(node, "language", "sql")),
         text=node.raw_code,
@@ -37,7 +38,7 @@ def _node(node: Any) -> Node:
     return node_from(
         {
             "id": node.unique_id,
-            "name": node.name,
+            "name": f"{node.name}_v{node.version}" if is_older_version else node.name,  # as the kit's whctl_model_name
             "relation": [node.database, node.schema, node.alias],
             "materialized": node.config.materialized,
             "parents": list(node.depends_on_nodes),

@@ -28,6 +28,8 @@ class Code:
     """What in the user's own Jinja differs from run to run."""
     runs_sql: bool
     """Whether the user's own Jinja runs statements, which could read or write anything."""
+    may_union: bool
+    """Whether it, or a macro that it calls, has the word `union`."""
 
 
 class NodeCode:
@@ -55,6 +57,7 @@ class NodeCode:
             digest([node.relation_name, self._config.target_name, text, variables, environment(names), kit]),
             clock[0].strip(".|( ") if clock else None,
             bool(_RUNS_SQL.search(jinja)),
+            "union" in text.lower(),
         )
 
     def _macros_reached(self, jinja: str) -> list[Any]:

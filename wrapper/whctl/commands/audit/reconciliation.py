@@ -107,7 +107,9 @@ class Reconciliation:
             account.explain(
                 f"replaced by later rows of their key in {model.name}", -self._figures(where(upserts, is_over))
             )
-            stale = self._figures(where(current, f"not {among(upserts, same)}"))
+            is_a_change = " or ".join(among(origin.sql, NUMBERING) for origin in origins)
+            account.explain(f"added by {model.name}", self._figures(where(current, f"not ({is_a_change})")))
+            stale = self._figures(where(current, f"not {among(upserts, same)} and ({is_a_change})"))
             if stale.rows and not account.problems:
                 what = f"{counted(stale.rows, 'live row')} of {model.name} came from no live row of its source"
                 account.problems.append(Problem("staging", what, _KEEP_EVERY_CHANGE))

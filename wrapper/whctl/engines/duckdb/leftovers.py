@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ import duckdb
 
 from whctl.catalog.kit_tables import BY_NODE, create_kit_tables
 from whctl.catalog.nodes import Node
+from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.common.progress import Progress
 
@@ -25,21 +27,42 @@ class Leftovers:
         self._before: dict[Place, str] = {}
 
     def before_build(self, nodes: Sequence[Node]) -> None:
-        """Notes what is there, and brings each stock snapshot's rows to where it is now declared."""
+        """Moves the tables whose rows could not be made again to where they are now declared, or else out of harm's way."""
         if not self.warehouse.exists():
             return
         with sql.connect(self.warehouse) as con:
             create_kit_tables(con)
+            self._put_aside(con, nodes)
             there, recorded = _relations(con), _recorded(con)
-            for node in nodes:
-                if _is_stock_snapshot(node) and _place(node) not in there:
-                    earlier = [("_whctl", f"{node.id}#removed".lower())] + [
-                        at for at, by in recorded.items() if by == node.id
-                    ]
-                    if found := next((place for place in earlier if place in there), None):
-                        con.execute(f"create schema if not exists {_name(con, node.relation[1])}")
-                        _move(con, found, (node.relation[1], node.relation[2]))
+            for node in (node for node in nodes if node.materialized not in ("source", "ephemeral")):
+                place, aside = _place(node), _aside(node.id)
+                is_back = _accumulates(node) and aside in there and recorded.get(place) != node.id
+                is_replaced = _is_stock_snapshot(node) and not recorded.get(place, node.id).startswith("snapshot.")
+                if place in there and place in recorded and (is_back or is_replaced):
+                    con.execute(f"drop {there.pop(place)} {_name(con, *place)}")
+                if _accumulates(node) and aside in there and place not in there:
+                    con.execute(f"create schema if not exists {_name(con, node.relation[1])}")
+                    _move(con, aside, (node.relation[1], node.relation[2]))
+            _mend_case(con, nodes)
             self._before = _relations(con)
+
+    def _put_aside(self, con: sql.Connection, nodes: Sequence[Node]) -> None:
+        """Moves each irreplaceable table into `_whctl`, unless a node of its kind is still going to add to it where it is."""
+        there, owners = _relations(con), {_place(node): node for node in nodes}
+        irreplaceable = irreplaceable_models(lambda query: con.execute(query).fetchall())
+        histories = {node for (node,) in con.execute("select node from _whctl.progress").fetchall()}
+        for place, node in _recorded(con).items():
+            kind, owner = node.partition(".")[0], owners.get(place)
+            is_irreplaceable = node in irreplaceable or (kind == "snapshot" and node not in histories)
+            is_continued = owner and owner.type == kind and (_accumulates(owner) or kind == "snapshot")
+            if is_irreplaceable and there.get(place) == "table" and not is_continued:
+                aside = _aside(node) if _aside(node) not in there else ("_whctl", f"{node}#{uuid.uuid4().hex}#removed")
+                _move(con, place, aside)
+                if not any(each.id == node and _accumulates(each) for each in nodes):
+                    self.progress.warn(
+                        f"The {'snapshot' if kind == 'snapshot' else 'incremental model'} {place[1]} is no longer in the "
+                        f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does."
+                    )
 
     def drop(self, nodes: Sequence[Node], statements: str) -> None:
         """Also records what the project makes now. `statements` is all the SQL that this build ran."""
@@ -63,20 +86,12 @@ class Leftovers:
             _forget_removed(con, built)
 
     def _take_out(self, con: sql.Connection, place: Place, kind: str, node: str, *, is_moved: bool) -> None:
-        """A history can be rebuilt but for its keys, so those are kept. A stock snapshot cannot, so all of it is."""
-        if node.startswith("snapshot.") and kind == "table":
-            state = json.loads(sql.value(con, "select state from _whctl.progress where node = ?", node) or "{}")
-            if not state:
-                if not is_moved:
-                    self.progress.warn(
-                        f"The snapshot {place[1]} is no longer in the project. Its rows are kept in "
-                        f"{sql.name('_whctl', f'{node}#removed')}, and come back if it does."
-                    )
-                return _move(con, place, ("_whctl", f"{node}#{'.'.join(place) if is_moved else 'removed'}"))
-            if not is_moved:
-                columns = sql.listed(map(sql.name, ["dbt_scd_id", *state["key"], "dbt_valid_from", "dbt_valid_to"]))
-                keys = _name(con, "_whctl", f"{node}#keys")
-                con.execute(f"create or replace table {keys} as select {columns} from {_name(con, *place)}")
+        """Drops a relation. A history can be rebuilt but for its keys, so those are kept."""
+        state = json.loads(sql.value(con, "select state from _whctl.progress where node = ?", node) or "{}")
+        if node.startswith("snapshot.") and kind == "table" and state and not is_moved:
+            columns = sql.listed(map(sql.name, ["dbt_scd_id", *state["key"], "dbt_valid_from", "dbt_valid_to"]))
+            keys = _name(con, "_whctl", f"{node}#keys")
+            con.execute(f"create or replace table {keys} as select {columns} from {_name(con, *place)}")
         con.execute(f"drop {kind} {_name(con, *place)}")
 
 
@@ -95,7 +110,7 @@ def _forget_removed(con: sql.Connection, built: Sequence[Node]) -> None:
     con.execute(f"delete from _whctl.ignored_changes where snapshot not in {listed([node.name for node in built])}")
     unused = con.execute(f"""
         select table_name from (select *, split_part(table_name, '#', 1) as node from duckdb_tables())
-        where schema_name = '_whctl' and contains(table_name, '#')
+        where schema_name = '_whctl' and contains(table_name, '#') and table_name not like '%#removed'
             and if(node like 'snapshot.%', node in {by_kit} and table_name like '%#keys', node not in {by_kit})""")
     for (name,) in unused.fetchall():
         con.execute(f"drop table {_name(con, '_whctl', name)}")
@@ -129,6 +144,30 @@ def _drop_if_empty(con: sql.Connection, schema: str) -> None:
 
 def _is_named_in(statements: str, name: str) -> bool:
     return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", statements))
+
+
+def _mend_case(con: sql.Connection, nodes: Sequence[Node]) -> None:
+    """Respells each relation whose model was renamed only in case, since dbt refuses to guess that they are one."""
+    spelt = {_place(node): node.relation[2] for node in nodes if node.type != "source"}
+    found = con.execute("""
+        select lower(table_schema), table_name, table_type = 'VIEW' from information_schema.tables
+        where table_catalog = current_database()""").fetchall()
+    for schema, name, is_view in found:
+        if (wanted := spelt.get((schema, name.lower()), name)) == name:
+            continue
+        if is_view:
+            con.execute(f"drop view {_name(con, schema, name)}")
+        else:
+            _move(con, (schema, name), ("_whctl", "respelt"))
+            _move(con, ("_whctl", "respelt"), (schema, wanted))
+
+
+def _aside(node_id: str) -> Place:
+    return "_whctl", f"{node_id}#removed".lower()
+
+
+def _accumulates(node: Node) -> bool:
+    return _is_stock_snapshot(node) or node.materialized == "incremental"
 
 
 def _is_stock_snapshot(node: Node) -> bool:

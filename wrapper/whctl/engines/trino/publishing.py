@@ -18,6 +18,7 @@ from typing import Any
 from whctl.catalog.kit_tables import BY_NODE
 from whctl.catalog.nodes import History, Node, node_from
 from whctl.catalog.record import Record
+from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.engines.trino.cluster import PUBLISHED, Cluster, ClusterError
 from whctl.engines.trino.transfer import upload
@@ -101,7 +102,8 @@ def spare_from_views(cluster: Cluster, record: TrinoRecord, nodes: list[Node]) -
 
 def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Record) -> None:
     """Pins each table as it is now, and switches readers to those pins and to the record of the build."""
-    _forget_removed(cluster, before, nodes)
+    kept = irreplaceable_models(cluster.rows)
+    _forget_removed(cluster, before, nodes, kept)
     shown = {f"whctl_{name}": ["_whctl", name] for name in _FOR_READERS}
     kinds = cluster.relations(cluster.schema)
     for node in nodes:
@@ -141,8 +143,10 @@ def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Rec
     for name in texts.keys() - record.views.keys():
         if pinned.get(name) != []:  # which would be someone's own view
             cluster.rows(f"drop view {cluster.name(PUBLISHED, name)}")
+    kept_places = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
     for name in before.views.keys() - record.views.keys():
-        cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
+        if before.views[name].place not in kept_places:
+            cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
 
 
 def _pin(cluster: Cluster, places: dict[str, list[str]]) -> dict[str, Pinned]:
@@ -187,9 +191,9 @@ def _switch(cluster: Cluster, record: TrinoRecord) -> None:
         upload(cluster, con, "from given", cluster.name("_whctl", "publication"))
 
 
-def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node]) -> None:
-    """Snapshots stay, as they do on DuckDB. A table that readers see is dropped after the switch."""
-    ids, places = {node.id for node in nodes}, {tuple(node.relation) for node in nodes}
+def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], irreplaceable: set[str]) -> None:
+    """Drops what removed models left, but for snapshots and the irreplaceable. A table that readers see goes after the switch."""
+    ids, places = {node.id for node in nodes} | irreplaceable, {tuple(node.relation) for node in nodes}
     removed = [
         node for node in map(node_from, before.nodes) if node.id not in ids and node.type not in ("snapshot", "source")
     ]
