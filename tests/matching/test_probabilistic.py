@@ -191,7 +191,7 @@ def test_nothing_to_compare_gives_no_pairs(rows):
     assert scored(SHOP, rows) == []
 
 
-def test_mistakes_name_the_way_out(monkeypatch):
+def test_a_configuration_error_says_how_to_fix_it(monkeypatch):
     with pytest.raises(ConfigError, match=r"born is of the unknown kind 'dob'.*birth_date"):
         scored({"born": "dob"}, [])
     monkeypatch.setitem(sys.modules, "splink", None)

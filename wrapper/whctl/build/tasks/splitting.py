@@ -1,4 +1,4 @@
-"""What the kit's cleanse() asks of Python: the parts of names and addresses."""
+"""The Python side of the kit's cleanse(): splits names and addresses into their parts."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -24,7 +24,7 @@ _ADDRESS_LABELS = {
 
 
 def split(con: sql.Connection, tables: Mapping[str, str], *, kind: str, parts: Sequence[str]) -> None:
-    """Reads `texts`, and makes `parts`. A text that cannot be split has none."""
+    """Reads the table `texts`, and makes the table `parts`. A text that cannot be split gets null parts."""
     splitter = _SPLITTERS[kind]
     rows = (
         [text, *(found.get(part) or None for part in parts)]

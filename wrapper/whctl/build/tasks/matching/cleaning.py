@@ -1,4 +1,4 @@
-"""Brings each column to one spelling, and drops the values that stand for "not known"."""
+"""Normalises the spelling of each column, and drops the values that stand for "not known"."""
 
 from collections.abc import Mapping
 
@@ -96,7 +96,8 @@ def _spelling(value: str, kind: str) -> str:
 
 def _drop_dummies(db: sql.Connection, field: Field, fields: list[Field]) -> None:
     column = field.column
-    # Initials count people rather than spellings. A record with no name may be anyone.
+    # Distinct initials are counted, so that two spellings of a name are one person. A record with no name counts as a
+    # person of its own.
     initials = sql.listed([*(f"left({name.column}, 1)" for name in fields if name.kind in NAMES), "''"])
     shared = f"count(distinct coalesce(nullif(concat({initials}), ''), cast(unique_id as varchar))) > {HOUSEHOLD}"
     one_character = f"(length({column}) > 3 and replace({column}, left({column}, 1), '') = '')"

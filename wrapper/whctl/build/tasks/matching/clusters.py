@@ -18,7 +18,7 @@ class Groups:
         self._parents: dict[int, int] = {}
         self._cannot_link: dict[int, set[int]] = {}
         self.best: dict[int, Link] = {}
-        """For each record in a group of several, the strongest link that holds it there, from its own side."""
+        """For each record in a group of several, the strongest link that joined it, with the record as `one`."""
         for one, other in apart:
             self._cannot_link.setdefault(one, set()).add(other)
             self._cannot_link.setdefault(other, set()).add(one)
@@ -30,23 +30,23 @@ class Groups:
 
     def are_kept_apart(self, one: int, other: int) -> bool:
         root = self.root(other)
-        return any(self.root(foe) == root for foe in self._cannot_link.get(self.root(one), ()))
+        return any(self.root(rival) == root for rival in self._cannot_link.get(self.root(one), ()))
 
     def join(self, link: Link) -> bool:
-        """Returns whether the two are now in one group."""
+        """Merges the groups of the link's records, unless they are kept apart. Returns whether they are now in one."""
         if self.are_kept_apart(link.one, link.other):
             return False
-        elder, younger = sorted([self.root(link.one), self.root(link.other)])
-        if elder != younger:
-            self._parents[younger] = elder
-            if younger in self._cannot_link:
-                self._cannot_link.setdefault(elder, set()).update(self._cannot_link.pop(younger))
+        lower, higher = sorted([self.root(link.one), self.root(link.other)])
+        if lower != higher:
+            self._parents[higher] = lower
+            if higher in self._cannot_link:
+                self._cannot_link.setdefault(lower, set()).update(self._cannot_link.pop(higher))
             self.best.setdefault(link.one, link)
             self.best.setdefault(link.other, link._replace(one=link.other, other=link.one))
         return True
 
     def undecided(self, links: Iterable[Link]) -> Iterator[Link]:
-        """Of links that were too weak to join, the first between each two groups that nobody has ruled on."""
+        """Yields the first of these weak links between each two groups that are neither merged nor kept apart."""
         seen = set()
         for link in links:
             groups = frozenset([self.root(link.one), self.root(link.other)])

@@ -12,26 +12,27 @@ from whctl.build.tasks.matching.model import Model
 from whctl.common import sql
 
 DOUBTFUL, UNLIKELY = 0.5, 0.1  # the highest score of a pair with one sign of being two people, and with two
-MISSING, DIFFERS, SLIP, FITS, AGREES = range(5)  # a slip differs, unless the other of name and birth date bears it out
-MANY = 20  # pairs
-TELLING = 6  # a weight: an agreement that fewer than 1 in 64 strangers show
-CLEAR_LEAD = 5  # in weight, of the better of two people whom a record fits
+# How well two values agree. A TYPO counts as differing, unless the other of given name and birth date fits.
+MISSING, DIFFERS, TYPO, FITS, AGREES = range(5)
+MANY = 20  # the close pairs that a column must exceed to count as carelessly typed
+RARE_WEIGHT = 6  # the weight of an agreement that fewer than 1 in 64 strangers show
+CLEAR_LEAD = 5  # the weight by which a record must fit one person better than another
 
 GRADES = {
     "given_name": {"same": AGREES, "close": AGREES, "swapped": AGREES, "initial": FITS},
-    "birth_date": {"same": AGREES, "close": AGREES, "similar": SLIP},
+    "birth_date": {"same": AGREES, "close": AGREES, "similar": TYPO},
     "identifier": {"same": AGREES, "close": AGREES},
     "generation": {"same": AGREES, "close": AGREES},
 }
 # For a column that the data shows to be typed carelessly
 LENIENT = {
-    "given_name": {"similar": SLIP, "ends differently": SLIP},
-    "birth_date": {"similar": FITS, "years apart": SLIP},
+    "given_name": {"similar": TYPO, "ends differently": TYPO},
+    "birth_date": {"similar": FITS, "years apart": TYPO},
 }
 
 
 class Evidence(NamedTuple):
-    """The best agreement, between two records or two groups, in what the members of a household do not share."""
+    """The best agreement between two records or groups, in each field that a household's members do not share."""
 
     given_name: int
     birth_date: int
@@ -40,8 +41,9 @@ class Evidence(NamedTuple):
 
     @property
     def ceiling(self) -> float:
+        """Returns the highest score that a pair with this evidence may have."""
         worse, better = sorted((self.given_name, self.birth_date))
-        signs = (worse, better).count(DIFFERS) or int(SLIP in (worse, better) and better < FITS)
+        signs = (worse, better).count(DIFFERS) or int(TYPO in (worse, better) and better < FITS)
         if signs == 2:  # even with one identifier: a couple may share a card
             return DOUBTFUL if self.identifier == AGREES else UNLIKELY
         if self.identifier == AGREES:
@@ -51,13 +53,13 @@ class Evidence(NamedTuple):
 
 
 def unsuspected(model: Model) -> str:
-    """The condition that a compared pair is fit to learn from."""
+    """Returns the SQL condition that a compared pair shows no sign of being two people, and so is fit for training."""
     given_name, birth_date, identifier, _ = _grades(model, set())
     return f"{_anchored(model, set())} and ({identifier} = {AGREES} or {DIFFERS} not in ({given_name}, {birth_date}))"
 
 
 def ceilings(db: sql.Connection, model: Model, compared: str) -> Iterator[tuple[int, int, float, str]]:
-    """The pairs to hold back, each with its highest score and the reason.
+    """Yields the pairs to hold back, each with its highest score and the reason.
 
     Groups grow from the strongest pair down, so the result holds at whatever threshold pairs are merged later.
     """
@@ -106,7 +108,7 @@ class _Groups:
         return Evidence(*map(max, zip((MISSING,) * len(Evidence._fields), *found, strict=True)))
 
     def has_rival(self, record: int, match: int, weight: float) -> bool:
-        """Whether the record fits someone else about as well, and lacks what would tell the two apart."""
+        """Returns whether the record fits someone else about as well, and lacks what would tell the two apart."""
         known = self.between(record, match)
         if known.identifier == AGREES or known.given_name == known.birth_date == AGREES:
             return False
@@ -114,16 +116,16 @@ class _Groups:
             apart = self.of(rival) is not self.of(record) and self.of(rival) is not self.of(match)
             if apart and rival_weight > max(weight - CLEAR_LEAD, 0) and evidence.ceiling == 1:
                 conflict = self.between(match, rival)
-                settled = any(c in (DIFFERS, SLIP) and k == AGREES for c, k in zip(conflict, known, strict=True))
-                if conflict.ceiling < 1 and not settled:
+                told_apart = any(c in (DIFFERS, TYPO) and k == AGREES for c, k in zip(conflict, known, strict=True))
+                if conflict.ceiling < 1 and not told_apart:
                     return True
         return False
 
 
 def _careless(db: sql.Connection, model: Model, compared: str) -> set[Field]:
-    """The columns in which a near miss is far more often a slip than a relative.
+    """Returns the columns in which a near miss is far more often a typo than a relative.
 
-    Relatives mostly have quite different names and birth dates, while slips are mostly small.
+    Relatives mostly have quite different names and birth dates, while typos are mostly small.
     """
     found = set()
     for field in model.levels:
@@ -136,7 +138,7 @@ def _careless(db: sql.Connection, model: Model, compared: str) -> set[Field]:
 
 
 def _grades(model: Model, careless: set[Field]) -> list[str]:
-    """SQL for the parts of a pair's `Evidence`."""
+    """Returns the SQL for each field of a pair's `Evidence`."""
     grades: dict[str, list[str]] = {kind: [str(MISSING)] for kind in Evidence._fields}
     for field in model.levels:
         if field.kind in grades:
@@ -147,7 +149,10 @@ def _grades(model: Model, careless: set[Field]) -> list[str]:
 
 
 def _anchored(model: Model, careless: set[Field]) -> str:
-    """The condition that a pair has more in common than a name and a town, or than a birthday or a street alone."""
+    """Returns the SQL condition that a pair has enough in common to be merged.
+
+    A name and a town are not enough, nor is a birthday or a street alone.
+    """
     several = " + ".join(f"cast(mw_{field.column} > 0 as integer)" for field in model.levels) + " > 1"
     conditions = ["false"]
     for field in model.levels:
@@ -158,7 +163,7 @@ def _anchored(model: Model, careless: set[Field]) -> str:
         else:
             labels = ["same", "close", "similar"] if field in careless else ["same", "swapped", "close"]
         gammas = [str(gamma) for gamma, label in enumerate(model.labels(field)) if label in labels]
-        rare = "true" if field.kind == "birth_date" else f"mw_{field.column} >= {TELLING}"
+        rare = "true" if field.kind == "birth_date" else f"mw_{field.column} >= {RARE_WEIGHT}"
         enough = f"({several} or gamma_{field.column} = {gammas[-1]})" if field.kind in PERSONAL else several
         conditions.append(f"(gamma_{field.column} in ({sql.listed(gammas)}) and {rare} and {enough})")
     return f"({' or '.join(conditions)})"

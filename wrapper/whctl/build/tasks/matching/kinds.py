@@ -22,7 +22,7 @@ KINDS = (
 
 @dataclass(frozen=True)
 class Level:
-    """`m` is the chance of this level between two records of one person, and `u` between two strangers."""
+    """A level of agreement. `m` is its chance between two records of one person, and `u` between two strangers."""
 
     label: str
     condition: str  # SQL on the values {a} and {b}
@@ -44,7 +44,7 @@ def edits(most: int, shortest: int = 4) -> str:
 
 
 def alike(least: float) -> str:
-    # DuckDB compares bytes, and the letters of any other alphabet share half of theirs.
+    # DuckDB compares bytes, and the letters of a non-Latin alphabet share half of theirs. So only ASCII is compared.
     return f"(strlen({{a}}) = length({{a}}) and strlen({{b}}) = length({{b}}) and jaro_winkler_similarity({{a}}, {{b}}) >= {least})"
 
 
@@ -52,12 +52,12 @@ SAME = "{a} = {b}"
 PREFIX = "(starts_with({a}, {b}) or starts_with({b}, {a}))"
 SHORTER = "least(length({a}), length({b}))"
 JUMBLED = "(length({a}) = length({b}) and list_sort(string_split({a}, '')) = list_sort(string_split({b}, '')))"
-# Two names, and no slip: Paul and Paula, Mario and Maria, Daniel and Danielle.
+# Endings that make a different name, not a typo: Paul and Paula, Mario and Maria, Daniel and Danielle.
 ENDING = "substr(greatest({a}, {b}), length(least({a}, {b})) + 1) in ('e', 'le', 'ne', 'te', 'ine', 'ette')"
 OTHER_ENDING = (
     f"left({{a}}, 3) = left({{b}}, 3) and (ends_with({{a}}, 'a') <> ends_with({{b}}, 'a') or ({PREFIX} and {ENDING}))"
 )
-# As likely two names as a slip: John and Joan, Jayden and Kayden.
+# A changed letter that is as likely a different name as a typo: John and Joan, Jayden and Kayden.
 OTHER_LETTER = (
     f"(length({{a}}) = length({{b}}) and not {JUMBLED} and"
     " (length({a}) <= 5 or left({a}, 1) <> left({b}, 1) or right({a}, 1) <> right({b}, 1)))"

@@ -23,7 +23,7 @@ class Model:
     prior: float  # the chance that two records taken at random are one person
 
     def labels(self, field: Field) -> list[str]:
-        """By Splink's number for the level, which counts up from the worst. A missing value is -1."""
+        """Returns the labels, indexed by Splink's number for the level: 0 is the worst, and -1 a missing value."""
         return [level.label for level in reversed(self.levels[field])]
 
 
@@ -41,7 +41,10 @@ def _levels(field: Field, fields: list[Field]) -> list[Level]:
 
 
 def _crossings(field: Field, fields: Iterable[Field]) -> Iterator[tuple[Field, str, str]]:
-    """Each column that this one may be mixed up with, and the conditions that the left and right values are there."""
+    """Yields each column that this one may be swapped with, and two SQL conditions.
+
+    They say that this column's left value, and its right value, is in that column of the other record.
+    """
     family = NAMES if field.kind in NAMES else {field.kind} & {"address", "email", "phone"}
     agree = f"({SAME} or {edits(2, 6)} or {edits(1)})" if field.kind in (*NAMES, "address") else SAME
     for other in fields:
@@ -120,7 +123,10 @@ def _comparison(field: Field, model: Model) -> dict[str, Any]:
 
 
 def _count_values(db: sql.Connection, column: str, people: str, usual: float) -> None:
-    """Each value's share of people, leaving out the pair itself. With few people, it stays near the usual share."""
+    """Makes `shares_<column>`: each value's share of people, leaving out the pair itself.
+
+    With few people, the share stays near `usual`.
+    """
     db.execute(f"""
         create or replace table shares_{column} as
         select {column},
@@ -130,7 +136,10 @@ def _count_values(db: sql.Connection, column: str, people: str, usual: float) ->
 
 
 def _counted_twice(fields: list[Field]) -> str:
-    """The model takes fields to be independent, but neighbours share a street, postcode, city and state all at once."""
+    """Returns SQL for the weight that correlated fields count twice.
+
+    The model takes fields to be independent, but neighbours share a street, postcode, city and state all at once.
+    """
     excess = ["0"]
     for group in (PLACE, ("email",), ("phone",)):
         weights = [f"greatest(mw_{field.column}, 0)" for field in fields if field.kind in group]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from whctl.build.tasks.matching.model import Model
 
 MEMORY = "1500MB"  # beyond it, DuckDB works from disk
-HOPELESS = -15  # a weight by the priors that training does not lift to even odds
+HOPELESS = -15  # training does not lift a pair of this weight, by the priors, to even odds
 SCORED = "(one bigint, other bigint, score double, reason varchar)"
 
 
@@ -77,7 +77,10 @@ def _score(db: sql.Connection, source: str, kinds: Mapping[str, str], folder: Pa
 
 
 def _shortlist(db: sql.Connection, folder: Path) -> None:
-    """The pairs with any hope, and all pairs among records that they may join: those show who must stay apart."""
+    """Makes the table `shortlist`: the pairs that could match, and all pairs within the groups that they could form.
+
+    The latter show which records must stay apart.
+    """
     groups: dict[int, list[int]] = {}
     for pair in db.execute("select one, other from first_pass where weight > -5").fetchall():
         small, large = sorted((groups.setdefault(record, [record]) for record in pair), key=len)

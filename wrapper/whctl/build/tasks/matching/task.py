@@ -1,4 +1,4 @@
-"""What the kit's match() asks of Python: to score likely pairs, and to turn all links into groups."""
+"""The Python side of the kit's match(): scores likely pairs, and turns all links into groups."""
 
 from collections.abc import Iterator, Mapping
 

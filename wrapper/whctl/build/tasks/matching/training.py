@@ -1,4 +1,4 @@
-"""Moves the model's chances towards what the data shows, as far as there is data.
+"""Estimates the model's m and u probabilities from the data, staying near the priors where data is scarce.
 
 Splink's own estimators take no priors and sample at random. On few records, or on records with no duplicates, its EM
 makes a class of matches out of households and namesakes. So this counts, once, on pairs that are sure by the priors.
@@ -18,7 +18,10 @@ MATCHES, STRANGERS, PAIRS = 50, 2_000, 50_000
 
 
 def train(db: sql.Connection, model: Model, count: int) -> Model:
-    """Makes `first_pass`, the candidates' scores by the priors, and `people`, about one record for each person."""
+    """Returns the trained model.
+
+    Also makes the tables `first_pass`, the candidates' scores by the priors, and `people`, about one record per person.
+    """
     db.execute("create table people as select * from cleaned")
     # Records in a shuffled ring, each against the next few, stand for strangers. One run of Splink serves both sets.
     db.execute(f"""
@@ -56,10 +59,14 @@ def _trained(db: sql.Connection, field: Field, levels: list[Level]) -> list[Leve
         replace(level, m=(seen + MATCHES * level.m) / (sum(matches) + MATCHES), u=u)
         for level, seen, u in zip(levels, matches, chances, strict=True)
     ]
-    # Where a column is nearly constant, hardly any strangers differ either. Differing still never speaks for a match.
+    # Where a column is nearly constant, hardly any strangers differ either. Keep u at least m, so that differing never
+    # counts for a match.
     return [*trained[:-1], replace(trained[-1], u=max(trained[-1].u, trained[-1].m))]
 
 
 def _share(seen: int, among: int, prior: float) -> float:
-    """Not seeing a rare event says little, but seeing it often overrules the prior."""
+    """Estimates a probability from a count and a prior.
+
+    Not seeing a rare event says little, but seeing it often overrules the prior.
+    """
     return max((seen + 1) / (among + 1 / prior), (seen - 1) / (among + STRANGERS))
