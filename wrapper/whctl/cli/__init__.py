@@ -56,7 +56,7 @@ def whctl(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """The one place where an expected failure becomes a message and an exit status."""
+    """Runs the CLI. This is the one place where an expected failure becomes a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a result is the same under any locale
     try:

@@ -1,4 +1,4 @@
-"""The commands that prove a number: `audit` and `trace`, and `reseal` for an edit that was meant."""
+"""The commands that check a number, `audit` and `trace`, and `reseal`, which accepts a deliberate edit."""
 
 from typing import Annotated
 

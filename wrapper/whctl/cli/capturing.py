@@ -29,7 +29,7 @@ def install(
 def remove(
     context: typer.Context, names: Selection = None, show_sql: PrintSql = False, project_dir: ProjectDir = None
 ) -> None:
-    """Drop them again, with any changes that have not been extracted."""
+    """Drop what `install` created, with any changes that have not been extracted."""
     _change(context, names, project_dir, remove=True, show_sql=show_sql)
 
 

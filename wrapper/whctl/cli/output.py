@@ -24,7 +24,7 @@ _MOST_TABLE_ROWS = 1000
 
 
 def printable(text: str) -> str:
-    """Shows control characters, so that text from a source cannot drive the terminal."""
+    """Escapes control characters, so that text from a source cannot drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
@@ -54,8 +54,8 @@ def print_sections(sections: dict[str, Rows]) -> None:
 def _print_table(result: Rows) -> None:
     rows = list(islice(result.rows, _MOST_TABLE_ROWS + 1))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(result.columns):
-        is_number = any(type(row[place]) in (int, float, Decimal) for row in rows)
+    for index, name in enumerate(result.columns):
+        is_number = any(type(row[index]) in (int, float, Decimal) for row in rows)
         table.add_column(Text(printable(name)), justify="right" if is_number else "left", overflow="fold")
     for row in rows[:_MOST_TABLE_ROWS]:
         table.add_row(*(Text(printable(_as_text(cell))) for cell in row))
@@ -81,7 +81,7 @@ def _as_text(value: Any) -> str:
 
 
 def _as_json(value: Any) -> str:
-    """Decimals stay exact numbers, which the json module cannot write."""
+    """Returns the value as JSON. Decimals are written as exact numbers, which the json module cannot do."""
     match value:
         case dict():
             return (
@@ -101,9 +101,9 @@ def _as_json(value: Any) -> str:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """A JSON object would lose one of two columns with the same name."""
+    """Numbers repeated names, since a JSON object would lose one of two columns with the same name."""
     return [
-        f"{name}_{names[:place].count(name)}" if name in names[:place] else name for place, name in enumerate(names)
+        f"{name}_{names[:index].count(name)}" if name in names[:index] else name for index, name in enumerate(names)
     ]
 
 
