@@ -31,7 +31,7 @@ def advice(wh, *options):
     return [row for row in rows if row["status"] == "proposed"], [row for row in rows if row["status"] == "exists"]
 
 
-def test_what_it_applies_serves_the_logged_queries_with_the_rows_it_said(wh):
+def test_applied_aggregates_serve_the_logged_queries_and_have_the_predicted_rows(wh):
     before = [wh.run("query", f"{query} order by all").out for query in QUERIES]
     wh.run("query", "select max(units + year(current_date)) from fct_sales")
     assert "private" not in (wh.root / ".whctl/queries.jsonl").read_text()

@@ -36,7 +36,8 @@ def test_every_row_is_accounted_for_and_nothing_is_written(shop):
     ]
     assert figures(accounts["agg_sales"], "revenue") == [("fct_sales", 3, 73), ("agg_sales", 3, 73)]
     assert [line["rows"] for line in accounts["db.customers"] + accounts["dim_customer"]] == [3, 3, 3, 3]
-    # Twice the amounts that are no test: with and without the replaced and the waiting row.
+    # Revenue is twice the amounts, test orders aside. The source and the landing differ by the replaced row and the one
+    # not yet extracted.
     assert re.search(
         r"fct_sales +rows +9 +6 +3 +explained *\n +revenue +1153.00 +-167.00 +73.00", shop.run("audit").out
     )

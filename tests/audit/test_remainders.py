@@ -1,4 +1,4 @@
-"""Audit explains only what it has counted."""
+"""Audit explains only the differences that it has counted, and fails on any remainder."""
 
 
 def test_each_thing_that_staging_does_is_counted_and_a_state_that_outlived_its_source_fails(wh):

@@ -69,7 +69,7 @@ def test_a_feed_with_a_duplicate_and_a_delete(wh):
     ]
 
 
-def test_a_window_excuses_old_rows_that_are_gone_but_not_those_that_changed(wh):
+def test_old_rows_may_be_gone_from_a_window_but_may_not_have_changed(wh):
     wh.sqlite(
         "create table t (id, n, day); insert into t values (1, 1, '2020-01-01'), (2, 2, '2020-01-01'), (3, 4, date())"
     )

@@ -5,12 +5,12 @@ def trace(wh, *arguments):
     return json.loads(wh.run("trace", *arguments, "--format", "json").out)
 
 
-def places(steps):
+def provenance(steps):
     return [(step["key"], step["load"], step["file"], step["line"]) for step in steps if step["kind"] == "change"]
 
 
 def test_a_fact_row_leads_to_its_files_and_lines_and_to_its_versions(built):
-    assert places(trace(built, "fct_sales", "order_id=2")) == [
+    assert provenance(trace(built, "fct_sales", "order_id=2")) == [
         ({"id": 2}, 1, "orders_2025-02-01.csv", 3),
         ({"id": 2}, 2, "orders_2025-03-01.csv", 2),
     ]
@@ -32,7 +32,7 @@ def test_a_surrogate_key_leads_to_its_members_changes_and_a_group_to_its_rows(bu
     assert [step["key"] for step in trace(built, "agg_sales", f"customer_key={key}")[1:]] == [{"order_id": 1}]
 
 
-def test_mistakes_are_named(built):
+def test_a_wrong_argument_is_named_in_the_error(built):
     for arguments, said in [
         (["fct_sale", "order_id=1"], "fct_sales"),
         (["fct_sales", "orderid=1"], "order_id"),

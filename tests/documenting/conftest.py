@@ -12,7 +12,7 @@ _QUIET = [
 
 @pytest.fixture
 def browser():
-    """It ends with its test, since Playwright keeps an event loop running in this thread."""
+    """Yields a browser for one test only, since Playwright keeps an event loop running in this thread."""
     path = shutil.which("chromium")
     if not path:
         assert not os.environ.get("WHCTL_TEST_NEEDS_SERVERS"), "chromium is not on PATH"

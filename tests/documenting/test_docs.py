@@ -110,7 +110,7 @@ def digests(wh):
 
 @pytest.fixture(scope="module")
 def described(tmp_path_factory):
-    """It is described with the sources, their variable and target/ all gone."""
+    """Builds a warehouse, and runs `whctl docs` after removing the sources, their variable and target/."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SALT", SALT)
         patch.setenv("DELIVERIES", "data")
@@ -125,7 +125,7 @@ def described(tmp_path_factory):
 
 
 def mapping_of(path):
-    """For each target, its landing columns, its rules and its history."""
+    """Returns each target column's landing columns, rules and type of history."""
     found = {}
     for row in openpyxl.load_workbook(path)["Mapping"].iter_rows(min_row=2, values_only=True):
         found.setdefault(f"{row[6]}.{row[7]}", ([], row[5], row[9]))[0].extend(filter(None, [row[2]]))

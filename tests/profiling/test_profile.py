@@ -34,7 +34,7 @@ def test_types_come_from_all_the_rows(here):
     ]
 
 
-def test_a_files_settings_are_found_and_what_nothing_settles_stays_text(here):
+def test_a_files_settings_are_found_and_ambiguous_values_stay_text(here):
     lines = [
         "Umsätze",
         "",

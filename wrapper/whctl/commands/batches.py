@@ -15,7 +15,7 @@ _SHOWN = """batch_id, load_id, table_id, date_trunc('second', extracted_at), fil
 
 
 def list_batches(project: Project, tables: Sequence[Table]) -> Rows:
-    """Those that landed anything, newest first, the undone among them."""
+    """Lists the batches that landed anything, newest first, including those that were undone."""
     with open_landing(project, read_only=True) as con:
         found = con.execute(f"""
             select {_SHOWN}, null from _whctl.batches where {LANDED_ANYTHING}

@@ -13,7 +13,7 @@ from whctl.sources.kinds import open_source
 def change_sources(
     tables: Sequence[Table], chosen: Sequence[Table], *, remove: bool, run: bool
 ) -> Iterator[tuple[str, list[str]]]:
-    """Yields what it is about, and the SQL that does it."""
+    """Installs or removes capture. Yields a label for each source and technique, with its SQL statements."""
     if not (groups := _groups(chosen)):
         raise ConfigError("None of these tables is declared with `capture: log` or `capture: trigger`.")
     for about, own in groups.items():
@@ -31,7 +31,7 @@ def change_sources(
 
 
 def backlogs(tables: Sequence[Table]) -> Iterator[str]:
-    """What each source holds on whctl's account."""
+    """Yields a line for each source and technique, on the changes that the source is keeping for whctl."""
     for about, own in _groups(tables).items():
         try:
             with _open(own[0]) as database:

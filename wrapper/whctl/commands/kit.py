@@ -5,19 +5,19 @@ from pathlib import Path
 
 
 def reference_project() -> Path:
-    """The wheel carries it. In a checkout it is the repository itself."""
+    """Returns the reference project's folder: the copy in the wheel or, in a checkout, the repository itself."""
     package = Path(__file__).parents[1]
     return package / "_project" if (package / "_project").is_dir() else package.parents[1]
 
 
 def kit_differences(kit: Path) -> list[str]:
-    """The files in which a project's kit is not this whctl's."""
+    """Returns the files in which a project's kit differs from this whctl's."""
     ours, theirs = _contents(_our_kit()), _contents(kit)
     return sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
 
 
 def upgrade_kit(kit: Path, backup: Path) -> list[str]:
-    """Returns the files that changed. The old kit is kept in `backup`, in case someone had edited it."""
+    """Replaces the kit, and returns the files that changed. The old kit is kept in `backup`, in case it was edited."""
     changed = kit_differences(kit)
     if changed:
         if kit.exists():

@@ -22,7 +22,7 @@ from whctl.sources.values.convert import convert
 
 
 def attach_live(con: sql.Connection, project: Project, query: str, progress: Progress) -> None:
-    """Reads each table that the query names, whole, into memory. Those of one server come from one snapshot."""
+    """Reads each table that the query names, whole, into memory. The tables of one source share a snapshot."""
     if not (wanted := _named(project, query)):
         return
     con.execute("attach ':memory:' as live (read_write)")

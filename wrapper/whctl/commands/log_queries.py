@@ -1,4 +1,4 @@
-"""Plain SQL that reads change logs and stars. It shares nothing with the kit, of which it is a second opinion.
+"""Plain SQL that reads change logs and stars. It shares nothing with the kit, so that it can check the kit.
 
 A relation is a name or a query in brackets. Columns are given quoted.
 """
@@ -28,19 +28,19 @@ def where(rows: str, condition: str) -> str:
 
 
 def holds(condition: str | None) -> str:
-    """For a user's SQL, which may end in a comment."""
+    """Wraps a user's condition so that null counts as false, and a trailing comment does no harm."""
     return f"coalesce((\n{condition or 'true'}\n), false)"
 
 
 def among(others: str, columns: Sequence[str], theirs: Sequence[str] | None = None) -> str:
-    """The condition that a row of `source` has these columns in common with one of the others."""
+    """Returns the condition that a row of `source` has these columns in common with a row of `others`."""
     pairs = zip(columns, theirs or columns, strict=True)
     same = " and ".join(f"other.{their} is not distinct from source.{own}" for own, their in pairs)
     return f"exists (select 1 from {others} as other where {same})"
 
 
 def last_of(log: str, columns: Sequence[str], per: Sequence[str]) -> str:
-    """The last change for each value of `per`. `columns` are all the log's."""
+    """Returns a relation of the last change for each value of `per`. `columns` must list all of the log's."""
     return f"""(
         select {sql.listed(columns)} from (
             select *, row_number() over (partition by {sql.listed(per)} order by _changed_at desc, _seq desc, _batch_id desc) as _recency

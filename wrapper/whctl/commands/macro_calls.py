@@ -1,4 +1,4 @@
-"""Writes a macro call as a person would. Jinja reads a string as Python writes it."""
+"""Writes a macro call, formatted as a person would. Strings are written with repr(), which Jinja can read."""
 
 from typing import Any
 

@@ -19,7 +19,7 @@ from whctl.navigator.drilling import report_sql
 
 @dataclass(frozen=True)
 class Planned:
-    """A query that is ready to run, for as long as the block that gave it lasts."""
+    """A query that is ready to run. It is valid only inside the `with` block that gave it."""
 
     plan: Plan
     engine: Engine

@@ -100,10 +100,10 @@ def _extract(
 
     def prepare_build() -> None:
         publication.prepare()
-        if not scripts_of(chosen):  # their folders are on Python's path for now, and could shadow dbt's modules
+        if not scripts_of(chosen):  # the scripts' folders are on sys.path meanwhile, and could shadow dbt's modules
             parse.start()
 
-    with chdir(project.root):  # both threads want it, and neither must put another back while the other works
+    with chdir(project.root):  # both threads need this directory, so neither may restore the old one early
         try:
             return extract_into(con, project, tables, chosen, replace(options, on_changes=prepare_build), progress)
         finally:
@@ -122,7 +122,7 @@ def _warn_of_open_rejects(
 
 @contextmanager
 def adding_to_failure(consequence: str) -> Iterator[None]:
-    """Ends the message of any failure in the block with what follows from it."""
+    """Appends `consequence` to the message of any failure in the block."""
     try:
         with explaining_storage():
             yield

@@ -40,7 +40,7 @@ def list_rejects(project: Project, tables: Sequence[Table], *, include_fixed: bo
 
 
 def count_quarantined(project: Project) -> dict[str, int]:
-    """Counts the quarantined rows, by table id. None are known of while the warehouse cannot be read."""
+    """Counts the quarantined rows, by table id. Returns no counts if the warehouse cannot be read."""
     counts = "select lower(source_table), count(distinct (node, member)) from {} where is_open and action <> 'warn' group by all"
     try:
         with sql.connect(Path(":memory:")) as con:

@@ -21,7 +21,10 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def refresh_every(interval: timedelta, project: Project, refresh: Callable[[], None]) -> None:
-    """A signal lets the refresh under way finish. A second one ends it, which loses nothing either."""
+    """Refreshes at each interval, until a signal.
+
+    The first signal lets the refresh under way finish. A second one ends it, which loses nothing either.
+    """
     signals: list[int] = []
     stops = [number for number in _STOPS if signal.getsignal(number) is not signal.SIG_IGN]
     handlers = {number: signal.signal(number, lambda received, _: signals.append(received)) for number in stops}

@@ -1,4 +1,4 @@
-"""What was loaded and when, and what is wrong. It takes no lock, so it works while a refresh runs."""
+"""Reports what was loaded and when, and what is wrong. It takes no lock, so it works while a refresh runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Status:
 
 
 def status(project: Project, tables: Sequence[Table]) -> Status:
-    was_held = lock_holder(project)  # asked on both sides, or a load that starts or ends meanwhile would seem killed
+    was_held = lock_holder(project)  # asked before and after, or a load that starts or ends meanwhile would seem killed
     summary, freshness = read_summary(project), load_freshness(project)
     holder = lock_holder(project) or was_held
     loads = _loads(project, summary.loads, holder)
@@ -55,7 +55,7 @@ def status(project: Project, tables: Sequence[Table]) -> Status:
 
 
 def _judge(found: Status, table: Table, figures: Record, freshness: Freshness) -> str | None:
-    """`pass`, `warn` or `error`, as dbt has them. None with no threshold."""
+    """Returns the table's freshness as dbt names it: `pass`, `warn` or `error`. None if it has no threshold."""
     last, verb = figures.get(freshness.counts_from), freshness.counts_from.removesuffix("_at")
     for level, limit in freshness.limits.items():
         if limit is None:

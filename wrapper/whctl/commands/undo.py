@@ -35,7 +35,7 @@ def undo(
 ) -> dbt_run.Built | None:
     """Takes back that batch and its table's later ones, or else the last load, and publishes.
 
-    `confirm` raises to refuse. The lock is held meanwhile, so that what was shown is what goes.
+    `confirm` raises to refuse. The lock is held meanwhile, so that exactly what was shown is undone.
     """
     with project_lock(project, "whctl undo"), engine_for(project).require("undo").publication() as publication:
         with open_landing(project, read_only=True) as con:

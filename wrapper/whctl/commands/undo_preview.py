@@ -1,4 +1,4 @@
-"""What an undo will take back, and what the next extraction will then do."""
+"""Describes what an undo will take back, and what the next extraction will then do."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -27,7 +27,10 @@ _JINJA = re.compile(r"\{[{%#]")
 _MOST_SHAPES = 60
 _BYTES_PER_KEY, _BYTES_PER_FIGURE = 2, 4
 _LEAST_SAVING = 0.005
-"""Of the rows that the whole workload would read from the facts. Each aggregate is also a model to build and test."""
+"""The least saving worth an aggregate, which is one more model to build and test.
+
+It is a share of the rows that the whole workload would read from the facts.
+"""
 
 
 @dataclass(eq=False)
@@ -37,7 +40,7 @@ class Candidate:
     rows: int
     possible_rows: int
     needs: list[int]
-    """The places in the workload of those that it could serve."""
+    """The indexes in the workload of the needs that it could serve."""
     measures: frozenset[tuple[str, str]]
     served: int = 0
 
@@ -53,7 +56,7 @@ class Candidate:
 class Advice:
     chosen: list[Candidate] = field(default_factory=list)
     existing: dict[Summary, int] = field(default_factory=dict)
-    """Each with the queries that it would serve."""
+    """Each existing aggregate, with the number of queries that it would serve."""
 
 
 def advise(navigator: Navigator, workload: Workload, budget: float, progress: Progress) -> Advice:
@@ -75,16 +78,16 @@ def advise(navigator: Navigator, workload: Workload, budget: float, progress: Pr
     least_saving = _LEAST_SAVING * sum(stars[need.fact].rows * times for need, times in workload)
 
     def saving(candidate: Candidate) -> int:
-        return sum(max(0, costs[place] - candidate.rows) * workload[place][1] for place in candidate.needs)
+        return sum(max(0, costs[index] - candidate.rows) * workload[index][1] for index in candidate.needs)
 
     while affordable := [c for c in candidates if c.bytes <= budget and saving(c) > least_saving]:
         # With a tenth of the budget as the price of any table, one that serves many queries beats several tiny ones.
         choice = max(affordable, key=lambda candidate: saving(candidate) / (candidate.bytes + budget / 10))
         budget -= choice.bytes
         advice.chosen.append(choice)
-        for place in choice.needs:
-            if choice.rows < costs[place]:
-                costs[place], best[place] = choice.rows, choice
+        for index in choice.needs:
+            if choice.rows < costs[index]:
+                costs[index], best[index] = choice.rows, choice
     for found, (_, times) in zip(best, workload, strict=True):
         if isinstance(found, Candidate):
             found.served += times
@@ -99,7 +102,10 @@ def _can_be_stored(expression: str) -> bool:
 
 
 def _is_possible(navigator: Navigator, need: Need) -> bool:
-    """A logged query may use what has since been removed, read the clock, or sum floats, which are never routed."""
+    """Returns whether an aggregate could serve the need.
+
+    A logged query may use a column that has since been removed, read the clock, or sum floats, which are never routed.
+    """
     catalog = navigator.catalog
     if not (fact := catalog.get(need.fact, Fact)) or not all(
         _can_be_stored(expression) for _, expression in need.measures
@@ -117,7 +123,7 @@ def _is_possible(navigator: Navigator, need: Need) -> bool:
 
 
 def _candidates(navigator: Navigator, fact: Fact, workload: Workload, progress: Progress) -> Iterator[Candidate]:
-    own = [place for place, (need, _) in enumerate(workload) if need.fact == fact.name]
+    own = [index for index, (need, _) in enumerate(workload) if need.fact == fact.name]
 
     def shape_for(*needs: dict[str, frozenset[str]]) -> Shape:
         used = {
@@ -129,8 +135,8 @@ def _candidates(navigator: Navigator, fact: Fact, workload: Workload, progress: 
         )
 
     asked = Counter[Shape]()
-    for place in own:
-        asked[shape_for(dict(workload[place][0].columns))] += workload[place][1]
+    for index in own:
+        asked[shape_for(dict(workload[index][0].columns))] += workload[index][1]
     wanted = [shape for shape, _ in asked.most_common(_MOST_SHAPES) if shape]
     as_needs = [
         {
@@ -151,6 +157,6 @@ def _candidates(navigator: Navigator, fact: Fact, workload: Workload, progress: 
         progress.step(f"Reading {fact.name}: sizing {number} of {len(shapes)}")
         rows = sizes.rows(shape)
         if 0 < rows * FEWEST_ROWS_PER_ROW <= fact.rows:
-            needs = [place for place in own if covers(shape, workload[place][0].columns)]
-            measures = frozenset[tuple[str, str]]().union(*(workload[place][0].measures for place in needs))
+            needs = [index for index in own if covers(shape, workload[index][0].columns)]
+            measures = frozenset[tuple[str, str]]().union(*(workload[index][0].measures for index in needs))
             yield Candidate(fact, shape, rows, possible_rows(shape), needs, measures)

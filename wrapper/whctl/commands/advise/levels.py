@@ -16,7 +16,7 @@ from whctl.common import sql
 class Level:
     dimension: Keyed
     name: tuple[str, ...]
-    """What `derived_dimension` is given. Empty for the dimension itself."""
+    """The `level` argument of `derived_dimension`. Empty for the dimension itself."""
     columns: frozenset[str]
 
 
@@ -25,7 +25,7 @@ Shape = frozenset[tuple[str, Level]]
 
 
 def level_with(dimension: Keyed, columns: frozenset[str]) -> Level:
-    """The coarsest level that has these columns, by the same rule as the kit's."""
+    """Returns the coarsest level that has these columns, by the same rule as the kit's."""
     whole = Level(dimension, (), frozenset(dimension.columns))
     if isinstance(dimension, Calendar) and (periods := dimension.periods):
         fitting = (Level(dimension, (name,), frozenset(period.columns)) for name, period in periods.items())
@@ -35,12 +35,12 @@ def level_with(dimension: Keyed, columns: frozenset[str]) -> Level:
 
     def reach(chosen: frozenset[str]) -> frozenset[str]:
         starts = (
-            (levels, place)
+            (levels, index)
             for levels in dimension.hierarchies.values()
-            for place, level in enumerate(levels)
+            for index, level in enumerate(levels)
             if chosen.intersection(level)
         )
-        return chosen.union(*(level for levels, place in starts for level in levels[place:]))
+        return chosen.union(*(level for levels, index in starts for level in levels[index:]))
 
     name = columns
     for column in sorted(columns):
@@ -63,7 +63,10 @@ class Sizes:
         self.members = cache(self._members)
 
     def rows(self, shape: Shape) -> int:
-        """One row of the fact's own keys stands for each group, so a kept result reads just as the fact does."""
+        """Counts the fact's groups at this shape.
+
+        Each group is stored under one of the fact's own keys, so that a kept result can be queried like the fact.
+        """
         needs = {role: level.columns for role, level in shape}
         active = "where is_active" if self.fact.keep_superseded else ""
         finer = min(((rows, table) for rows, other, table in self.kept if covers(other, needs)), default=None)
@@ -83,7 +86,10 @@ class Sizes:
         return rows
 
     def _members(self, level: Level) -> tuple[str, int]:
-        """A table of each key with the first key of its member at this level, and how many members that has."""
+        """Makes a table that maps each key to the first key of its member at this level.
+
+        Returns its name and the number of members.
+        """
         table, key = sql.name("temp", f"{level.dimension.name} {' '.join(level.name)}"), sql.name(level.dimension.key)
         self.con.execute(f"""
             create or replace temp table {table} as

@@ -29,7 +29,10 @@ Workload = list[tuple[Need, int]]
 
 
 def log_plan(project: Project, plan: Plan) -> None:
-    """Only the columns and measures are kept, and not the query, whose filters may hold private values."""
+    """Appends the plan's needs to the query log.
+
+    Only the columns and measures are kept, since a query's filters may hold private values.
+    """
     lines = [_as_line(route.need) for route in plan.routes if route.need]
     with contextlib.suppress(OSError):  # someone who may only read the project can still query it
         if lines:
@@ -57,7 +60,7 @@ def from_file(navigator: Navigator, path: Path) -> Workload:
 
 
 def from_hierarchies(catalog: Graph) -> Workload:
-    """One query for each choice of up to three levels, from different dimensions."""
+    """Returns a workload of one query for each choice of up to three levels, from different dimensions."""
     workload = []
     for fact in catalog.of_kind(Fact):
         measures = frozenset(("sum", canonical_text(sql.name(name))) for name in fact.measures)

@@ -1,4 +1,4 @@
-"""An account follows rows from stage to stage, and says what became of those that make the difference."""
+"""An account lists the row counts and sums at each stage, and explains the differences between stages."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -32,7 +32,7 @@ class Figures:
 
 
 def figures_of(runner: SqlRunner, rows: str, measures: Mapping[str, str]) -> Figures:
-    """`measures` gives the SQL of each."""
+    """Returns the row count and sums of a relation. `measures` maps each name to the SQL to sum."""
     sums = "".join(f", coalesce(sum({value}), 0)" for value in measures.values())
     [(count, *totals)] = runner.rows(f"select count(*){sums} from {rows} as source")
     return Figures(count, dict(zip(measures, totals, strict=True)))
@@ -44,7 +44,7 @@ def measures_in(columns: Iterable[str], measures: Iterable[str]) -> dict[str, st
 
 
 def are_close(one: Any, other: Any) -> bool:
-    """A sum of floats depends on the order of its terms."""
+    """Compares two values, floats with a tolerance, since a sum of floats depends on the order of its terms."""
     if isinstance(one, float) and isinstance(other, float):
         return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-6) or (math.isnan(one) and math.isnan(other))
     return bool(one == other)
@@ -74,12 +74,12 @@ class Account:
     lines: list[Line] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     stage_totals: dict[str, Figures] = field(default_factory=dict)
-    """At the source, in the landing, in the warehouse and in the aggregates."""
+    """The figures at the source, in the landing, in the warehouse and in the aggregates."""
     expected: Figures | None = None
-    """What the lines so far come to."""
+    """The running total of the lines so far."""
 
     def start(self, stage: str, what: str, figures: Figures) -> None:
-        """Rows come in here, beside any that are already being followed."""
+        """Adds a stage's line, and adds its figures to the running total."""
         self.lines.append(Line("stage", stage, what, figures))
         self.expected = figures if self.expected is None else self.expected + figures
 
@@ -89,21 +89,26 @@ class Account:
             self.expected = None if self.expected is None else self.expected + figures
 
     def gap(self, figures: Figures) -> Figures:
-        """What the lines so far leave unexplained of these figures."""
+        """Returns the part of these figures that the lines so far leave unexplained."""
         return figures - (figures if self.expected is None else self.expected)
 
     def has_gap(self, figures: Figures) -> bool:
-        """Large floats that cancel can leave any sum. Their rows were compared one by one."""
+        """Returns whether the row count or an exact sum is unexplained.
+
+        Float sums are ignored, since large floats that cancel can leave any remainder. Their rows were compared one by
+        one.
+        """
         gap = self.gap(figures)
         return bool(gap.rows) or any(total for total in gap.sums.values() if not isinstance(total, float))
 
     def restate(self, stage: str, what: str, sums: Mapping[str, Any]) -> None:
-        """The same rows go on, with the measures as this stage computes them."""
+        """Starts a stage with the same row count, and with the sums as that stage computes them."""
         assert self.expected is not None
         rows, self.expected = self.expected.rows, None
         self.start(stage, what, Figures(rows, sums))
 
     def reach(self, stage: str, what: str, figures: Figures, way_out: str) -> None:
+        """Records the figures found at a stage, and a problem if the lines so far do not explain them."""
         if self.has_gap(figures):
             self.lines.append(Line("unexplained", "", "unexplained", self.gap(figures)))
             if not self.problems:
@@ -123,7 +128,7 @@ class Account:
 
 
 def _add(one: Any, other: Any) -> Any:
-    """Floats that cancel but for their rounding come to nothing."""
+    """Adds two sums. Floats that cancel but for a rounding error give exactly zero."""
     if not isinstance(one, float) and not isinstance(other, float):
         return one + other
     return 0.0 if are_close(float(one), -float(other)) else float(one) + float(other)

@@ -17,7 +17,7 @@ _MOST_ROWS = 100_000
 def differing(
     runner: SqlRunner, stored: str, wanted: str, columns: Mapping[str, str], key: Sequence[str]
 ) -> tuple[int, list[str]]:
-    """How many keys differ, and the first of them in words. `columns` has each one's type."""
+    """Returns how many keys differ, and descriptions of the first few. `columns` maps each name to its type."""
     is_key = {name.lower() for name in key}
     others = [name for name in columns if name.lower() not in is_key]
     floats = names(name for name in others if columns[name] in _FLOATS)

@@ -34,10 +34,10 @@ from whctl.sources.base import Source
 
 class _Quiet:
     def step(self, text: str) -> None:
-        """A dry run's steps are not the user's concern."""
+        """Prints nothing, since a dry run's steps are not the user's concern."""
 
     def warn(self, text: str) -> None:
-        """Nothing is really rejected or left out, and the account shows what would be."""
+        """Prints nothing: no row is really rejected or left out, and the account shows those that would be."""
 
 
 def audit_sources(
@@ -48,7 +48,10 @@ def audit_sources(
     progress: Progress,
     archive: Archive,
 ) -> Path:
-    """Returns the copy, in which `compare_with_source` has left each source's rows."""
+    """Compares each table with its source, on a copy of the landing.
+
+    Returns the copy's path. `compare_with_source` has left each source's rows in it.
+    """
     copy = scratch / project.landing.name
     for original, copied in zip(with_log(project.landing), with_log(copy), strict=True):
         if original.exists():

@@ -1,4 +1,4 @@
-"""What each model should hold, worked out in plain SQL of audit's own."""
+"""Works out what each model should hold, in plain SQL that is independent of the kit's."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ def is_log(runner: SqlRunner, node: Node) -> bool:
 
 
 def fact_candidates(runner: SqlRunner, fact: Fact, staging: Node) -> str:
-    """Returns the state of each grain that belongs in the fact, unless `where` leaves it out."""
+    """Returns a relation of the latest state of each grain that belongs in the fact, before `where` is applied."""
     if not is_log(runner, staging):
         return active(staging)
     rows, grain, columns = staging.sql, names(fact.grain), names(runner.columns(staging.sql))
@@ -72,17 +72,17 @@ def quarantined(node: Node) -> str:
 
 
 def _cleansed(runner: SqlRunner, graph: Graph, node: Cleansed) -> Iterator[Expectation]:
-    """Each change that ever held is either in the cleansed log or on record as quarantined."""
+    """Expects each change that ever took effect to be either in the cleansed log or recorded as quarantined."""
     source, key = graph.by_name[graph.inputs(node)[0].model], names(graph.key(node))
-    place = [*key, "_op", "_changed_at", *NUMBERING]
-    held = last_of(source.sql, place, [*key, "_changed_at"])
+    identity = [*key, "_op", "_changed_at", *NUMBERING]
+    held = last_of(source.sql, identity, [*key, "_changed_at"])
     is_kept_out = among(quarantined(node), ["_member", "_changed_at", "_seq"], ["member", "changed_at", "seq"])
     passed = where(f"(select *, {runner.key_text(key)} as _member from {held} as held)", f"not {is_kept_out}")
-    stored, anew = (where(log, among(held, place)) for log in (node.sql, f"(\n{node.query}\n)"))
-    yield Expectation(stored, _only(place, passed), graph.key(node), f"{source.name}, less what is quarantined")
+    stored, anew = (where(log, among(held, identity)) for log in (node.sql, f"(\n{node.query}\n)"))
+    yield Expectation(stored, _only(identity, passed), graph.key(node), f"{source.name}, less what is quarantined")
     yield Expectation(
-        where(node.sql, f"not {among(source.sql, place)}"),
-        _only(place, where(held, "false")),
+        where(node.sql, f"not {among(source.sql, identity)}"),
+        _only(identity, where(held, "false")),
         graph.key(node),
         source.name,
     )
@@ -90,7 +90,10 @@ def _cleansed(runner: SqlRunner, graph: Graph, node: Cleansed) -> Iterator[Expec
 
 
 def _with_deleted_members(runner: SqlRunner, graph: Graph, log: str, types: HistoryTypes) -> str:
-    """A row that was marked as deleted when its source first showed it was a member from 1900 until then."""
+    """Adds an upsert in 1900 for each key that was already soft-deleted when its source first showed it.
+
+    Such a key counts as a member from 1900 until then.
+    """
     columns = _own_columns(runner, log)
 
     def alone_and_first(rows: str, key: Sequence[str]) -> str:
@@ -112,7 +115,11 @@ def _with_deleted_members(runner: SqlRunner, graph: Graph, log: str, types: Hist
 
 
 def _versions(runner: SqlRunner, log: str, types: HistoryTypes) -> str:
-    """A version starts at each upsert that is not like the change before it, and lasts until the next unlike change."""
+    """Returns a relation of the versions that a change log should give.
+
+    A version starts at each upsert that differs from the change before it, and lasts until the next change that
+    differs.
+    """
     key, member = names(types.key), sql.listed(names(types.key + types.generation))
     in_time = f"over (partition by {member} order by _changed_at"
     whole = f"{in_time} rows between unbounded preceding and unbounded following)"

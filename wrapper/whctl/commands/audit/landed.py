@@ -17,7 +17,7 @@ _IDENTIFIER = re.compile(r"(?:(?:^|[\W_])(?i:id|key|code|number|no|seq|sequence)
 
 
 def measures_of(schema: LandedSchema) -> list[str]:
-    """The numbers that are worth adding up: not keys, nor named like one."""
+    """Returns the numeric columns that are worth adding up: those that are not keys, nor named like one."""
     numbers = [name for name, kind in schema.types.items() if is_number(kind.lower())]
     return [name for name in numbers if name not in schema.key and not _IDENTIFIER.search(name)]
 

@@ -1,4 +1,7 @@
-"""Audits the models, parents first. One whose input has failed is not judged, so that only the first stage is named."""
+"""Audits the models, parents first.
+
+A model whose input failed is skipped, so that only the first bad stage is named.
+"""
 
 from collections.abc import Collection
 
@@ -29,9 +32,9 @@ class Models:
         self.accounts: dict[str, Account] = {}
         self.reconciliations: dict[str, Reconciliation] = {}
 
-    def audit(self, tables: Collection[str] | None, doubted: Collection[str]) -> None:
-        """Those made from these tables, with all that they read, or else all."""
-        graph, failed = self.graph, set(doubted)
+    def audit(self, tables: Collection[str] | None, failed_tables: Collection[str]) -> None:
+        """Audits the models made from `tables` and all that those read, or every model if `tables` is None."""
+        graph, failed = self.graph, set(failed_tables)
         chosen = [node for node in graph.nodes if tables is None or graph.ancestor_names(node).intersection(tables)]
         needed = {name for node in chosen for name in (node.name, *graph.ancestor_names(node))}
         for node in graph.nodes:

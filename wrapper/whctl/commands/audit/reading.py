@@ -25,11 +25,11 @@ class Reading:
     refused: str
     """The table of the bad ones."""
     figures: Figures
-    """Of every row that was read, good, bad or repeated."""
+    """The totals of every row that was read: good, bad or repeated."""
     repeats: Figures
-    """Of those that were dropped as exact repeats."""
+    """The totals of the rows that were dropped as exact repeats."""
     excuses: dict[str, str] = field(default_factory=dict)
-    """Why a landed row may be missing from the source, each with its condition on the row, as `source`."""
+    """Maps each reason why a landed row may be missing from the source to its SQL condition on the alias `source`."""
 
 
 class Reader:
@@ -43,7 +43,7 @@ class Reader:
         self.reading = Reading(given, refused, nothing, nothing)
 
     def read(self) -> Reading | None:
-        """Returns None when the extract that the landing shows is no longer there to be read."""
+        """Reads the source. Returns None if the extract that was last landed can no longer be read."""
         source = self.job.source
         if not self.job.table.technique.accumulates:
             return self.reading if self._whole_table() else None
@@ -85,7 +85,7 @@ class Reader:
                     continue
                 read.append(f"({entry.delivery_id}, {sql.text(entry.digest)})")
         in_place = f"(values {sql.listed(read)}) as files (delivery_id, digest)"
-        # A feed keeps the events of a file's earlier content, where a corrected file takes back what it gave.
+        # A feed keeps the events of a file's earlier content, whereas a corrected file replaces its earlier rows.
         same = "delivery_id, digest" if job.table.technique.has_events else "delivery_id"
         self.reading.excuses[MOVED] = (
             f"_batch_id not in (select batch_id from ({self.batches}) semi join {in_place} using ({same}))"
@@ -120,7 +120,7 @@ class Reader:
 
 
 def _repeats(job: Extraction, incoming: str) -> str:
-    """Returns the good rows after their key's first, where all of that key's are alike."""
+    """Returns a relation of the exact repeats: the good rows after a key's first, where all its rows are alike."""
     key, every = sql.listed(job.log.key), sql.listed([*job.log.slots, "_op"])
     return f"""(
         from {incoming} where _reason is null

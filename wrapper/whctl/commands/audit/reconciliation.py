@@ -76,7 +76,7 @@ class Reconciliation:
         return found
 
     def _around_macro(self, node: Node, is_counted: str, key: Sequence[str]) -> None:
-        """Counts what the user's SQL does to the macro's rows, by running both."""
+        """Counts the rows that the user's SQL around the macro drops, adds or changes, by running both queries."""
         if not node.macro_query:
             return
         inner, outer = (
@@ -89,7 +89,10 @@ class Reconciliation:
         explain("changed by the SQL around the macro", self._figures(made) - self._figures(kept))
 
     def _staged(self, log: str, model: Node, origins: Sequence[Node], key: Sequence[str]) -> str:
-        """Accounts for a model's live rows, and returns them. Each must come from a change that is its origin's last word."""
+        """Accounts for a model's live rows, and returns them.
+
+        Each must come from the latest change of a key in one of its origins.
+        """
         account, current = self.account, self._live(log, key)
         before, account.expected, staged = account.expected, None, []
         for origin in origins:
@@ -159,7 +162,10 @@ class Reconciliation:
         return where(made, "_op = 'upsert'")
 
     def _same_change(self, origin: Node, log: str, key: Sequence[str]) -> list[str]:
-        """The columns that lead from a staged row to its change. A feed's own sequence may count per key."""
+        """Returns the columns that identify the change behind a staged row.
+
+        Batch and sequence number may not be enough, since a feed's own sequence may count per key.
+        """
         repeated = f"select 1 from {origin.sql} as source group by _batch_id, _seq having count(*) > 1 limit 1"
         if not self.runner.rows(repeated):
             return NUMBERING
@@ -174,7 +180,7 @@ class Reconciliation:
         return NUMBERING
 
     def _later(self, log: str, key: Sequence[str]) -> str:
-        """The rows that a later one of their key has replaced."""
+        """Returns a relation of the rows that a later row of their key has replaced."""
         order = f"partition by {sql.listed(key)} order by _changed_at desc, _seq desc, _batch_id desc"
         return where(f"(select *, rank() over ({order}) as _recency from {log} as source)", "_recency > 1")
 

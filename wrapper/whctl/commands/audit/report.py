@@ -1,4 +1,4 @@
-"""An audit's accounts, laid out to be read at a glance or by a program."""
+"""Lays out an audit's accounts, as tables for a person or as rows for a program."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ def every_line(audit: Audit) -> Rows:
 
 
 def sections(audit: Audit) -> dict[str, Rows]:
-    """An account is spelled out only where its stages differ."""
+    """Returns the report's tables by title. An account gets a table of its own only if its stages differ."""
     shown = {
         "Tables": _side_by_side(audit.tables, "table", ["source", "landing"]),
         "Stars": _side_by_side(audit.models, "model", ["source", "landing", "warehouse", "aggregate"]),

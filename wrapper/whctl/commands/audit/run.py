@@ -1,4 +1,7 @@
-"""The whole audit: seals first, then the sources, then the models. It writes to neither file, nor to any source."""
+"""Runs the audit: seals first, then sources, then models.
+
+It changes neither the landing, the warehouse nor a source.
+"""
 
 import shutil
 import tempfile
@@ -41,7 +44,7 @@ def audit(
 ) -> Audit:
     """Audits the chosen tables and all that is made from them.
 
-    The lock keeps a refresh from moving the landing, or a source's log, from under it.
+    It holds the project lock, so that no refresh changes the landing or advances a source's log meanwhile.
     """
     engine = engine_for(project)
     with (
@@ -57,7 +60,7 @@ def audit(
         for table_id in _tables_read(published, None if is_whole else list(accounts)):
             accounts.setdefault(table_id, Account(labels[table_id]))
         _check_landing(engine, published, accounts)
-        doubted = [account.name for account in accounts.values() if account.problems]
+        failed_tables = [account.name for account in accounts.values() if account.problems]
         if with_source:
             sound = {table: accounts[table.id] for table in chosen if not accounts[table.id].problems}
             copy = audit_sources(project, Path(scratch), tables, sound, progress, published.archive)
@@ -70,14 +73,14 @@ def audit(
                 account.note("never extracted")
         measures = {table_id: measures_of(schema) for table_id, schema in published.schemas.items()}
         models = Models(published.runner, published.graph, measures, progress)
-        models.audit(None if is_whole else [table.label for table in chosen], doubted)
+        models.audit(None if is_whole else [table.label for table in chosen], failed_tables)
         for reconciliation in models.reconciliations.values():
             _add_stage_totals(published, reconciliation, accounts)
         return Audit(list(accounts.values()), list(models.accounts.values()))
 
 
 def _tables_read(published: Published, chosen: Sequence[str] | None) -> list[str]:
-    """Lists the tables that are read by the models of the chosen ones, whose seals must hold too."""
+    """Returns the ids of all tables read by the models built on the chosen ones, since their seals must hold too."""
     graph, found = published.graph, set[str]()
     for node in graph.nodes:
         read = {name.lower() for name in graph.ancestor_names(node)} & published.schemas.keys()

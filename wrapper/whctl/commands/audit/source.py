@@ -23,16 +23,19 @@ class _Unpaired:
 
     at_source: str
     in_log: str
-    """Each has the number of its `_excuse`, if it has one."""
+    """Each row has in `_excuse` the number of the reason why the source may lack it, or null."""
 
 
 def source_rows_table(table_id: str) -> list[str]:
-    """Where the source's good rows are left, as a change log of one batch."""
+    """Returns the schema and name of the table that keeps the source's good rows, as a change log of one batch."""
     return ["_whctl", f"source.{table_id}"]
 
 
 def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -> None:
-    """Accounts for the source's rows down to the live rows of the log. Its batches after `last_batch_id` are the dry run's."""
+    """Explains the difference between the source's rows and the log's live rows.
+
+    The log's batches after `last_batch_id` are the dry run's.
+    """
     con, table, log, runner = job.con, job.table, job.log, SqlRunner(job.con)
     measures = {column.name: column.slot for column in table.columns if column.name in measures_of(job.schema)}
 
@@ -78,13 +81,16 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
 
 
 def _compared(job: Extraction) -> list[str]:
-    """An event that comes again as an `upsert` is the same event as it was as an `insert`."""
+    """Returns the columns to compare. The op is left out: an `insert` sent again as an `upsert` is the same event."""
     slots = [column.slot for column in job.table.columns if column is not job.table.op]
     return [*slots, "_changed_at"] if job.table.technique.has_events else slots
 
 
 def _pair_off(job: Extraction, reading: Reading, landed: str, compared: Sequence[str]) -> _Unpaired:
-    """Pairs the source's rows with equal ones in the log. Among equals in the log, those with an excuse are paired last."""
+    """Pairs the source's rows with equal ones in the log, and returns those left over.
+
+    Among equal rows in the log, those that the source may rightly lack are paired last.
+    """
     cases = " ".join(f"when {condition} then {number}" for number, condition in enumerate(reading.excuses.values()))
     alike = f"partition by {sql.listed(compared)}"
     is_unique = job.table.key and not job.table.technique.accumulates

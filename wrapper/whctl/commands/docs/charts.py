@@ -1,4 +1,4 @@
-"""Bar charts of the loads. Places are percentages, so that a chart fits any width and its text keeps its size."""
+"""Bar charts of the loads. Positions are percentages, so that a chart fits any width and its text keeps its size."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from whctl.commands.docs.loads import Bar, Loads
 from whctl.common.progress import counted
 
-_FEWEST_PLACES = 12
+_FEWEST_POSITIONS = 12
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ def _chart(
     loads: Loads, title: str, summary: str, figure: Callable[[Bar], float | None], spell: Callable[[float], str]
 ) -> Chart:
     top = _round_up(max(figure(bar) or 0 for bar in loads.bars))
-    pitch = 100 / (loads.bars[-1].place + 1)
-    width = 0.8 * min(pitch, 100 / _FEWEST_PLACES)
+    pitch = 100 / (loads.bars[-1].position + 1)
+    width = 0.8 * min(pitch, 100 / _FEWEST_POSITIONS)
     marks = []
     for bar in loads.bars:
         value = figure(bar)
         label = f"{bar.starts:%Y-%m-%d %H:%M}: {'not recorded' if value is None else spell(value)}"
         label += f", {counted(bar.loads, 'load')}" * (bar.loads > 1) + f", {bar.failed:,} failed" * (bar.failed > 0)
-        height = max(100 * value / top, 1.5) if value and value > 0 else 0  # a little is still more than none
-        marks.append(Mark((bar.place + 0.5) * pitch - width / 2, width, height, label, bar.failed > 0))
+        height = max(100 * value / top, 1.5) if value and value > 0 else 0  # a small value must still show
+        marks.append(Mark((bar.position + 0.5) * pitch - width / 2, width, height, label, bar.failed > 0))
     return Chart(title, summary, spell(top), marks)
 
 

@@ -1,4 +1,4 @@
-"""The part that a mart's column plays: a key, a measure, or an attribute with a type of history."""
+"""Names the role of a mart's column: a key, a measure, or an attribute with a type of history."""
 
 from whctl.catalog.graph import Graph
 from whctl.catalog.nodes import (
@@ -23,7 +23,7 @@ NATURAL, SURROGATE, MEASURE, DATING = "natural key", "surrogate key", "measure",
 
 
 def history_of(graph: Graph, node: Node, column: str) -> str:
-    """Returns the column's part, or nothing where no declaration gives it one, as in a mart of plain SQL."""
+    """Returns the column's role, or "" where no declaration gives it one, as in a mart of plain SQL."""
     match node:
         case Node(type="snapshot"):
             return _in_snapshot(node, column)

@@ -1,4 +1,4 @@
-"""In plain words, what cleanse() does to each column, step by step."""
+"""Describes in plain words what cleanse() does to each column, step by step."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ _OTHERWISE = {
 
 
 def cleansed_columns(graph: CompiledProject, node: Cleansed) -> dict[str, Step]:
-    """Follows the declaration, since in the SQL a decoded value comes from the list and not from its code."""
+    """Describes each column from the declaration, since the SQL traces a decoded value to the list and not its code."""
     staging, steps = graph.by_name[node.inputs[0].model], node.steps
     columns = {name: Step([(staging, name)], is_copy=True) for name in staging.columns}
 

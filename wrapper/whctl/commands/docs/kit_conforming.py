@@ -1,4 +1,4 @@
-"""In plain words, the columns of match() and survivors(), and what the other macros for change logs do."""
+"""Describes in plain words the columns of match(), survivors() and the other macros for change logs."""
 
 from whctl.catalog.nodes import Attribute, Input, Log, Match, Node, Survivors
 from whctl.commands.docs.kit_facts import lowered
@@ -14,7 +14,7 @@ _ABOUT_THE_MATCH = {
 
 
 def match_column(graph: CompiledProject, node: Match, column: str) -> Step:
-    """The model's compiled SQL is only what goes into the matching."""
+    """Describes a column from the declaration, since the model's compiled SQL is only the input of the matching."""
     if column in _ABOUT_THE_MATCH:
         return made(node, _ABOUT_THE_MATCH[column])
     ways = [f"“{rule.name}”" for rule in node.exact]
@@ -64,7 +64,10 @@ def _joined(steps: Steps, node: Log, column: str) -> Step:
 
 
 def _added_by(graph: CompiledProject, lookup: Input) -> list[str]:
-    """One model may be looked up twice, or by itself, so only a column's name tells which lookup gave it."""
+    """Returns the names of the columns that a lookup adds.
+
+    One model may be looked up twice, or by itself, so only a column's name tells which lookup gave it.
+    """
     own = [name for name in graph.by_name[lookup.model].columns if name not in names(lookup.key)]
     chosen = own if lookup.columns is None else names(lookup.columns)
     return names([lowered(lookup.rename).get(name, lookup.prefix + name) for name in chosen])

@@ -1,4 +1,4 @@
-"""In plain words, the columns that the kit adds to snapshots, dimensions and bridges."""
+"""Describes in plain words the columns that the kit adds to snapshots, dimensions and bridges."""
 
 from whctl.catalog.nodes import (
     Bridge,

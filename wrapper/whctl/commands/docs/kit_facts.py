@@ -1,4 +1,4 @@
-"""In plain words, the columns that the kit adds to facts and aggregates."""
+"""Describes in plain words the columns that the kit adds to facts and aggregates."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -53,7 +53,10 @@ def fact_column(steps: Steps, node: Fact, column: str) -> Step | None:
 
 
 def key_lookup(graph: CompiledProject, node: Fact | Keyed, role: Role, holder: Node, occurred_at: str | None) -> Step:
-    """Describes how a key is looked up. The moment only chooses a version, so it is named in the rule, and is no source."""
+    """Describes how a key is looked up.
+
+    The time only chooses a version, so it is named in the rule but not as a source.
+    """
     target = graph.by_name[role.to]
     on = names(role.on) or _natural_key(graph, target, role.source)
     words = f"Looked up in {target.name} by {listed(on)}"

@@ -41,7 +41,7 @@ class Origin:
 @dataclass
 class Lineage:
     origins: dict[Origin, list[tuple[str, str]]] = field(default_factory=dict)
-    """Each with the models that it passes through, and its name in each."""
+    """For each origin, the models that it passes through, with its column's name in each."""
     rules: list[Rule] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
 

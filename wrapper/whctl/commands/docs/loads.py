@@ -13,14 +13,14 @@ _PERIODS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30
 
 @dataclass(frozen=True)
 class Bar:
-    place: int
+    position: int
     starts: datetime
     loads: int
     failed: int
     rows: int
     rejects: int
     seconds: float | None
-    """Of the longest load."""
+    """The duration of the longest load."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Loads:
 
 
 def read_loads(con: sql.Connection) -> Loads:
-    """Batches from before loads were recorded count as one load a day."""
+    """Reads the loads, and sums them into bars. Batches that have no recorded load count as one load a day."""
     con.execute("""
         create or replace temp table loads as
         with landed as (
@@ -62,13 +62,13 @@ def read_loads(con: sql.Connection) -> Loads:
         from _whctl.loads full join landed using (load_id)""")
     count, first, last = con.execute("select count(*), min(began), max(began) from temp.loads").fetchall()[0]
     period = "load"
-    place = "row_number() over (order by began, load_id) - 1"
+    position = "row_number() over (order by began, load_id) - 1"
     if count > MOST_BARS:
         period = next((name for name, days in _PERIODS.items() if last - first <= timedelta(days * MOST_BARS)), "year")
-        place = f"date_diff('{period}', date_trunc('{period}', min(began) over ()), date_trunc('{period}', began))"
+        position = f"date_diff('{period}', date_trunc('{period}', min(began) over ()), date_trunc('{period}', began))"
     bars = con.execute(f"""
-        select place, min(began), count(*), count(*) filter (outcome = 'failed'), sum(rows), sum(rejects), max(seconds)
-        from (select *, {place} as place from temp.loads) group by place order by place""").fetchall()
+        select position, min(began), count(*), count(*) filter (outcome = 'failed'), sum(rows), sum(rejects), max(seconds)
+        from (select *, {position} as position from temp.loads) group by position order by position""").fetchall()
     recent = con.execute(f"""
         (from temp.loads order by began desc limit {_RECENT})
         union (from temp.loads where outcome = 'failed' order by began desc limit 3)
@@ -78,7 +78,7 @@ def read_loads(con: sql.Connection) -> Loads:
 
 
 def _files(con: sql.Connection, load: int | None) -> str | None:
-    """Those that had rows rejected."""
+    """Returns the names of up to five files or tables that had rows rejected in the load."""
     query = """
         select string_agg(name, ', ') from (
             select distinct coalesce(files, table_id) as name from _whctl.batches

@@ -54,7 +54,7 @@ class Mart:
 
 
 def map_marts(contents: Contents, graph: CompiledProject | None) -> list[Mart]:
-    """Facts come first. Without a `graph`, the columns are listed all the same."""
+    """Returns the mapping of every mart, facts first. Without a `graph`, the columns are listed with no lineage."""
     lineages = Lineages(graph) if graph else None
     marts = [_mart(relation, lineages) for relation in contents.marts]
     order = [*_KINDS.values(), "table"]
@@ -84,7 +84,7 @@ def _mart(relation: Relation, lineages: Lineages | None) -> Mart:
 
 
 def _node(relation: Relation, graph: CompiledProject) -> Node | None:
-    """Plain dbt builds in place, and leaves no record of which model made a table."""
+    """Finds the model that made a relation. Plain dbt leaves no record of that, so its tables are found by name."""
     node = graph.by_id.get(relation.node) if relation.node else graph.find(relation.name)
     return node if node and node.type == "model" else None
 
@@ -99,7 +99,10 @@ def _filter(graph: CompiledProject, node: Node) -> str | None:
 
 
 def _hiding(environment: dict[str, str]) -> Callable[[str], str]:
-    """A model may read a salt or a token with env_var(). The page shows the variable's name in its place."""
+    """Returns a function that replaces the values of environment variables with their names.
+
+    A model may read a salt or a token with env_var(), which the page must not show.
+    """
     variables = {
         spelt: f"${{{name}}}"
         for name, value in environment.items()

@@ -12,7 +12,7 @@ class Relation:
     name: str
     node: str | None
     columns: dict[str, str]
-    """Each with its type, and spelt as it is stored."""
+    """Each column's type, by its name as stored."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Contents:
 
 
 def read_contents(con: sql.Connection) -> Contents:
-    """A mart is any table or view in `main`, or a published model in another schema than staging's."""
+    """Reads the stars and marts. A mart is any table or view in `main`, or a published model outside `staging`."""
     has_records = sql.value(con, "from duckdb_tables() where schema_name = '_whctl' and table_name = 'published'")
     records = (
         con.execute("select lower(schema_name), lower(name), node from _whctl.published").fetchall()

@@ -1,4 +1,4 @@
-"""Renders the page. Its policy allows its own style and script, by their hashes, and nothing else."""
+"""Renders the page. Its content security policy allows only its own style and script, by their hashes."""
 
 import base64
 import hashlib
@@ -60,5 +60,5 @@ def _hash(text: str) -> str:
 
 
 def _dotted(name: str) -> Markup:
-    """A long name breaks after its dot, before it breaks anywhere else."""
+    """Marks each dot in a name as a line break opportunity, so that a long name wraps there first."""
     return Markup(".<wbr>").join(map(escape, name.split(".")))

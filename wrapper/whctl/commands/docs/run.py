@@ -61,7 +61,7 @@ def write_docs(project: Project, page: Path | None, workbook: Path | None, progr
 
 
 def _require_suffix(option: str, path: Path | None, *suffixes: str) -> None:
-    """So that a slip cannot overwrite a database or a model."""
+    """Refuses a path with another suffix, so that a typo cannot overwrite a database or a model."""
     if path and path.suffix.lower() not in suffixes:
         raise ConfigError(f"{option} takes the name of a file that ends in {suffixes[0]}, not {path}.")
 

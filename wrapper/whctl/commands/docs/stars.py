@@ -32,7 +32,7 @@ class Diagram:
     height: float
     boxes: list[Box]
     links: list[tuple[str, str]]
-    """Each with its kind and its SVG path."""
+    """The kind and the SVG path of each line."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def bus_matrix(catalog: Graph) -> Matrix:
 
 
 def diagram(catalog: Graph, fact: Fact) -> Diagram:
-    """The fact in the middle, its dimensions on either side, and its aggregates in a list below."""
+    """Lays out a star: the fact in the middle, its dimensions on either side, and its aggregates in a list below."""
     roles, measures = _roles(fact), list(fact.measures)
     shown = measures if len(measures) <= 8 else [*measures[:7], f"and {len(measures) - 7} more"]
     fact_height = _HEIGHT + 16 * len(shown) + 4
@@ -65,8 +65,8 @@ def diagram(catalog: Graph, fact: Fact) -> Diagram:
         (sides[0], 1, _BOX + 1, left),
         (sides[1], _WIDTH - _BOX - 1, _WIDTH - _BOX - 1, left + _BOX),
     ]:
-        for place, name in enumerate(names):
-            offset = place - (len(names) - 1) / 2
+        for index, name in enumerate(names):
+            offset = index - (len(names) - 1) / 2
             y, keys = middle + offset * _PITCH, roles[name]
             about = keys[0] if len(keys) == 1 else f"in {len(keys)} roles"
             boxes.append(_box("dimension", x, y - _HEIGHT / 2, _BOX, _HEIGHT, name, about))

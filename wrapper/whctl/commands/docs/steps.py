@@ -1,4 +1,4 @@
-"""One step of a column's way: what a model makes it from, and by which rules."""
+"""One step of a column's lineage: what a model makes it from, and by which rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -53,16 +53,19 @@ class Steps:
             return Step(gaps=[f"{node.name} is written in Python"])
         if node not in self._queries:
             self._queries[node] = self._tracer.read(node.query or "")
-        place = list(node.columns).index(column) if column in node.columns else None
-        return self._step(node, self._queries[node].trace(column, place))
+        index = list(node.columns).index(column) if column in node.columns else None
+        return self._step(node, self._queries[node].trace(column, index))
 
     def carried(self, node: Node, column: str) -> Step:
-        """Through a macro of the kit, whose own SQL is no rule of the user's."""
+        """Traces a column through a macro of the kit.
+
+        The macro's own SQL is not shown, as it is no rule of the user's.
+        """
         step = self.compiled(node, column)
         return Step(step.inputs, [], step.gaps, is_copy=True) if is_bare(node) else step
 
     def expression(self, node: Node, words: str, of: Node, code: str) -> Step:
-        """SQL that `node` declares on the columns of `of`."""
+        """Traces a SQL expression that `node` declares on the columns of `of`."""
         query = self._tracer.read(f"select (\n{code}\n) as _value from {of.sql}")
         step = self._step(node, query.trace("_value"))
         return Step(step.inputs, [Rule(node.name, words, code)], step.gaps)

@@ -24,7 +24,7 @@ _BOOKKEEPING = ("_op", "_seq", "_batch_id")
 class Traced:
     inputs: list[tuple[Address, str]] = field(default_factory=list)
     formulas: list[str] = field(default_factory=list)
-    """In the order in which they are applied. None for a plain copy."""
+    """In the order in which they are applied. Empty for a plain copy."""
     gaps: list[str] = field(default_factory=list)
 
 
@@ -60,13 +60,13 @@ class Query:
         self.scopes = {id(scope.expression): scope for scope in scopes}
         self.columns = columns
 
-    def trace(self, name: str, place: int | None = None) -> Traced:
-        """`place` finds a column that the query leaves for DuckDB to name."""
+    def trace(self, name: str, index: int | None = None) -> Traced:
+        """Traces one result column. `index` finds a column that the query leaves for DuckDB to name."""
         if not self.root:
             return Traced(gaps=["sqlglot cannot read its SQL"])
         walk, results = _Walk(self), _results(self.root.expression)
-        is_unnamed = place is not None and name not in results and results[place : place + 1] == [f"_col_{place}"]
-        walk.result(self.root, f"_col_{place}" if is_unnamed else name)
+        is_unnamed = index is not None and name not in results and results[index : index + 1] == [f"_col_{index}"]
+        walk.result(self.root, f"_col_{index}" if is_unnamed else name)
         return walk.found
 
 
@@ -104,12 +104,12 @@ class _Walk:
                 if name in theirs or _is_open(side) or name not in _results(query):
                     self.result(scope, name, is_branch=True)
             elif _is_open(query) or len(own) != len(theirs) or len(set(theirs)) != len(theirs):
-                self._by_place(scope, own, name)
+                self._by_position(scope, own, name)
             elif name in own:
                 self.result(scope, theirs[own.index(name)], is_branch=True)
 
-    def _by_place(self, scope: Scope, own: list[str], name: str) -> None:
-        """A branch may give two columns one name, since only their places count."""
+    def _by_position(self, scope: Scope, own: list[str], name: str) -> None:
+        """Traces a column of a union's branch by position, since a branch may give two columns one name."""
         query = scope.expression
         if isinstance(query, exp.Select) and not _is_open(query) and len(query.selects) == len(own) and name in own:
             self._value(scope, query.selects[own.index(name)].unalias(), name, is_branch=True)
@@ -149,7 +149,7 @@ class _Walk:
             self.found.gaps.append(f"{column.name} comes from a table function")
         else:
             address = (source.catalog, source.db, source.name)
-            # `from t as x (a, b)` renames by place.
+            # `from t as x (a, b)` renames by position.
             renamed = dict(zip(source.alias_column_names, self.query.columns.get(address, ()), strict=False))
             self.found.inputs.append((address, renamed.get(column.name, column.name)))
 
@@ -163,7 +163,7 @@ def _results(query: Any) -> list[str]:
 
 
 def _is_open(query: Any) -> bool:
-    """Some of its columns are not listed."""
+    """Returns whether some of the query's columns are not listed by name, as with `*`."""
     query = query.unnest()
     if isinstance(query, exp.SetOperation):
         return _is_open(query.this) or _is_open(query.expression)
@@ -171,7 +171,7 @@ def _is_open(query: Any) -> bool:
 
 
 def _operands(value: Any) -> Iterator[Any]:
-    """The columns and subqueries that a value is computed from. What orders or partitions rows is not among them."""
+    """Yields the columns and subqueries that a value is computed from, but not those that only order or partition."""
     if isinstance(value, exp.Column | exp.Select | exp.SetOperation | exp.Columns | exp.TableColumn | exp.Star):
         yield value
     elif isinstance(value, exp.Window | exp.Order | exp.ArgMax | exp.ArgMin):
@@ -182,7 +182,10 @@ def _operands(value: Any) -> Iterator[Any]:
 
 
 def _as_written(value: Any) -> str:
-    """Without the tables' aliases, which mean nothing outside the query, unless they tell two columns apart."""
+    """Returns an expression's SQL without table aliases, which mean nothing outside the query.
+
+    They stay if they tell two columns apart.
+    """
     value = value.copy()
     columns = list(value.find_all(exp.Column))
     if len({column.name for column in columns}) == len({(column.table, column.name) for column in columns}):

@@ -43,7 +43,7 @@ def records(runner: SqlRunner, query: str) -> list[dict[str, Any]]:
 
 
 def split(row: dict[str, Any], key: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its key, and the rest."""
+    """Splits a row into its key and its other columns."""
     is_key = {name.lower() for name in key}
     return {n: v for n, v in row.items() if n.lower() in is_key}, {
         n: v for n, v in row.items() if n.lower() not in is_key
@@ -57,7 +57,10 @@ class Follower:
         self._cleansers: list[str] = []
 
     def model(self, model: Node, key: Sequence[str], keys: str, role: str = "", log: str | None = None) -> None:
-        """`keys` is a relation with the columns of `key`. `log` stands for the model's relation, if it is a snapshot's query."""
+        """Follows keys through a model to its origins.
+
+        `keys` is a relation with the columns of `key`. For a snapshot, `log` is its query, which is read in its place.
+        """
         origins = self.graph.origins_behind(model) if log else self.graph.origins(model)
         rows = self._keep(where(log or model.sql, among(keys, names(key))))
         columns = {name.lower() for name in self.runner.columns(rows)}
@@ -75,7 +78,7 @@ class Follower:
                 )
 
     def matched(self, match: Match, listed: str, role: str = "") -> None:
-        """`listed` has rows of the cross-reference."""
+        """Adds a step for each record in `listed`, rows of the cross-reference, and follows it to its source."""
         for source in match.sources:
             own = where(listed, f"source = {sql.text(source.name)}")
             for row in records(self.runner, f"from {own} order by source_key"):
@@ -86,7 +89,10 @@ class Follower:
             self.model(model, source.key, self._keep(keys), role)
 
     def _same_changes(self, origin: Node, rows: str, key: Sequence[str]) -> str:
-        """A feed's own sequence may repeat across keys. Then times, and keys under any name, tell its changes apart."""
+        """Returns the origin's changes that these staged rows came from.
+
+        A feed's own sequence may repeat across keys. Then times, and keys under any name, tell its changes apart.
+        """
         found = self._keep(where(origin.sql, among(rows, NUMBERING)))
         values = " union all ".join(f"select cast({name} as varchar) from {rows}" for name in names(key))
         shared = {name.lower() for name in self.runner.columns(rows)}
@@ -142,20 +148,20 @@ class Follower:
             order by {sql.listed(names(key), "source")}, source._changed_at, source._seq"""
         for row in records(self.runner, query):
             op, changed_at, batch, _ = map(row.pop, CHANGE_COLUMNS)
-            place = [row.pop(name) for name in ("_load", "_file", "_line")]
+            provenance = [row.pop(name) for name in ("_load", "_file", "_line")]
             notes = [
                 role,
                 row.pop("_is_withdrawn") and "taken back by a correction, or landed to make up for one",
                 row.pop("_is_left_out") and f"left out by {reader.name}, or under another key there",
                 row.pop("_broken"),
             ]
-            step = Step("change", table.name, *split(row, key), op, changed_at, batch, *place)
+            step = Step("change", table.name, *split(row, key), op, changed_at, batch, *provenance)
             step.note = "; ".join(filter(None, notes)) or None
             if step not in self.steps:
                 self.steps.append(step)
 
     def _broken_in_made_logs(self, cleanser: Node, keys: str) -> None:
-        """A change that the kit made by joining others is no one landed change, so it gets a line of its own."""
+        """Adds a step for each change that broke a rule and that the kit made by a join, since no landed change shows it."""
         key = self.graph.key(cleanser)
         query = f"""
             select distinct {sql.listed(names(key), "keys")}, broken_rules.changed_at as _changed_at, {_BROKEN} as _broken

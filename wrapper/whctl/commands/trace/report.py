@@ -1,4 +1,4 @@
-"""A trace, laid out to be read or to be parsed."""
+"""Lays out a trace, as tables for a person or as rows for a program."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, fields
@@ -32,7 +32,7 @@ def sections(steps: Sequence[Step]) -> dict[str, Rows]:
 
 
 def _changes(steps: Sequence[Step]) -> Rows:
-    """After a key's first change, only the values that differ are shown."""
+    """Lists the changes. After a key's first, only the values that differ are shown."""
     rows = list[list[Any]]()
     for before, step in zip([None, *steps], steps, strict=False):
         known = before.values if before and (before.table, before.key) == (step.table, step.key) else None
@@ -47,8 +47,8 @@ def _changes(steps: Sequence[Step]) -> Rows:
 
 
 def _without_blanks(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Rows:
-    filled = [place for place in range(len(columns)) if any(row[place] is not None for row in rows)]
-    return Rows([columns[place] for place in filled], [[row[place] for place in filled] for row in rows])
+    filled = [index for index in range(len(columns)) if any(row[index] is not None for row in rows)]
+    return Rows([columns[index] for index in filled], [[row[index] for index in filled] for row in rows])
 
 
 def _words(values: dict[str, Any]) -> str:

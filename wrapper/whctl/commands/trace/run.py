@@ -1,4 +1,4 @@
-"""Finds the rows that were asked for, and starts from each kind of model in its own way."""
+"""Finds the rows that were asked for, and starts the trace in the way that suits the kind of model."""
 
 from collections.abc import Sequence
 
@@ -102,7 +102,10 @@ class _Tracer:
         return name, value
 
     def _keys(self, rows: str, key: Sequence[str]) -> str:
-        """Given a whole key, it is followed even if its row was deleted, filtered out or quarantined."""
+        """Returns the keys to follow.
+
+        A whole key given by the user counts even if its row was deleted, filtered out or quarantined.
+        """
         values = {name.lower(): value for name, value in self.values.items()}
         if values.keys() != {name.lower() for name in key}:
             return rows

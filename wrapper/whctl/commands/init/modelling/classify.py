@@ -17,21 +17,21 @@ class Kinds:
     facts: list[TableProfile]
     pairings: list[TableProfile]
     """Many-to-many tables."""
-    insisted_dimensions: list[TableProfile]
+    forced_dimensions: list[TableProfile]
 
 
 def classify(tables: Sequence[TableProfile], fact_names: Sequence[str], dimension_names: Sequence[str]) -> Kinds:
-    insisted_facts, insisted_dimensions = (_named(tables, names) for names in (fact_names, dimension_names))
-    for table in insisted_dimensions:
-        if table in insisted_facts or not table.key:
+    forced_facts, forced_dimensions = (_named(tables, names) for names in (fact_names, dimension_names))
+    for table in forced_dimensions:
+        if table in forced_facts or not table.key:
             raise ConfigError(
                 f"{table.name} cannot be a dimension: it {'is named as a fact too' if table.key else 'has no key'}."
             )
     children = {table: [t for t in tables if any(r.parent is table for r in traits.outward(t))] for table in tables}
-    undecided = [table for table in tables if table not in insisted_facts + insisted_dimensions]
+    undecided = [table for table in tables if table not in forced_facts + forced_dimensions]
     pairings = [table for table in undecided if not children[table] and _is_pairing(table)]
     facts = [table for table in undecided if table not in pairings and _is_event(table, children[table])]
-    return Kinds([table for table in tables if table in facts + insisted_facts], pairings, insisted_dimensions)
+    return Kinds([table for table in tables if table in facts + forced_facts], pairings, forced_dimensions)
 
 
 def _named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TableProfile]:
@@ -70,7 +70,10 @@ def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
 
 
 def is_header(table: TableProfile, reference: Reference) -> bool:
-    """Whether the parent is an event of which the table's rows are parts. A part has no date, or its header's."""
+    """Returns whether the parent is the header of the table's rows: an event of which they are the lines.
+
+    A line has no date, or its header's.
+    """
     date, parent_date = traits.event_date(table), traits.event_date(reference.parent)
     if not parent_date or traits.is_thing(reference.parent) or any(column.nulls for column in reference.columns):
         return False
@@ -82,7 +85,7 @@ def is_header(table: TableProfile, reference: Reference) -> bool:
 
 
 def capture_of(table: TableProfile) -> tuple[dict[str, object], str]:
-    """The table's capture settings, and the reason for them."""
+    """Returns the table's capture settings, and the reason for them."""
     stamp = traits.stamp(table)
     settings: dict[str, object] = {"key": [column.name for column in table.key]} if table.key else {}
     if stamp and table.key:

@@ -59,7 +59,7 @@ def dbt_files(proposal: Proposal, url: str) -> Files:
 
 
 def _freshness() -> dict[str, Any]:
-    """Suits a nightly refresh."""
+    """Returns freshness limits that suit a nightly refresh."""
     limits = {"warn_after": {"count": 26, "period": "hour"}, "error_after": {"count": 3, "period": "day"}}
     return {"freshness": limits, "loaded_at_query": "{{ last_checked(this) }}"}
 

@@ -19,9 +19,9 @@ def alone(table: TableProfile) -> Joined:
 
 
 def flattened(proposal: Proposal, table: TableProfile, facts: Collection[TableProfile]) -> Joined:
-    """Follows the chains of lookups, nearest first, so that the nearest keep their names.
+    """Joins a table's chains of lookups into it, nearest first, so that the nearest keep their column names.
 
-    A table met again further on is not followed. That ends cycles. A self-reference gives only its row's name.
+    A table met again further on is not followed, which ends cycles. A self-reference adds only its row's name.
     """
     log, depths = alone(table), {table: 0}
     waiting = deque((on, reference, 1, list[list[str]]()) for on, reference in log.links)
@@ -48,7 +48,7 @@ def flattened(proposal: Proposal, table: TableProfile, facts: Collection[TablePr
 
 
 def with_parent_event(proposal: Proposal, table: TableProfile, facts: Collection[TableProfile]) -> Joined:
-    """A fact takes the keys and dates of the event that it belongs to, and never its measures."""
+    """Joins to a fact the keys and dates of the event that it belongs to, but never that event's measures."""
     log = alone(table)
     events = [
         (on, link)
@@ -71,7 +71,7 @@ def with_parent_event(proposal: Proposal, table: TableProfile, facts: Collection
 
 
 def _leads_to(start: TableProfile, goal: TableProfile, facts: Collection[TableProfile]) -> bool:
-    """Whether facts refer to each other in a circle, in which neither is the other's parent."""
+    """Returns whether references among facts lead from `start` to `goal`. In a cycle, neither fact is the parent."""
     reached, waiting = set[TableProfile](), [start]
     while waiting:
         parents = {reference.parent for reference in waiting.pop().references if reference.parent in facts} - reached

@@ -8,17 +8,17 @@ from whctl.commands.init.profiling.inventory import ColumnProfile, Inventory, Re
 
 @dataclass
 class Joined:
-    """A table's change log with the columns of others: every column by its name in the result, and the joins."""
+    """A table's change log, joined with columns of other tables. `columns` has each by its name in the result."""
 
     table: TableProfile
     columns: dict[str, ColumnProfile]
     links: list[tuple[list[str], Reference]]
-    """Each reference among those columns, with their names."""
+    """Each reference among those columns, with the names of its columns in the result."""
     lookups: list[dict[str, Any]] = field(default_factory=list)
     hierarchies: dict[str, list[list[str]]] = field(default_factory=dict)
     """Each chain of lookups: for each table in it, the columns that point to a row and that name it."""
     is_header: bool = False
-    """The one lookup is its header."""
+    """True if the only lookup is the table's header."""
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Proposal:
         return f"stg_{self.inventory.name}__{table.name}"
 
     def model_of(self, log: Joined, kind: str) -> str:
-        """The staging model that gives this log."""
+        """Returns the name of the staging model that gives this log."""
         return f"stg_{kind}_{log.table.name}" if log.lookups else self.staging(log.table)
 
     def left_out(self) -> dict[str, str]:

@@ -18,15 +18,15 @@ def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_name
         for column in table.kept:
             if column.name in (*RESERVED, f"{table.name}_key"):
                 column.name = unique_name(f"{table.name}_{column.name}", (other.name for other in table.columns))
-    _settle_keys(kinds)
+    _choose_keys(kinds)
     builder = _Builder(Proposal(inventory), kinds.facts)
     for table in kinds.facts:
         builder.add_fact(table)
     for table in kinds.pairings:
         builder.add_pairing(table)
-    for table in kinds.insisted_dimensions:
+    for table in kinds.forced_dimensions:
         builder.dimension(table)
-    # Whatever no star has used is a dimension of its own, and takes its lookups along.
+    # A table that no star has used becomes a dimension, with its lookups flattened into it.
     unused = [table for table in inventory.tables if table not in kinds.pairings]
     for table in sorted(unused, key=lambda table: any(r.parent is table for t in unused for r in traits.outward(t))):
         if not builder.uses(table):
@@ -34,7 +34,7 @@ def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_name
     return builder.proposal
 
 
-def _settle_keys(kinds: Kinds) -> None:
+def _choose_keys(kinds: Kinds) -> None:
     for table in kinds.pairings:
         pair = [column for column in table.kept if column in table.referring]
         for column in set(table.key) - set(pair):
@@ -67,12 +67,12 @@ class _Builder:
     def dimension(self, table: TableProfile) -> Dimension:
         if table not in self.proposal.dimensions:
             name = f"{self.proposal.inventory.name}_{table.name}" if table.name in ("date", "time") else table.name
-            log = alone(table) if self._is_passage(table) else flattened(self.proposal, table, self.facts)
+            log = alone(table) if self._is_link_table(table) else flattened(self.proposal, table, self.facts)
             self.proposal.dimensions[table] = Dimension(f"dim_{name}", f"{name}_key", log)
         return self.proposal.dimensions[table]
 
-    def _is_passage(self, table: TableProfile) -> bool:
-        """A table that is no more than a fact's way to several others, which then are the fact's dimensions too."""
+    def _is_link_table(self, table: TableProfile) -> bool:
+        """Returns whether the table only links a fact to several others, which then become the fact's dimensions too."""
         is_next_to_fact = any(reference.parent is table for fact in self.facts for reference in fact.references)
         return is_next_to_fact and len(traits.outward(table)) > 1 and not traits.attributes(table)
 
@@ -105,7 +105,7 @@ class _Builder:
         ) == words.stem(table.name)
         name = self._key_name(fact, [dimension.key, role] if is_plain else [role], dimension.name)
         fact.roles[name] = _role(dimension.name, on, via)
-        if self._is_passage(table) and not via:
+        if self._is_link_table(table) and not via:
             for columns, reference in dimension.log.links:
                 if reference.parent not in (table, *self.facts):
                     self._add_role(fact, reference.parent, columns, via=name)
@@ -124,7 +124,10 @@ class _Builder:
         return name
 
     def add_pairing(self, table: TableProfile) -> None:
-        """A bridge from the side that the facts reach to the other. With no such side, the pairs are a fact themselves."""
+        """Adds a many-to-many table as a bridge, from the side that facts refer to.
+
+        With no such side, it becomes a fact.
+        """
         facts = [fact for fact in self.proposal.facts.values() if fact.log.table in self.facts]
         ways = {
             side: [(fact, way) for fact in facts if (way := self._way_to(fact, side.parent))]
@@ -142,7 +145,10 @@ class _Builder:
             fact.roles[self._key_name(fact, [bridge.key], bridge.name)] = _role(bridge.name, on, via)
 
     def _way_to(self, fact: Fact, table: TableProfile) -> tuple[list[str], str | None] | None:
-        """The columns that hold the table's key: on the fact, or on the dimension that one of its keys points to."""
+        """Finds the columns that hold the table's key, on the fact or on one of its dimensions.
+
+        Returns them with the fact's key to that dimension, if any.
+        """
         if table is fact.log.table:
             return [column.name for column in table.key], None
         logs = [(fact.log, None)] + [

@@ -27,7 +27,7 @@ def sections(proposal: Proposal) -> dict[str, Rows]:
 
 
 def _bus_matrix(proposal: Proposal) -> Rows:
-    """A cell has an x for each role in which the fact uses the dimension."""
+    """Returns the bus matrix, with an x in a cell for each role in which the fact uses the dimension."""
     facts = list(proposal.facts.values())
     rows = [["dim_date", *("x" * len(fact.dates) for fact in facts)]]
     names = {dimension.name: dimension.name for dimension in proposal.dimensions.values()}

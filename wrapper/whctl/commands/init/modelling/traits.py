@@ -1,16 +1,16 @@
-"""What a table's columns are for."""
+"""Guesses what a table's columns are for."""
 
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import ColumnProfile, Reference, TableProfile
 
 
 def outward(table: TableProfile) -> list[Reference]:
-    """Its references to other tables."""
+    """Returns the table's references to other tables."""
     return [reference for reference in table.references if reference.parent is not table]
 
 
 def stamp(table: TableProfile) -> ColumnProfile | None:
-    """The column that says when a row last changed."""
+    """Returns the column that says when a row last changed."""
     stamps = [
         c for c in table.kept if c.type.kind == "timestamp" and words.is_stamp(c.name) and 2 * c.nulls < table.rows
     ]
@@ -22,7 +22,10 @@ def dates(table: TableProfile) -> list[ColumnProfile]:
 
 
 def event_date(table: TableProfile) -> ColumnProfile | None:
-    """When the row's event happened: the earliest of the dates that every row has. Later steps are sometimes missing."""
+    """Returns the date of the row's event: the earliest of those that every row has.
+
+    Later steps are sometimes missing.
+    """
     candidates = [
         c
         for c in dates(table)
@@ -51,17 +54,23 @@ def measures(table: TableProfile) -> list[ColumnProfile]:
 
 
 def additivity(name: str) -> str | None:
-    """None for a measure that adds fully. It goes by the name alone, since a name must mean the same in every fact."""
+    """Returns `never`, `semi`, or None for a fully additive measure.
+
+    It goes by the name alone, since a name must mean the same in every fact.
+    """
     return "never" if words.is_ratio(name) else "semi" if words.is_level(name) else None
 
 
 def labels(table: TableProfile) -> list[ColumnProfile]:
-    """The columns that name or describe a row."""
+    """Returns the columns that name or describe a row."""
     return [c for c in table.kept if c.type.kind == "text" and words.is_label(c.name) and 2 * c.distinct > table.rows]
 
 
 def is_thing(table: TableProfile) -> bool:
-    """Whether its rows are people or things. An event too can have an email or a description, but no name or birthday."""
+    """Returns whether the rows are people or things, not events.
+
+    An event too can have an email or a description, but no name or birthday.
+    """
     if any(column.type.is_moment and words.is_personal_date(column.name) for column in table.kept):
         return True
     amounts = [column for column in measures(table) if not {column.least, column.greatest} <= {"0", "1"}]
@@ -74,7 +83,7 @@ def attributes(table: TableProfile) -> list[ColumnProfile]:
 
 
 def is_overwritten(column: ColumnProfile) -> bool:
-    """Whether its old values are of no use, or change too often to make versions of: Type 1."""
+    """Returns whether the column should be Type 1: its old values are of no use, or it changes too often to version."""
     return (
         words.is_contact(column.name)
         or words.is_audit(column.name)

@@ -60,7 +60,7 @@ def _find_dummies(con: sql.Connection, table: TableProfile, column: ColumnProfil
 
 
 def _find_outliers(con: sql.Connection, table: TableProfile, column: ColumnProfile) -> None:
-    """Business figures have long tails, so only values far beyond the middle 80% count."""
+    """Adds a remark on outliers. Business figures have long tails, so only values far beyond the middle 80% count."""
     [(rows, furthest)] = con.execute(f"""
         with numbers as (select {table.slot(column)} as value, cast(value as double) as size from {relation(table)})
         select count(*), cast(arg_max(value, abs(size - low)) as varchar)

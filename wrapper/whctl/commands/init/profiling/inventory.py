@@ -37,7 +37,7 @@ class ColumnProfile:
 class Reference:
     columns: list[ColumnProfile]
     parent: "TableProfile"
-    """The columns point to its key."""
+    """The table whose key the columns point to."""
     is_declared: bool
     orphans: int = 0
 
@@ -48,7 +48,7 @@ class TableProfile:
     source_name: str
     columns: list[ColumnProfile]
     settings: dict[str, Any] = field(default_factory=dict)
-    """Those that read it, `from` among them."""
+    """The settings needed to read it, including `from`."""
     files: list[Path] = field(default_factory=list)
     is_dated: bool = False
     """Its files have dates in their names."""
@@ -74,14 +74,14 @@ class TableProfile:
 
     @property
     def linked(self) -> list[ColumnProfile]:
-        """Its key and its references."""
+        """The columns of its key and of its references."""
         return [*self.key, *self.referring]
 
     def column(self, source_name: str) -> ColumnProfile | None:
         return next((column for column in self.columns if column.source_name.lower() == source_name.lower()), None)
 
     def bare(self, column: ColumnProfile) -> str:
-        """Its name, without the initials that some schemas put before all of a table's columns."""
+        """Returns the column's name, without the initials that some schemas put before all of a table's columns."""
         prefix = column.name.partition("_")[0] + "_"
         return (
             column.name.removeprefix(prefix)
@@ -109,7 +109,7 @@ class Inventory:
         self.left_out[table.source_name] = reason
 
     def declared(self, profile: TableProfile, *, as_text: bool = False) -> Table:
-        """The declaration under which the ordinary readers read this table."""
+        """Returns the declaration under which the ordinary readers read this table."""
         columns = tuple(
             Column(
                 name=column.name,
@@ -127,14 +127,17 @@ class Inventory:
 
 
 def columns_named(source_names: Sequence[str], stored_types: Sequence[str] = ()) -> list[ColumnProfile]:
-    """See `whctl.sources.header` for the numbered names that find a repeated or a wordless heading."""
+    """Makes a profile for each heading, with a unique name.
+
+    See `whctl.sources.header` for the numbered names that find a repeated or a wordless heading.
+    """
     repeats, seen = Counter(map(folded, source_names)), Counter[str]()
     columns: list[ColumnProfile] = []
-    for place, source_name in enumerate(source_names):
+    for index, source_name in enumerate(source_names):
         if not source_name:
             continue
         seen[folded(source_name)] += 1
-        name = found_by = snake_case(source_name) or f"column_{place + 1}"
+        name = found_by = snake_case(source_name) or f"column_{index + 1}"
         if repeats[folded(source_name)] > 1 and snake_case(source_name):
             found_by = f"{name}_{seen[folded(source_name)]}"
         if (
@@ -143,7 +146,7 @@ def columns_named(source_names: Sequence[str], stored_types: Sequence[str] = ())
             and (found_by != name or source_name[0] == "_")
         ):
             found_by = source_name
-        stored_type = stored_types[place].lower() if stored_types else ""
+        stored_type = stored_types[index].lower() if stored_types else ""
         columns.append(ColumnProfile(unique_name(name, (c.name for c in columns)), found_by, source_name, stored_type))
     return columns
 

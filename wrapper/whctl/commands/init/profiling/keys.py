@@ -12,7 +12,10 @@ _MOST_ORPHANS = 0.2
 
 
 def propose_key(con: sql.Connection, table: TableProfile, tables: Sequence[TableProfile]) -> None:
-    """Where each file repeats the keys of the one before, the files are a series, and the last one stands for it."""
+    """Sets the table's key to the first candidate that is unique in the data.
+
+    If each file repeats the keys of the one before, the files are full extracts, and only the last one's rows are kept.
+    """
     everything = [table.slot(column) for column in table.kept]
     dates = [
         table.slot(c)
@@ -46,7 +49,10 @@ def propose_key(con: sql.Connection, table: TableProfile, tables: Sequence[Table
 
 
 def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iterator[list[ColumnProfile]]:
-    """Columns that are unique by chance would reject later rows, so only those named or placed as a key are tried."""
+    """Yields the columns that are named or positioned like a key.
+
+    One that is unique by chance would reject later rows.
+    """
     own, others = words.stem(table.name), {words.stem(other.name) for other in tables if other is not table}
 
     def subject(column: ColumnProfile) -> str:
@@ -113,7 +119,10 @@ def propose_references(con: sql.Connection, table: TableProfile, tables: Sequenc
 
 
 def _likeness(table: TableProfile, column: ColumnProfile, parent: TableProfile) -> int:
-    """How strongly the column's name points to the parent. At 1 it is a mere hint, and no orphan is tolerated."""
+    """Rates from 0 to 4 how strongly the column's name points to the parent.
+
+    At 1, a mere hint, no orphan is tolerated.
+    """
     [key], target = parent.key, words.stem(parent.name)
     subject = words.without_key_word(table.bare(column))
     if table.key == [column] and (parent is table or words.stem(subject) != target):
@@ -147,7 +156,7 @@ def _add_if_true(con: sql.Connection, table: TableProfile, reference: Reference,
 
 
 def count_orphans(con: sql.Connection, table: TableProfile, reference: Reference) -> tuple[int, int]:
-    """How many rows refer to something, and how many of those to a row that is not there."""
+    """Returns how many rows have the reference filled in, and how many of those match no row of the parent."""
 
     def keys(of: TableProfile, columns: Sequence[ColumnProfile]) -> str:
         slots = [of.slot(column) for column in columns]

@@ -23,7 +23,7 @@ from whctl.sources.values.reading import NOT_TEXT
 
 
 def relation(table: TableProfile) -> str:
-    """The table's typed rows: its columns' slots, and `_file`."""
+    """Returns the name of the table of typed rows, which has the columns' slots and `_file`."""
     return sql.name(f"typed {table.name}")
 
 
@@ -68,7 +68,7 @@ def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -
 
 
 def _leave_out_unread(table: TableProfile) -> None:
-    """A secret is never even read."""
+    """Marks secret and binary columns as left out, so that they are never read."""
     for column in table.columns:
         if words.is_secret(column.name) and not (column in table.linked and words.is_key_like(column.name)):
             column.left_out = "a password or token"

@@ -20,7 +20,7 @@ _COLUMNS = [
 
 
 def by_column(inventory: Inventory) -> Rows:
-    """Everything, in one row per column."""
+    """Returns the whole inventory, in one row per column."""
     rows = [
         [
             table.name,

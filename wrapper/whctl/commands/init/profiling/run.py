@@ -46,16 +46,18 @@ def take_inventory(url: str, progress: Progress) -> Inventory:
 
 
 def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
-    place = expand(url, "The source")
+    location = expand(url, "The source")
     source = cleanup.enter_context(open_source(url, Path(), "The source"))
     if isinstance(source, DatabaseSource):
-        name = snake_case(Path(place).stem if place.startswith("sqlite:") else address_of(url, "The source").database)
+        name = snake_case(
+            Path(location).stem if location.startswith("sqlite:") else address_of(url, "The source").database
+        )
         return read_catalog(source.database, name or "source", url)
-    if not Path(place).expanduser().is_dir():
+    if not Path(location).expanduser().is_dir():
         raise ConfigError(
             "The source is not a folder. Give the folder that holds your files, or a database's URL, such as sqlite:///shop.db."
         )
-    return read_folder(Path(place).expanduser(), url)
+    return read_folder(Path(location).expanduser(), url)
 
 
 def _drop_broken_links(inventory: Inventory) -> None:
@@ -73,7 +75,7 @@ def _drop_broken_links(inventory: Inventory) -> None:
 
 
 def _align_linked_types(inventory: Inventory) -> None:
-    """Columns that are joined need one type. Text holds both sides, unless one side is empty."""
+    """Gives both sides of each reference one type, so that they can be joined: text, unless one side is empty."""
     pairs = [
         (column, key)
         for table in inventory.tables

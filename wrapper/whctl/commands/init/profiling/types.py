@@ -22,7 +22,7 @@ class _Trial:
     """A column's distinct cells, read as one type."""
 
     readings: dict[str, Reading]
-    """Of the cells that are not plainly written."""
+    """The readings of the cells that are not in the type's plain form."""
     misfits: list[str]
     values: int
 
@@ -31,19 +31,22 @@ class _Trial:
         return self.values > 0 and not self.misfits
 
     def conventions(self) -> list[int]:
-        """Those of the two under which every cell makes sense."""
+        """Returns which of the two conventions (0, 1) can read every cell."""
         return [nth for nth in (0, 1) if all(reading[nth] for reading in self.readings.values())]
 
 
 class TypeChooser:
-    """For one source. A convention that one column settles may settle another's."""
+    """Chooses the types of one source. A date or decimal convention that one column proves may decide another's."""
 
     def __init__(self, con: sql.Connection) -> None:
         self.con = con
         self.seen: dict[str, set[int]] = {"date_format": set(), "decimal": set()}
 
     def choose(self, column: ColumnProfile, cells: str, *, is_stored: bool, dots_may_group: bool) -> bool:
-        """`cells` is a query for its text. Returns False when its convention is still open."""
+        """Sets the column's type from `cells`, a query for its text.
+
+        Returns False if its convention is still undecided.
+        """
         self.con.execute(f"""
             create or replace temp table distinct_cells as
             select distinct cell from ({cells}) as cells (cell) where cell is not null and not starts_with(cell, '{FAULTY}')""")
@@ -89,7 +92,7 @@ class TypeChooser:
         )
 
     def _numbered_moments(self) -> str | None:
-        """The `date_format` under which every cell, though a number, is a moment of recent decades."""
+        """Returns the `date_format` under which every cell, though a number, is a time in recent decades."""
         forms = {
             "%Y%m%d": r"(19|20)\d\d(0\d|1[012])[0-3]\d",
             "unix": r"(9|[12]\d)\d{8}(\.\d+)?",
@@ -130,7 +133,7 @@ class TypeChooser:
             )
         return trial
 
-    def _settle(self, setting: str, possible: list[int], matters: bool) -> int | None:
+    def _choose_convention(self, setting: str, possible: list[int], matters: bool) -> int | None:
         if len(possible) == 1:
             self.seen[setting].add(possible[0])
         elif matters:
@@ -143,7 +146,7 @@ class TypeChooser:
         groups = r"regexp_full_match(cell, '-?[1-9]\d{0,2}\.\d{3}')"
         possible = [nth for nth in trial.conventions() if nth == 0 or not self._exists(f"{plain} and not {groups}")]
         matters = any(r.first != r.second for r in trial.readings.values()) or (dots_may_group and self._exists(groups))
-        convention = self._settle("decimal", possible, matters)
+        convention = self._choose_convention("decimal", possible, matters)
         if convention is None or len({reading.unit for reading in trial.readings.values()} - {None}) > 1:
             return False
         if matters or (self._exists(groups) and not self.is_stored):
@@ -185,7 +188,7 @@ class TypeChooser:
     def _moment(self, trial: _Trial) -> bool:
         column = self.column
         in_doubt = next((cell for cell, reading in trial.readings.items() if reading.first != reading.second), None)
-        convention = self._settle("date_format", trial.conventions(), bool(in_doubt))
+        convention = self._choose_convention("date_format", trial.conventions(), bool(in_doubt))
         if convention is None:
             return False
         if in_doubt:

@@ -1,4 +1,4 @@
-"""What a name suggests. Each test takes a name in snake case. The data has the last word wherever it can."""
+"""Guesses what a snake-case name means. Wherever the data can decide, it overrules these guesses."""
 
 import re
 from collections.abc import Callable
@@ -56,7 +56,7 @@ def is_secret(name: str) -> bool:
 
 
 def stem(name: str) -> str:
-    """Enough of the singular to compare two names by."""
+    """Strips separators and plural endings, so that the singular and plural of a name compare equal."""
     return re.sub(
         "(?:ies|y|is|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "").replace("people", "person")
     ).removesuffix("e")

@@ -1,1 +1,1 @@
-"""Writes new projects, and renews the kit in existing ones."""
+"""Writes new projects."""

@@ -35,7 +35,7 @@ def declared_url(proposal: Proposal) -> str:
 
 
 def _url_from(folder: Path, url: str) -> str:
-    """A relative path was given from the working directory, and is declared from the project."""
+    """Rewrites a path that is relative to the working directory as relative to the project."""
     scheme, path = ("sqlite:///", url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else ("", url)
     if not path.startswith(("/", "~", "${")) and "://" not in path:
         path = os.path.relpath(Path(path).resolve(), folder.resolve())

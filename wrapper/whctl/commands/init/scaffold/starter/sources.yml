@@ -4,10 +4,10 @@
 #   - name: shop
 #     database: landing
 #     config:
-#     freshness:
-#       warn_after: {count: 26, period: hour}
-#       error_after: {count: 3, period: day}
-#     loaded_at_query: "{{ last_checked(this) }}"
+#       freshness:
+#         warn_after: {count: 26, period: hour}
+#         error_after: {count: 3, period: day}
+#       loaded_at_query: "{{ last_checked(this) }}"
 #       meta:
 #         whctl:
 #           url: sqlite:///data/shop.db     # or postgresql://…, mysql://…, or a folder of files
