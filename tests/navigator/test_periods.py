@@ -48,7 +48,7 @@ def test_a_filter_takes_whole_periods(wh, condition, total):
 @pytest.mark.parametrize(
     "condition", ["month = 202502", "month = 'February'", "day = '2025-02'", "fiscal_year = '2025-01-01'"]
 )
-def test_what_is_no_period_is_refused(wh, condition):
+def test_a_value_that_is_not_a_period_is_refused(wh, condition):
     assert "Compare it with one like" in wh.run("report", "--measure", "amount", "--where", condition, status=2).err
 
 

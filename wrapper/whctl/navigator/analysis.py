@@ -1,7 +1,7 @@
 """Works out what one SELECT over a star needs, or why no summary could be proved to give the same result.
 
 The rule: outside its aggregate calls, a SELECT may use only its dimensions' columns. Rows that agree in those are
-then alike to every filter and grouping, so a summary of them can stand in.
+then treated alike by every filter and grouping, so a summary can replace them.
 """
 
 from collections import defaultdict
@@ -108,7 +108,10 @@ class _Analyser:
         return self.result
 
     def _has_groups(self) -> bool:
-        """GROUP BY ALL groups nothing unless a selected item uses one of the star's columns, outside a window."""
+        """Returns whether the SELECT has groups.
+
+        GROUP BY ALL groups nothing unless a selected item uses one of the star's columns, outside a window.
+        """
         group = self.select.args.get("group")
         if not group or not group.args.get("all"):
             return bool(group)
@@ -121,7 +124,11 @@ class _Analyser:
         return any(map(self.join.owner, columns))
 
     def _require_stable_names(self) -> None:
-        """DuckDB names a column for its expression. The outermost query's are given back, but an inner one's can be read."""
+        """Refuses a query whose result could depend on a column name that the rewrite changes.
+
+        DuckDB names a column for its expression. The outermost query's names are restored, but an inner query's are
+        not.
+        """
         if any(call.name.lower() == "alias" for call in self.select.find_all(exp.Anonymous)):
             raise NotProvable("it asks for a column's name")
         table: exp.Expr = self.select

@@ -65,7 +65,7 @@ def report_sql(
 
 
 def _terms(name: str, standards: Mapping[str, Any]) -> list[str]:
-    """The measure itself, or the two that it is the ratio of."""
+    """Returns the measure itself, or the two that it is the ratio of."""
     terms = [str(term).strip().lower() for term in (standards.get(name) or {}).get("ratio") or name.split("/")]
     if len(terms) > 2:
         raise ConfigError(f"{name} is not a measure, or one measure over another.")
@@ -167,7 +167,10 @@ class _Report:
         return usual[0]
 
     def summary(self, fact: Fact, is_balance: bool, measures: dict[str, str | None]) -> str:
-        """In SQL that Trino runs too. A measure of another part has no column, and is null here."""
+        """Returns the query that summarises one fact, in SQL that Trino runs too.
+
+        A measure mapped to None is null in it.
+        """
         joined: dict[str, Keyed] = {}
 
         def column(attribute: _Attribute) -> str:

@@ -44,7 +44,7 @@ class StarJoin:
     """The conditions that do nothing but join."""
 
     def owner(self, column: exp.Column) -> tuple[Source[Any], str] | None:
-        """The table and column that a name stands for. None when it is no column of these tables."""
+        """Returns the table and column that a name stands for, or None if it is no column of these tables."""
         first, *rest = (part.name.lower() for part in column.parts)
         by_alias = {source.alias: source for source in self.sources}
         if first in by_alias and rest and rest[0] in by_alias[first].star.columns:
@@ -94,8 +94,8 @@ def star_join(select: exp.Select, catalog: Graph) -> StarJoin:
     if len(facts) != 1 or len({source.alias for source in sources}) < len(sources):
         raise NotProvable("it joins facts to each other")
     found = StarJoin(facts[0], sources)
-    for place, join in enumerate(select.args.get("joins") or [], 1):
-        _read_join(found, join, place)
+    for index, join in enumerate(select.args.get("joins") or [], 1):
+        _read_join(found, join, index)
     where = select.args.get("where")
     for condition in conjuncts(where.this if where else None):
         _read_condition(found, condition, sources)
@@ -104,8 +104,8 @@ def star_join(select: exp.Select, catalog: Graph) -> StarJoin:
     return found
 
 
-def _read_join(found: StarJoin, join: exp.Join, place: int) -> None:
-    joined, so_far = found.sources[place], found.sources[: place + 1]
+def _read_join(found: StarJoin, join: exp.Join, index: int) -> None:
+    joined, so_far = found.sources[index], found.sources[: index + 1]
     is_left = join.side == "LEFT" and found.fact in so_far[:-1]
     if (
         join.method
@@ -125,7 +125,10 @@ def _read_join(found: StarJoin, join: exp.Join, place: int) -> None:
 
 
 def _read_condition(found: StarJoin, condition: exp.Expr, candidates: list[Source[Any]]) -> bool:
-    """Whether it joins the fact to one of these dimensions. Any other condition is a filter."""
+    """Records the condition if it joins the fact to one of these dimensions, and returns whether it does.
+
+    Any other condition is a filter.
+    """
     if (
         isinstance(condition, exp.EQ)
         and isinstance(condition.left, exp.Column)

@@ -20,15 +20,15 @@ from whctl.common import sql
 _MARKER = "whctl_aggregate_call_"
 
 Edit = tuple[int, int, str]
-"""Where it starts and ends in the marked text, and what goes there."""
+"""The start and end of a span of the marked text, and its replacement."""
 
 
 class NotProvable(Exception):
-    """The query has a shape that is left as it was written."""
+    """No rewrite can be proved to give the same result, so the query runs as it was written."""
 
 
 def read_functions(con: sql.Connection) -> Functions:
-    """DuckDB's own, less any name that the warehouse has given to a macro, which could do anything."""
+    """Returns DuckDB's built-in functions, less any name that the warehouse has given to a macro, which could do anything."""
     own = con.execute("select lower(function_name) from duckdb_functions() where not internal").fetchall()
     return replace(built_in_functions(), known=built_in_functions().known - {name for (name,) in own})
 
@@ -53,7 +53,7 @@ class Marked:
         if len(trees) != 1 or not isinstance(trees[0], exp.Query):
             raise NotProvable("it is not one query")
         self.tree: exp.Query = trees[0]
-        self._starts = {token.text: place for token, place in calls_among(self.tokens)}
+        self._starts = {token.text: index for token, index in calls_among(self.tokens)}
         if sum(map(self.is_aggregate, self.tree.find_all(exp.Anonymous))) != len(calls):
             raise NotProvable("it calls an aggregate in a way that is not understood")
         called = {token.text.lower() for token, _ in calls_among(self.tokens)} | set(map(str.lower, self.originals))
@@ -71,7 +71,7 @@ class Marked:
         return self.originals[int(call.name.removeprefix(_MARKER))].strip('"').lower()
 
     def call_span(self, call: exp.Expr) -> tuple[int, int, int]:
-        """Where the call starts, where it ends, and where its FILTER clause ends if it has one."""
+        """Returns where the call starts, where it ends, and where its FILTER clause ends if it has one."""
         first = self._starts[call.name]
         last = self._closing(first + 1)
         whole = self._closing(last + 2) if isinstance(call.parent, exp.Filter) and call.arg_key == "this" else last
@@ -79,14 +79,14 @@ class Marked:
 
     def _closing(self, opening: int) -> int:
         depth = 0
-        for place in range(opening, len(self.tokens)):
-            depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(self.tokens[place].token_type, 0)
+        for index in range(opening, len(self.tokens)):
+            depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(self.tokens[index].token_type, 0)
             if depth == 0:
-                return place
+                return index
         raise NotProvable("its brackets do not close")
 
     def projection_ends(self) -> list[int]:
-        """Where each item of the outermost select list ends."""
+        """Returns where each item of the outermost select list ends."""
         ends, depth, is_inside = [], 0, False
         for before, token in zip([self.tokens[0], *self.tokens], self.tokens, strict=False):
             kind = token.token_type

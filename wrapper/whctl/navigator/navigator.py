@@ -63,12 +63,13 @@ class Plan:
 
 
 class Navigator:
-    """A read-only connection that keeps the load it opened. Open a new one to see a later refresh."""
+    """A read-only connection that sees the warehouse as it was when opened. Open a new one to see a later refresh."""
 
     def __init__(self, warehouse: str | PathLike[str] = "warehouse.duckdb") -> None:
         if not Path(warehouse).exists():
             raise WhctlError(f"There is no {Path(warehouse).name} yet. Run `whctl refresh`.")
-        # A plain connection would share the load of any other that this process holds to the same path.
+        # A direct connection would share the file, perhaps an older one, that this process already has open at that
+        # path.
         self.con, name = sql.connect(Path(":memory:")), sql.name(Path(warehouse).stem)
         try:
             sql.attach(self.con, Path(warehouse), name)
@@ -90,7 +91,7 @@ class Navigator:
         self.con.close()
 
     def query(self, query: str, *, aggregates: bool = True) -> "pyarrow.Table":
-        """Needs pyarrow, which the `arrow` extra installs."""
+        """Runs a query, and returns an Arrow table. Needs pyarrow, which the `arrow` extra installs."""
         self.require_statement(query)
         return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
 
@@ -144,7 +145,7 @@ class Navigator:
         return route
 
     def _with_same_columns(self, query: str, marked: Marked, edits: list[Edit]) -> str:
-        """DuckDB names a column for its expression, so one that was rewritten is given its old name."""
+        """Applies the edits, and gives each rewritten column its old name, since DuckDB names a column for its expression."""
         wanted, ends = self._columns(query), marked.projection_ends()
         items = marked.tree.expressions if isinstance(marked.tree, exp.Select) else []
         if len(items) == len(wanted) == len(ends):

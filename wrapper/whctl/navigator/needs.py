@@ -24,7 +24,7 @@ class Need:
 
 
 def canonical(expression: exp.Expr) -> str:
-    """One spelling for an expression over a fact's columns, whatever its table's alias, case or outer brackets."""
+    """Returns one spelling for an expression over a fact's columns, whatever its table's alias, case or outer brackets."""
     bare = expression.unnest().transform(
         lambda node: exp.column(node.name.lower(), quoted=True) if isinstance(node, exp.Column) else node
     )
@@ -45,7 +45,7 @@ class Level:
     """The aggregate's column."""
     dimension: Keyed
     columns: frozenset[str]
-    """Those of the base dimension that it has."""
+    """The columns of the base dimension that this level has."""
 
 
 @dataclass(eq=False)
@@ -57,7 +57,7 @@ class Summary:
 
     @cached_property
     def levels(self) -> dict[str, Level]:
-        """By the fact's key."""
+        """The aggregate's level for each of the fact's keys that it keeps."""
         levels = {}
         for level in self.star.parts.levels:
             if dimension := self.catalog.get(level.to, Keyed):
@@ -75,7 +75,7 @@ class Summary:
         }
 
     def lack(self, need: Need) -> str | None:
-        """Why it cannot serve, or None if it can."""
+        """Returns why the aggregate cannot serve the need, or None if it can."""
         if not self.star.is_fresh:
             return "it is out of date: its fact or a dimension was built after it"
         for role, columns in need.columns.items():
@@ -93,7 +93,7 @@ class Summary:
 
 
 def aggregates_by_fact(catalog: Graph) -> dict[str, list[Summary]]:
-    """Smallest first."""
+    """Returns each fact's aggregates, smallest first."""
     found: dict[str, list[Summary]] = {}
     for star in sorted(catalog.of_kind(Aggregate), key=lambda star: star.rows):
         found.setdefault(star.fact, []).append(Summary(star, catalog))

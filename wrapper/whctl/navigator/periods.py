@@ -23,9 +23,9 @@ _EXAMPLES = {
 }
 _EXAMPLES |= {"fiscal_quarter": "'2025-Q1'", "fiscal_year": "2025"}
 _MOST = {"month": 12, "quarter": 4, "fiscal_quarter": 4, "year": 9999, "fiscal_year": 9999}
-"""These can also be compared with a number up to this one."""
+"""The periods that can also be compared with a plain number, and the largest such number."""
 
-# Each period as a value that sorts in time: of a row of the calendar, and of any day.
+# SQL for each period as a value that sorts in time: first from a row of the calendar, then from any date.
 _OF_CALENDAR = {
     "day": "{0}.date",
     "week": "{0}.week_start",
@@ -46,7 +46,7 @@ _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeE
 
 
 def with_periods(condition: exp.Expr, is_calendar: Callable[[str], bool]) -> exp.Expr:
-    """`is_calendar` says whether a column's qualifier means the calendar."""
+    """Rewrites the periods in a condition. `is_calendar` says whether a column's qualifier means the calendar."""
     root = exp.Paren(this=condition)
     for column in list(root.find_all(exp.Column)):
         name = column.name.lower()
@@ -75,7 +75,7 @@ def _rewrite(column: exp.Column, period: str) -> None:
 
 
 def _is_number(value: exp.Expr, name: str) -> bool:
-    """Whether it counts months or quarters within a year, or is a year."""
+    """Returns whether the value is the number of a month or quarter within a year, or a year."""
     if isinstance(value, exp.Literal):
         return value.name.isdecimal() and int(value.name) <= _MOST[name]
     return isinstance(value, exp.Year | exp.Month | exp.Quarter | exp.Extract) or (

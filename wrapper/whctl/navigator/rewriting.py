@@ -72,5 +72,5 @@ def _replace_call(call: Call, fact: Source[Fact], aggregate: Summary, marked: Ma
 
 
 def _hidden(column: str) -> str:
-    """A name that no alias in the query can be mistaken for."""
+    """Returns a name for a stored column that cannot clash with an alias in the query."""
     return sql.name(f"whctl {column}")
