@@ -23,8 +23,8 @@ _RECORDS = {
 }
 
 
-class Recalling(Archive):
-    """Brings rows back from Iceberg, and never writes there."""
+class ReadOnlyArchive(Archive):
+    """Copies rows back from Iceberg into the landing, and never writes to Iceberg."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self._whole = cluster, set[str]()
@@ -78,13 +78,15 @@ class Recalling(Archive):
         rows = f"select log.* from {self.cluster.landed(*schema.place)} as log {among} where log._batch_id <= {note.batch_id}"
         recalled = sql.temp_name("recalled")
         download(self.cluster, rows, con, recalled, {name.lower(): kind for name, kind in schema.types.items()})
-        place = sql.listed([*key, "_changed_at", "_batch_id", "_seq"])
-        con.execute(f"insert into {log} by name from {recalled} anti join {log} using ({place}); drop table {recalled}")
+        identity = sql.listed([*key, "_changed_at", "_batch_id", "_seq"])
+        con.execute(
+            f"insert into {log} by name from {recalled} anti join {log} using ({identity}); drop table {recalled}"
+        )
         if not keys:
             self._whole.add(schema.history_id)
 
 
-class IcebergArchive(Recalling):
+class IcebergArchive(ReadOnlyArchive):
     def __init__(self, project: Project) -> None:
         super().__init__(Cluster(project))
 
@@ -125,9 +127,10 @@ class IcebergArchive(Recalling):
             return
         ship(self.cluster, con, schema)
         if extracted_with(con).get(table.id) not in (None, table.fingerprint()):
-            return  # if its new declaration is taken back, the old technique will count on what is here
+            return  # if its new declaration is reverted, the old technique will need these rows
         log, key = sql.name("landing", *schema.place), sql.listed(_key(schema))
-        # The next `_seq` follows the highest. A withdrawn row can bring any earlier one of its key back into force.
+        # Keep the highest `_seq`, since the next one follows it. For full extracts, also keep each key's last row, and
+        # all rows of a key with a withdrawn one, since any earlier row may then be back in force.
         kept = f"select max(_seq) from {log}"
         if table.technique.is_full_extract:
             withdrawn = f"select seq from _whctl.withdrawn where table_id = {sql.text(table.id)}"

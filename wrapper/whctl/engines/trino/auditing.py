@@ -13,7 +13,7 @@ from whctl.config.project import Project
 from whctl.engines.base import Mismatch
 from whctl.engines.published import Published
 from whctl.engines.sql_runner import SqlRunner
-from whctl.engines.trino.archive import Recalling
+from whctl.engines.trino.archive import ReadOnlyArchive
 from whctl.engines.trino.cluster import SCRATCH, Cluster, ClusterError
 from whctl.engines.trino.reading import published_record
 from whctl.engines.trino.shipping import Shipped, shipped, totals
@@ -46,7 +46,10 @@ class TrinoRunner(SqlRunner):
 
 
 def _hashable(found: re.Match[str]) -> str:
-    """As the kit's `whctl_agrees`: Trino would try every pair of rows for `is not distinct from`."""
+    """Rewrites `is not distinct from` as an equality, as the kit's `whctl_agrees` does.
+
+    Trino would otherwise try every pair of rows.
+    """
     return (
         " = ".join(f"if({name} is null, array[], array[{name}])" for name in found.groups()) if found[1] else found[0]
     )
@@ -61,7 +64,10 @@ class PublishedOnTrino(Published):
 
 @contextmanager
 def open_published(project: Project) -> Iterator[PublishedOnTrino]:
-    """Staging views read the logs as they are now, so those must be what was published."""
+    """Opens the published warehouse for an audit.
+
+    Staging views read the logs as they are now, so it refuses if anything landed or built is not yet published.
+    """
     cluster = Cluster(project)
     record = published_record(cluster)
     with open_landing(project, read_only=True) as con:
@@ -79,7 +85,7 @@ def open_published(project: Project) -> Iterator[PublishedOnTrino]:
         if node.relation[0] == "landing":
             node.relation = [cluster.catalog, f"landing_{node.relation[1]}", node.relation[2]]
     graph = Graph(nodes, landed_keys={table_id: schema.key for table_id, schema in schemas.items()})
-    yield PublishedOnTrino(TrinoRunner(cluster), graph, schemas, record.last_batch_id, set(), Recalling(cluster))
+    yield PublishedOnTrino(TrinoRunner(cluster), graph, schemas, record.last_batch_id, set(), ReadOnlyArchive(cluster))
 
 
 def check_shipped(con: sql.Connection, project: Project, schema: LandedSchema) -> list[Mismatch]:

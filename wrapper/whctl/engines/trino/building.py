@@ -9,7 +9,7 @@ from whctl.common.rows import Rows
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
 from whctl.engines.trino.cluster import Cluster, columns_of
-from whctl.engines.trino.publishing import publish, read_record, restore_histories, spare_from_views
+from whctl.engines.trino.publishing import freeze_tables_becoming_views, publish, read_record, restore_histories
 
 
 class TrinoPublication(Publication):
@@ -34,7 +34,7 @@ class TrinoPublication(Publication):
             progress,
             full_refresh=full_refresh,
             is_append_only=False,
-            on_parsed=partial(spare_from_views, self.cluster, before),
+            on_parsed=partial(freeze_tables_becoming_views, self.cluster, before),
             sample_rows=self._sample_rows,
         )
         progress.step("Publishing")

@@ -24,7 +24,7 @@ class ClusterError(WhctlError):
 
 class Cluster:
     def __init__(self, project: Project, source: str = "whctl") -> None:
-        """`source` is what Trino lists its queries under."""
+        """`source` is the client name under which Trino lists the queries."""
         if not all(map(find_spec, ("trino", "pyarrow"))):
             raise ConfigError(
                 "A Trino target needs dbt-trino and pyarrow. Install them with: pip install 'whctl[trino]'"
@@ -45,12 +45,12 @@ class Cluster:
         return sql.name(self.catalog, schema.lower(), table.lower())
 
     def landed(self, schema: str, table: str) -> str:
-        """As the kit's `whctl_landed` names it."""
+        """Returns the name of a change log's Iceberg table, as the kit's `whctl_landed` does."""
         return self.name(f"landing_{schema}", table)
 
     @contextmanager
     def cursor(self, query: str, *, schema: str | None = None, as_text: bool = False) -> Iterator[Any]:
-        """A connection is only an HTTP session, so each statement, from whatever thread, has its own."""
+        """Runs a statement on a connection of its own, which any thread can afford, since it is only an HTTP session."""
         import trino
 
         given = self._credentials
@@ -92,17 +92,20 @@ class Cluster:
             return columns_of(cursor)
 
     def relations(self, *schemas: str) -> dict[tuple[str, str], str]:
-        """Each one's schema and name, and whether it is a `table` or a `view`."""
+        """Maps the schema and name of each relation in these schemas to `table` or `view`."""
         found = self.rows(f"""
             select table_schema, table_name, if(table_type = 'VIEW', 'view', 'table') from information_schema.tables
             where table_schema in ({sql.listed(map(sql.text, schemas))})""")
         return {(schema, name): kind for schema, name, kind in found}
 
     def stop_leftovers(self) -> None:
-        """Trino goes on with a write whose client was killed, and would commit it in the middle of this load."""
+        """Kills the writes that an earlier load left running.
+
+        Trino goes on with a write whose client was killed, and would commit it in the middle of this load.
+        """
         catalog = re.escape(sql.name(self.catalog))
         writes_here = rf"(table|view|into|delete\s+from|update)\s+({catalog}|_whctl)\."
-        names_it = rf"{catalog}(\.| \*/)"  # as the kit's comment does, for its records
+        names_it = rf"{catalog}(\.| \*/)"  # a statement on the kit's records names the catalog in a comment
         running = f"""
             select query_id from system.runtime.queries
             where state not in ('FINISHED', 'FAILED') and "user" = current_user and (source = 'whctl' or source like 'dbt-trino%')

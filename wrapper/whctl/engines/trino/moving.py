@@ -19,7 +19,10 @@ from whctl.landing.store import open_landing
 
 
 def move(project: Project, tables: Sequence[Table], progress: Progress) -> int:
-    """Returns how many changes Iceberg now has. The old landing is left as it is. A move that was cut short can be run again."""
+    """Copies the landing to Trino, and returns how many changes Iceberg then has.
+
+    The old landing is left as it is. A move that was cut short can be run again.
+    """
     local = replace(project, target=Target())
     with project_lock(local, "whctl move"), project_lock(project, "whctl move"):
         archive = IcebergArchive(project)
@@ -49,7 +52,10 @@ def _state(con: sql.Connection) -> object:
 
 
 def _copy(local: Project, project: Project) -> None:
-    """The database comes last, and by a rename, so that half a copy is never taken for a landing."""
+    """Copies the landing's files.
+
+    The database comes last, by a rename, so that half a copy is never taken for a landing.
+    """
     project.landing.parent.mkdir(exist_ok=True)
     for original, copy in reversed(list(zip(with_log(local.landing), with_log(project.landing), strict=True))):
         if original.exists():

@@ -26,7 +26,7 @@ from whctl.engines.trino.transfer import upload
 _STATEMENTS_AT_ONCE = 4
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
 _PLANNING_SECONDS = 2
-"""A query that is being planned has read some views, and not yet the others. Each step waits this long for those."""
+"""How long each step waits for queries that are being planned, which have read some views and not yet the others."""
 
 
 @dataclass
@@ -42,15 +42,15 @@ class Pinned:
 @dataclass
 class TrinoRecord(Record):
     load: int = 0
-    """Tells this publish from the others. It is 0 before the first."""
+    """Identifies this publish. It is 0 before the first."""
     views: dict[str, Pinned] = field(default_factory=dict)
-    """By their names in `published`."""
+    """The tables that readers see, by the names of their views in `published`."""
     others: dict[str, Pinned] = field(default_factory=dict)
-    """The snapshots, and the kit's records."""
+    """The dbt snapshots, and the kit's records."""
 
 
 def read_record(cluster: Cluster) -> TrinoRecord:
-    """An empty one before the first publish."""
+    """Returns the record of the last publish, or an empty one before the first."""
     if ("_whctl", "publication") not in cluster.relations("_whctl"):
         return TrinoRecord()
     fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
@@ -58,10 +58,10 @@ def read_record(cluster: Cluster) -> TrinoRecord:
     return TrinoRecord(**fields | pinned)
 
 
-def snapshots_now(cluster: Cluster, places: Iterable[list[str]]) -> list[int | None]:
-    """None for a table that is gone."""
-    places = list(places)
-    there = cluster.relations(*{schema.lower() for schema, _ in places}) if places else {}
+def snapshots_now(cluster: Cluster, tables: Iterable[list[str]]) -> list[int | None]:
+    """Returns the id of each table's current Iceberg snapshot, or None for a table that is gone."""
+    tables = list(tables)
+    there = cluster.relations(*{schema.lower() for schema, _ in tables}) if tables else {}
 
     def snapshot(place: list[str]) -> int | None:
         if there.get((place[0].lower(), place[1].lower())) != "table":
@@ -73,11 +73,11 @@ def snapshots_now(cluster: Cluster, places: Iterable[list[str]]) -> list[int | N
         )
 
     with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
-        return list(pool.map(snapshot, places))
+        return list(pool.map(snapshot, tables))
 
 
 def restore_histories(cluster: Cluster, record: TrinoRecord) -> None:
-    """A snapshot is the record of its surrogate keys, and a build that failed its tests must not cost any."""
+    """Puts each dbt snapshot back as it was published, so that a build that failed its tests uses up no surrogate keys."""
     histories = {name: pin for name, pin in record.others.items() if name.startswith("snapshot.")}
     now = snapshots_now(cluster, (pin.place for pin in histories.values()))
     for (node, pin), snapshot in zip(histories.items(), now, strict=True):
@@ -88,8 +88,11 @@ def restore_histories(cluster: Cluster, record: TrinoRecord) -> None:
             cluster.rows(f"insert into _whctl.progress select * from {record.others['progress'].rows(cluster)} {mine}")
 
 
-def spare_from_views(cluster: Cluster, record: TrinoRecord, nodes: list[Node]) -> None:
-    """dbt drops a table to put a view in its place, and Trino would show that view whatever snapshot is asked for."""
+def freeze_tables_becoming_views(cluster: Cluster, record: TrinoRecord, nodes: list[Node]) -> None:
+    """Copies each published table that is about to become a view, and points readers at the copy.
+
+    dbt drops a table to put a view in its place, and Trino would show that view whatever snapshot is asked for.
+    """
     views = [[part.lower() for part in node.relation[1:]] for node in nodes if "view" in node.materialized]
     for name, pin in record.views.items():
         if pin.place in views:
@@ -110,7 +113,7 @@ def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Rec
         schema, name = (part.lower() for part in node.relation[1:])
         if node.materialized not in ("source", "ephemeral") and (kind := kinds.get((schema, name))):
             shown[name] = [schema, name] if kind == "table" else ["_whctl", f"frozen_{name}"]
-            if kind == "view":  # what it reads goes on changing
+            if kind == "view":  # it is copied, since what it reads goes on changing
                 cluster.rows(
                     f"create or replace table {cluster.name(*shown[name])} as select * from {cluster.name(schema, name)}"
                 )
@@ -122,7 +125,7 @@ def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Rec
     if not before.load:
         _switch(cluster, TrinoRecord())
 
-    # What a view says, and not the record, tells whether it is up to date: a publish may have been killed half-way.
+    # Whether a view is up to date is read from its SQL, not from the record: a publish may have been killed half-way.
     texts = dict(
         cluster.rows(
             f"select table_name, view_definition from information_schema.views where table_schema = '{PUBLISHED}'"
@@ -141,22 +144,23 @@ def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Rec
         time.sleep(_PLANNING_SECONDS)
         list(pool.map(lambda name: _show(cluster, name, f"select * from {record.views[name].rows(cluster)}"), changed))
     for name in texts.keys() - record.views.keys():
-        if pinned.get(name) != []:  # which would be someone's own view
+        if pinned.get(name) != []:  # a view with no pin is a user's own
             cluster.rows(f"drop view {cluster.name(PUBLISHED, name)}")
-    kept_places = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
+    kept_tables = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
     for name in before.views.keys() - record.views.keys():
-        if before.views[name].place not in kept_places:
+        if before.views[name].place not in kept_tables:
             cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
 
 
-def _pin(cluster: Cluster, places: dict[str, list[str]]) -> dict[str, Pinned]:
+def _pin(cluster: Cluster, tables: dict[str, list[str]]) -> dict[str, Pinned]:
     with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
-        columns = pool.map(lambda place: cluster.columns(cluster.name(*place)), places.values())
-    pins = zip(places.items(), snapshots_now(cluster, places.values()), columns, strict=True)
+        columns = pool.map(lambda place: cluster.columns(cluster.name(*place)), tables.values())
+    pins = zip(tables.items(), snapshots_now(cluster, tables.values()), columns, strict=True)
     return {name: Pinned(place, snapshot or 0, own) for (name, place), snapshot, own in pins}
 
 
 def _offer_both(cluster: Cluster, name: str, before: TrinoRecord, record: TrinoRecord) -> None:
+    """Makes a view choose between its old snapshot and its new one, by the load in `_whctl.publication`."""
     old, new = before.views.get(name), record.views[name]
     columns = new.columns | {
         column: kind for column, kind in (old.columns if old else {}).items() if column not in new.columns
@@ -192,8 +196,11 @@ def _switch(cluster: Cluster, record: TrinoRecord) -> None:
 
 
 def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], irreplaceable: set[str]) -> None:
-    """Drops what removed models left, but for snapshots and the irreplaceable. A table that readers see goes after the switch."""
-    ids, places = {node.id for node in nodes} | irreplaceable, {tuple(node.relation) for node in nodes}
+    """Drops the tables and records of removed models, except snapshots and irreplaceable models.
+
+    A table that readers see is dropped later, after the switch.
+    """
+    ids, tables = {node.id for node in nodes} | irreplaceable, {tuple(node.relation) for node in nodes}
     removed = [
         node for node in map(node_from, before.nodes) if node.id not in ids and node.type not in ("snapshot", "source")
     ]
@@ -205,7 +212,7 @@ def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], ir
         )
     kept = tuple(f"kept_{hashlib.md5(node.id.encode(), usedforsecurity=False).hexdigest()[:12]}_" for node in removed)
     own = {
-        (node.relation[1].lower(), node.relation[2].lower()) for node in removed if tuple(node.relation) not in places
+        (node.relation[1].lower(), node.relation[2].lower()) for node in removed if tuple(node.relation) not in tables
     }
     for (schema, name), kind in cluster.relations("_whctl", *{schema for schema, _ in own}).items():
         is_seen = kind == "table" and schema == cluster.schema

@@ -1,7 +1,7 @@
 """Puts each batch into its Iceberg table exactly once.
 
 A batch commits in the landing first. Then one statement, and so one Iceberg commit, appends all that the table lacks.
-What it lacks is asked of the table itself, so a crash at any point repeats nothing and loses nothing.
+The table itself is asked what it lacks, so a crash at any point repeats nothing and loses nothing.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from whctl.landing.landed_schema import LandedSchema
 
 @dataclass
 class Shipped:
-    """What the landing knows an Iceberg table to hold. Only those rows may be missing from its own log."""
+    """The landing's record of what an Iceberg table holds. Only those rows may be missing from the local log."""
 
     shape: str = ""
     batch_id: int = 0
@@ -25,7 +25,7 @@ class Shipped:
 
 
 def shape_of(schema: LandedSchema) -> str:
-    """Changes whenever the rows that are already landed are rewritten."""
+    """Returns a fingerprint of the schema, which changes whenever the rows that are already landed are rewritten."""
     parts = (
         schema.history_id,
         schema.revision,
@@ -79,7 +79,10 @@ def ship(cluster: Cluster, con: sql.Connection, schema: LandedSchema) -> None:
 
 
 def _are_ours(cluster: Cluster, con: sql.Connection, schema: LandedSchema, after: int, last: int) -> bool:
-    """A landing that was restored from a backup uses the same batch ids again, for other rows."""
+    """Returns whether these batches have the same rows in Iceberg as in the landing.
+
+    A landing that was restored from a backup uses the same batch ids again, for other rows.
+    """
     which = f"_batch_id > {after} and _batch_id <= {last}"
     with staged(cluster, con, f"from {sql.name('landing', *schema.place)} where {which}") as rows:
         return totals(cluster, con, schema, which, f"({rows})") == totals(cluster, con, schema, which)
@@ -88,7 +91,7 @@ def _are_ours(cluster: Cluster, con: sql.Connection, schema: LandedSchema, after
 def totals(
     cluster: Cluster, con: sql.Connection, schema: LandedSchema, which: str, rows: str | None = None
 ) -> tuple[int, int]:
-    """The count and a checksum of these rows in Iceberg. Both add up over batches."""
+    """Returns the count and a checksum of these rows in Iceberg. Both add up over batches."""
     columns = iceberg_columns(con, f"from {sql.name('landing', *schema.place)}")
     texts = sql.listed(
         f"to_hex({sql.name(n)})" if kind == "varbinary" else f"cast({sql.name(n)} as varchar)"
@@ -102,7 +105,10 @@ def totals(
 
 
 def _claim(cluster: Cluster, con: sql.Connection, schema: LandedSchema) -> Shipped:
-    """A table that this landing never wrote may be all that is left of another's history."""
+    """Records a new Iceberg table as this landing's.
+
+    It refuses a table that exists already, which may be all that is left of another landing's history.
+    """
     landed_in, name = f"landing_{schema.place[0]}".lower(), schema.place[1].lower()
     cluster.rows(f"create schema if not exists {sql.name(cluster.catalog, landed_in)}")
     if (landed_in, name) in cluster.relations(landed_in):

@@ -35,7 +35,7 @@ def duckdb_type(kind: str) -> str:
 
 @contextmanager
 def staged(cluster: Cluster, con: sql.Connection, query: str) -> Iterator[str]:
-    """Meanwhile the cluster can read the rows of DuckDB's query, with the query that this gives."""
+    """Uploads the rows of a DuckDB query, and yields a Trino query that reads them until the block ends."""
     from pyarrow import ArrowException, fs
 
     columns, name = iceberg_columns(con, query), f"{cluster.catalog}_{uuid.uuid4().hex}"
@@ -83,7 +83,7 @@ def upload(cluster: Cluster, con: sql.Connection, query: str, table: str) -> Non
 def download(
     cluster: Cluster, query: str, con: sql.Connection, table: str, types: Mapping[str, str] | None = None
 ) -> None:
-    """Makes a temporary table. `types` are DuckDB's, where they are not to be those of the query."""
+    """Copies a Trino query's rows into a temporary DuckDB table. `types` overrides the types of its columns."""
     with cluster.cursor(query, as_text=True) as cursor:
         first = cursor.fetchmany(1)
         columns = columns_of(cursor)
@@ -103,7 +103,7 @@ def download(
 
 
 def clear_staging(cluster: Cluster) -> None:
-    """Of what a killed load left there."""
+    """Deletes the staging tables and files that a killed load left."""
     from pyarrow import fs
 
     schema = sql.name(cluster.staging_catalog, SCRATCH)
