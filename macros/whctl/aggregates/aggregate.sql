@@ -14,7 +14,8 @@
 {{ return(whctl_generated(whctl_summary(parts, rollups=rollups), star, rollups)) }}
 {% endmacro %}
 
-{#- The declaration with everything looked up: for each level its `role` in the fact, and for each measure its columns. -#}
+{#- Returns the declaration with everything looked up: for each level its `role` in the fact, and for each measure its
+    columns. -#}
 {% macro whctl_aggregate_parts(star) %}
     {% set node = whctl_node(star.fact) %}
     {% set fact, columns = whctl_star(node), whctl_columns(whctl_relation(node)) %}
@@ -84,8 +85,9 @@ where level.{{ own_key }} in (select {{ whctl_name(level.key) }} from {{ groups 
     {{ return(rollups) }}
 {% endmacro %}
 
-{#- The aggregate's query, over its fact or over a `parent` aggregate that serves. It has only the `groups` in that table, or
-    those that meet `only`. `rollups` are those of whctl_rollups, if they are at hand. -#}
+{#- The aggregate's query, over its fact or over a finer `parent` aggregate. It computes only the groups that are in the
+    table `groups`, or that meet the condition `only`. `rollups` is the result of whctl_rollups, if the caller has
+    it. -#}
 {% macro whctl_summary(parts, parent=none, groups=none, rollups=none, only=none) %}
 {%- set keys = parts.levels | map(attribute='key') | list -%}
 {%- set aliases, ctes = [], [] -%}
@@ -107,7 +109,8 @@ select
     {%- endfor %}
     {%- endfor %}
 from {{ parent.relation if parent else whctl_relation(whctl_node(parts.fact)) }} as facts
-{#- Every key resolves. But DuckDB takes the calendar for tiny, so after an inner join to that it would hash the whole fact. #}
+{#- Every key resolves, so a left join gives the same rows. DuckDB estimates the calendar as tiny, so after an inner
+    join to it, it would hash the whole fact. #}
 {%- for level, alias in zip(parts.levels, aliases) %}
 {{ 'left' if level.base == 'dim_date' and not groups else 'inner' }} join {{ alias }}
     on {{ alias }}._finer = facts.{{ whctl_name((parent.levels | selectattr('role', '==', level.role) | first).key if parent else level.role) }}

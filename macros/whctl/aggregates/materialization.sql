@@ -1,5 +1,5 @@
-{#- Builds an aggregate from the smallest table that serves. It recomputes the groups that the fact's last build touched,
-    and those that a member has moved into or out of, as a Type 1 change makes it. -#}
+{#- Builds an aggregate from the smallest table that has its levels and measures. It recomputes the groups that the
+    fact's last build touched, and those that a member has moved into or out of through a Type 1 change. -#}
 {% materialization whctl_aggregate, default %}
     {{ return(whctl_materialize(whctl_build_aggregate)) }}
 {% endmaterialization %}
@@ -54,7 +54,8 @@
     {{ return('(' ~ conditions | join(' or ') ~ ')') }}
 {% endmacro %}
 
-{#- The groups of the rows that the fact's last build removed or added, by where their members are and were. -#}
+{#- A query of the groups of the rows that the fact's last build removed or added, under both the old and the new level
+    of each member. -#}
 {% macro whctl_touched_groups(parts, summaries, fact) %}
     select distinct {% for level in parts.levels %}keys_{{ loop.index }}._key as {{ whctl_name(level.key) }}{{ ', ' if not loop.last }}{% endfor %}
     from {{ whctl_kept(fact, 'touched') }} as touched

@@ -44,7 +44,8 @@ left join holidays on holidays.falls_on = days.day
 {{- whctl_generated(query) }}
 {% endmacro %}
 
-{#- The calendar's levels, each with its key and the columns that are the same all through it. A week is in no month. -#}
+{#- The calendar's levels, each with its key and the columns that are constant within it. A week has no month, as it may
+    span two. -#}
 {% macro whctl_periods() %}
     {{ return({
         'year': {'key': 'year', 'columns': ['year']},
@@ -59,8 +60,8 @@ left join holidays on holidays.falls_on = days.day
     }) }}
 {% endmacro %}
 
-{#- Each row of the seed has a `name`, and a `date`, or a `month` with a `day`, or a `month` with a `weekday` (Monday
-    is 1) and `nth` (-1 for the last). -#}
+{#- A query of the holidays in a seed. Each row of the seed has a `name`, and a `date`, or a `month` with a `day`, or a
+    `month` with a `weekday` (Monday is 1) and `nth` (-1 for the last). -#}
 {% macro whctl_holidays(seed) %}
     {%- if not seed or not whctl_are_built([whctl_ref(seed)]) -%}
     select
@@ -101,7 +102,7 @@ left join holidays on holidays.falls_on = days.day
     {% do whctl_run(query) %}
 {% endmacro %}
 
-{#- The calendar's pre-hook. The years of a fact that is gone must go before any model reads them. -#}
+{#- The calendar's pre-hook. Deletes the years of facts that were removed, before any model reads them. -#}
 {% macro whctl_forget_years() %}
     {% if whctl_is_building() %}
         {% set gone = [] %}

@@ -1,5 +1,5 @@
 {#- In: a change log. Out: its changes, one per key and instant, where a row that fails `where` counts as deleted.
-    Of several changes at one instant only the last ever held, so the others are left out. -#}
+    Of several changes at one instant only the last ever took effect, so the others are left out. -#}
 {% macro whctl_changes(relation, key, columns, where=none, only=none) -%}
 select
     {{ whctl_lines(whctl_each(columns)) }},

@@ -1,5 +1,5 @@
 {#- Joins change logs in time. The first input gives the rows; each other one adds its columns to them.
-    A row and a looked-up state meet wherever their periods overlap, and a first state covers all earlier time. -#}
+    A row joins to each looked-up state whose period overlaps its own, and a first state covers all earlier time. -#}
 {% macro whctl_join_changes(inputs) %}
     {% set star = {'kind': 'log', 'made_by': 'join', 'key': inputs[0].key, 'inputs': inputs} %}
     {% do config(materialized='whctl_log', meta={'whctl_star': star}) %}
@@ -31,7 +31,7 @@
     {{ return(whctl_with(ctes, 'select * from ' ~ names[-1])) }}
 {% endmacro %}
 
-{#- Each state of the looked-up rows that those `so_far` refer to, with the period in which it holds. -#}
+{#- A query of each state of the looked-up rows that the CTE `so_far` refers to, with the period in which it holds. -#}
 {% macro whctl_lookup_periods(join, so_far) -%}
 {%- set relation = whctl_ref(join.model) -%}
 {%- set is_wanted = 'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(join.on, so_far, 'source', join.key, '=') ~ ')' -%}
@@ -69,7 +69,8 @@ left join {{ periods }} as lookup
     and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until))
 {%- endmacro %}
 
-{#- Each column that an input adds, with its name in the result. A stamp whose name is taken is left out. -#}
+{#- Returns each column that an input adds, with its name in the result. A change timestamp whose name is taken is left
+    out. -#}
 {% macro whctl_added_columns(input, own_columns, columns) %}
     {% set taken = columns | map('lower') | list %}
     {% set dispensable = whctl_stamps(whctl_node(input.model).unique_id) %}

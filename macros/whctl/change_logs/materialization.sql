@@ -1,5 +1,5 @@
-{#- Builds a change log from other change logs. Like a landed log it only grows, so its readers can be incremental:
-    when a late change alters a key's past, the instants that now read differently are written again, and come last. -#}
+{#- Builds a change log from other change logs. Like a landed log it is append-only, so its readers can be incremental:
+    when a late change alters a key's past, new rows are appended for the instants that now read differently. -#}
 {% materialization whctl_log, default %}
     {{ return(whctl_materialize(whctl_build_log)) }}
 {% endmaterialization %}
@@ -41,7 +41,7 @@
     {{ return({'join': whctl_join_query, 'rekeyed': whctl_rekeyed_query, 'status_history': whctl_status_query}[star.made_by](star, only)) }}
 {% endmacro %}
 
-{#- The keys that a new change in any input can reach. -#}
+{#- A query of the keys that a new change in any input can affect. -#}
 {% macro whctl_log_changes(star, relations, since) %}
     {% for input in star.inputs %}
         {{ 'union' if not loop.first }}
@@ -55,7 +55,7 @@
     {% endfor %}
 {% endmacro %}
 
-{#- What must be added to the log for it to read as `wanted` at every instant of the changed keys. -#}
+{#- A query of the rows to append so that the log agrees with `wanted` at every instant of the changed keys. -#}
 {% macro whctl_restated(wanted, key, changed) %}
     {% set columns = whctl_log_columns(this) %}
     with written as (

@@ -1,5 +1,5 @@
-{#- A row that `deleted_when` had already marked when it was first seen lands as a delete alone. It was a member until then,
-    and earlier facts refer to it. -#}
+{#- Handles a row that `deleted_when` had already marked when it was first seen. It lands as a delete alone, yet it was
+    a member until then, and earlier facts refer to it. -#}
 
 {#- In: a change log of members. Out: the same, where each such row also has an upsert, dated 1900-01-01. -#}
 {% macro whctl_with_deleted_members(relation, unique_id, key) -%}
@@ -41,7 +41,7 @@
 )
 {%- endmacro %}
 
-{#- The source tables with `deleted_when` of which a model's rows are the landed rows. -#}
+{#- Returns the source tables with `deleted_when` whose landed rows this model passes on. -#}
 {% macro whctl_soft_deleting(unique_id) %}
     {% set found = [] %}
     {% for origin in whctl_numbering_origins(unique_id) if whctl_settings(origin).deleted_when and not whctl_is_unit_test() %}
@@ -63,8 +63,8 @@ from (
 where _position = 1 and _at_once = 1
 {%- endmacro %}
 
-{#- Where several records make one member, those added upserts count only if it has no others. Or a duplicate that was
-    deleted long ago would stand for the member in all its earlier facts. -#}
+{#- Drops those added upserts where several records make one member and the member has any real upsert. Otherwise a
+    duplicate that was deleted long ago would stand for the member in all its earlier facts. -#}
 {% macro whctl_without_deleted_duplicates(changes, member) -%}
 select *
 from (

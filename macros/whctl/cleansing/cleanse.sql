@@ -33,8 +33,8 @@ from checked
 {{- whctl_where(passes) }}
 {%- endmacro %}
 
-{#- The `ctes` that end in `checked`, its `columns`, its `rules`, each with a `flag` there, and the columns to be `split`.
-    They have only the changes that meet `only`. -#}
+{#- Returns the `ctes` that end in `checked`, its `columns`, its `rules`, each with a `flag` column there, and the
+    columns to be `split`. The CTEs have only the changes that meet `only`. -#}
 {% macro whctl_cleansing(star, only=none) %}
     {% set input = whctl_relation(whctl_node(star.inputs[0].model)) %}
     {% set cleansing = {'columns': whctl_log_columns(input), 'hidden': [], 'rules': [], 'split': [], 'names': ['changes']} %}
@@ -59,7 +59,8 @@ from checked
     {{ return(cleansing) }}
 {% endmacro %}
 
-{#- Adds a CTE over the last one, as `source`. `values` maps a column to its new SQL and type. `hidden` ones serve the rules. -#}
+{#- Adds a CTE that reads the last one as `source`. `values` maps a column to its new SQL and type. `hidden` adds
+    columns that only the rules use. -#}
 {% macro whctl_step(cleansing, name, values={}, hidden={}, joins='') %}
     {% for column in values if column in cleansing.key %}
         {% do whctl_fail('it cannot change ' ~ column ~ ', which is in its key. Copy that column in staging, and change the copy.') %}
@@ -93,14 +94,15 @@ from checked
     {% do cleansing.update({'ctes': cleansing.ctes ~ ',\n\n' ~ cte}) %}
 {% endmacro %}
 
-{#- A step whose lookup can fail. `missing` is the SQL of what was not found, or null when all is well. -#}
+{#- Adds a step whose lookup can fail, and a rule for that. `missing` is the SQL of what was not found, or null when all
+    is well. -#}
 {% macro whctl_lookup_step(cleansing, name, values, joins, missing, rule, column, action) %}
     {% set hidden = '_missing_' ~ (cleansing.rules | length + 1) %}
     {% do whctl_step(cleansing, name, values, {hidden: missing}, joins) %}
     {% do whctl_add_rule(cleansing, rule, 'source.' ~ hidden ~ ' is null', action, [column], hidden) %}
 {% endmacro %}
 
-{#- A seed or model that a step looks things up in, with the columns that it must have. -#}
+{#- Describes a seed or model that a step looks things up in, and checks that it has the `required` columns. -#}
 {% macro whctl_list_of(name, required) %}
     {% set relation = whctl_relation(whctl_node(name)) %}
     {% set columns = {} %}
@@ -114,7 +116,7 @@ from checked
     {{ return({'name': name, 'relation': relation, 'columns': columns, 'is_seed': whctl_node(name).resource_type == 'seed'}) }}
 {% endmacro %}
 
-{#- Stops the build when a list gives one thing two meanings. -#}
+{#- Stops the build when a list has two different values for one entry. -#}
 {% macro whctl_require_one_meaning(list, things, meaning) %}
     {% set query %}
         select thing

@@ -1,12 +1,13 @@
 {#- Steps of cleanse() that add a column with an amount in a standard unit or currency. The original stays beside it. -#}
 
-{#- The seed has each `unit`, the `base` unit of its kind, and the `factor` that turns it into that base. -#}
+{#- Converts a column's unit. The seed has each `unit`, the `base` unit of its kind, and the `factor` that turns it into
+    that base. -#}
 {% macro whctl_step_units(cleansing, column, given) %}
     {% do whctl_require_keys(given, 'the units of ' ~ column, required=['with', 'to'], optional=['unit', 'from', 'into', 'decimals', 'else']) %}
     {% set list = whctl_list_of(given.with, ['unit', 'base', 'factor']) %}
     {% do whctl_require_one_meaning(list, ['unit'], 'base, factor') %}
     {% set unit = whctl_denomination(cleansing, column, given, 'unit') %}
-    {#- Units keep their case: a mW is no MW. -#}
+    {#- Units are case-sensitive: mW is not MW. -#}
     {% set joins %}
     left join (
         select distinct own.unit, cast(own.factor as double) / wanted.factor as factor
@@ -19,8 +20,8 @@
         'coalesce(' ~ unit ~ ", 'no unit')", column ~ ' has a unit that ' ~ list.name ~ ' can turn into ' ~ given.to) %}
 {% endmacro %}
 
-{#- The list has each `currency`, the day that it is `valid_from`, and its `rate`: what one is worth in the currency wanted.
-    A rate holds until the next, or until the day before its `valid_to`. -#}
+{#- Converts a column's currency. The list has each `currency`, the day that it is `valid_from`, and its `rate`: what
+    one is worth in the currency wanted. A rate holds until the next, or until the day before its `valid_to`. -#}
 {% macro whctl_step_currency(cleansing, column, given) %}
     {% do whctl_require_keys(given, 'the currency of ' ~ column, required=['with', 'to', 'at'], optional=['currency', 'from', 'into', 'decimals', 'else']) %}
     {% set list = whctl_list_of(given.with, ['currency', 'valid_from', 'rate']) %}
@@ -50,13 +51,14 @@
         column ~ ' has a rate in ' ~ list.name) %}
 {% endmacro %}
 
-{#- A seed's times are as someone wrote them, and a model's are in UTC. An empty column of a seed is typed as a number. -#}
+{#- The SQL of a list's column as a date. A seed's times are taken as written, and a model's are in UTC. A seed's column
+    goes through text, since an empty one is typed as a number. -#}
 {% macro whctl_listed_day(list, column) %}
     {% if column not in list.columns %}{{ return('cast(null as date)') }}{% endif %}
     {{ return('cast(substr(cast(' ~ column ~ ' as varchar), 1, 10) as date)' if list.is_seed else whctl_day(column, list.columns, 'listed')) }}
 {% endmacro %}
 
-{#- The SQL of what an amount is in: a column, or the same `from` for every row. -#}
+{#- The SQL of an amount's unit or currency: a column, or the same `from` for every row. -#}
 {% macro whctl_denomination(cleansing, column, given, what) %}
     {% if (what in given) == ('from' in given) %}
         {% do whctl_fail('converting ' ~ column ~ ' needs either `' ~ what ~ '`, a column, or `from`, for every row.') %}

@@ -1,5 +1,5 @@
 {#- A step of cleanse(): a code or a synonym becomes its standard value, from a seed of `code`, `value` and perhaps `source`.
-    A source's own row comes before one for every source, and the exact spelling before one in another case. -#}
+    A source's own row is preferred to one for every source, and the exact spelling to one in another case. -#}
 {% macro whctl_step_decode(cleansing, column, given) %}
     {% do whctl_require_keys(given, 'decoding ' ~ column, required=['with'], optional=['source', 'into', 'else']) %}
     {% set list = whctl_list_of(given.with, ['code', 'value'] + (['source'] if given.source else [])) %}

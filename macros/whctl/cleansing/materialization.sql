@@ -1,4 +1,4 @@
-{#- Builds a cleansed log. Each row keeps its batch and its place, so only those of new batches need cleansing. -#}
+{#- Builds a cleansed log. Each row keeps its `_batch_id` and `_seq`, so only those of new batches need cleansing. -#}
 {% materialization whctl_cleansed, default %}
     {{ return(whctl_materialize(whctl_build_cleansed)) }}
 {% endmaterialization %}
@@ -52,8 +52,8 @@
     ({{ one }}._changed_at > {{ other }}._changed_at or ({{ one }}._changed_at = {{ other }}._changed_at and {{ one }}._seq > {{ other }}._seq))
 {%- endmacro %}
 
-{#- A log that the kit made restates an instant by writing it again. What it wrote there before was never true, so it
-    must not come back into force when the restatement is quarantined. Returns whether there was any. -#}
+{#- Deletes the rows that a quarantined change restates, and returns whether there were any. A log that the kit made
+    restates an instant by writing it again. The earlier row was never true, so it must not come back into force. -#}
 {% macro whctl_drop_restated(key, broken) %}
     {% set rows %}
         from {{ this }}

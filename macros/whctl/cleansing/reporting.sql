@@ -1,5 +1,7 @@
-{#- Keeps _whctl.broken_rules, which `whctl rejects` reads. It warns of what is open there, and stops the build for a rule that says so.
-    Only a row's present state can stop it: the log keeps a bad change for ever, so otherwise no fix at the source would help. -#}
+{#- Updates _whctl.broken_rules, which `whctl rejects` reads. It warns of open breaches, and stops the build for a
+    `stop` rule.
+    Only a row's present state can stop it: the log keeps a bad change for ever, so otherwise no fix at the source would
+    help. -#}
 {% macro whctl_report_broken(broken, key, node, is_new) %}
     {% set is_mine = 'node = ' ~ whctl_text(model.unique_id) %}
     {% if not broken %}{{ return(whctl_run('delete from _whctl.broken_rules where ' ~ is_mine)) }}{% endif %}

@@ -52,7 +52,7 @@
         ~ ' as listed where ' ~ agreements | join(' and ') ~ '))') }}
 {% endmacro %}
 
-{#- `text` is the SQL of what to show of a row that breaks it. -#}
+{#- Adds a rule. `text` is the SQL of what to show of a row that breaks it. -#}
 {% macro whctl_add_rule(cleansing, name, holds, action, columns, text) %}
     {% if action not in ['warn', 'quarantine', 'stop'] %}
         {% do whctl_fail('`else` for the rule "' ~ name ~ '" is warn, quarantine or stop, not ' ~ action ~ '.') %}

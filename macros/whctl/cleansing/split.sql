@@ -20,7 +20,8 @@
         'case when not ' ~ is_split ~ ' then parts.whole end', column ~ ' can be split', column, given.get('else', 'warn')) %}
 {% endmacro %}
 
-{#- Has the texts split that never were. With `is_fresh`, it forgets those that it knew. -#}
+{#- Splits the texts that have not been split yet, and stores their parts. With `is_fresh`, it first drops those
+    stored. -#}
 {% macro whctl_learn_parts(split, is_fresh) %}
     {% if is_fresh %}
         {% set kind = 'temp table' if not split.known.schema else 'table' %}

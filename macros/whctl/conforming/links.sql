@@ -1,4 +1,4 @@
-{#- What says that records belong together: exact rules, and a seed of decisions. -#}
+{#- The links that say that records belong together: exact rules, and a seed of decisions. -#}
 
 {#- Each record's value under each exact rule. A null or blank part agrees with nothing. -#}
 {% macro whctl_rule_values(star, systems, columns, records) %}
@@ -66,7 +66,8 @@
     {{ return(warnings) }}
 {% endmacro %}
 
-{#- The seed's rows, with the numbers of their records. One that names a record not yet loaded waits for it. -#}
+{#- A query of the seed's decisions, with the numbers of their records. One that names a record not yet loaded is
+    skipped, with a warning. -#}
 {% macro whctl_decisions(star, systems, records, warnings) %}
     {% if not star.overrides %}
         {{ return('select cast(null as bigint) as one, cast(null as bigint) as other, cast(null as varchar) as decision where false') }}

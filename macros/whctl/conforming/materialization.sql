@@ -23,7 +23,8 @@
     {% do whctl_end_matching(plan, matched, matching.warnings, none) %}
 {% endmacro %}
 
-{#- The scratch tables of the `records`, of the `exact` links between them and of the `decisions`, and what to warn of. -#}
+{#- Makes and returns the scratch tables of the `records`, the `exact` links between them and the `decisions`, with
+    `warnings`. -#}
 {% macro whctl_matching(star, query) %}
     {% set systems, records, warnings = whctl_systems(star), whctl_scratch('records', query), [] %}
     {% set values = whctl_scratch('values', whctl_rule_values(star, systems, whctl_matched_columns(star, systems), records)) %}
@@ -64,8 +65,9 @@
     {{ return(adapter.dispatch('whctl_digest')(whctl_key_text(['_source', '_source_key']))) }}
 {% endmacro %}
 
-{#- A restart forgets the records that their source has deleted. Where one of those gave a group its id, the group's oldest
-    remaining record keeps that id as its own. Returns a query of those records, or none. -#}
+{#- Keeps groups' ids through a restart, which forgets the records that their source has deleted. Where one of those
+    gave a group its id, the group's oldest remaining record keeps that id as its own. Returns a table of those records,
+    or none. -#}
 {% macro whctl_ids_kept_through_restarts(star, records, before) %}
     {% if not whctl_restarts() %}{{ return(none) }}{% endif %}
     {% set kept = whctl_kept(model.unique_id, 'ids') %}

@@ -52,9 +52,9 @@ from {{ whctl_brackets(whctl_changes(whctl_with_deleted_members(system.relation,
     {{ return('cast(' ~ whctl_names(key, of) ~ ' as varchar)' if key | length == 1 else whctl_key_text(key, of)) }}
 {% endmacro %}
 
-{#- Each `key` of a staging model, with the landing's batch in which it `_arrived`. A log that the kit made numbers its
-    batches anew at each rebuild, so those are traced back to the rows that it was made from. After `--restart`, the landing
-    still has the batch in which each key first came. -#}
+{#- A query of each `key` of a staging model, with the landing's batch in which it `_arrived`. A log that the kit made
+    numbers its batches anew at each rebuild, so those are traced back to the rows that it was made from. After
+    `--restart`, the landing still has the batch in which each key first came. -#}
 {% macro whctl_arrivals(node, key) %}
 {%- set origins = whctl_origins(node.unique_id).values() | list if not whctl_is_unit_test() else [] -%}
 {%- set source = whctl_source_behind(node.unique_id) if origins else none -%}

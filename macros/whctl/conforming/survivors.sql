@@ -16,7 +16,7 @@
 {{ return(whctl_generated(whctl_survivors_query(star, records), star, [records])) }}
 {% endmacro %}
 
-{#- `records` is the query of the cross-reference. -#}
+{#- The query of the survivors' change log. `records` is the query of the cross-reference. -#}
 {% macro whctl_survivors_query(star, records, only=none) %}
 {%- set matched = whctl_match_star(star.match) -%}
 {%- set systems, id, kept = whctl_systems(matched), whctl_name(matched.id), star.attributes | map(attribute='columns') | sum(start=[]) -%}

@@ -73,7 +73,8 @@ select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}{{
 {{- whctl_generated(query) }}
 {% endmacro %}
 
-{#- The periods in which nothing about a group changes. One with no members joins to nothing, and so drops out. -#}
+{#- A query of each group's versions: the periods in which nothing about it changes. A period with no members drops out
+    in a later join. -#}
 {% macro whctl_group_versions(star) %}
 {%- set history = whctl_relation(whctl_node(star.snapshot)) -%}
 {%- set columns = whctl_columns(history) -%}

@@ -50,7 +50,7 @@ from {{ relation }}
 from {{ relation }}
 where {{ whctl_each(whctl_combined_columns(star)) | join(' is not null or ') }} is not null -- all null is the unknown member
 {%- else %}
-{#- A log that the kit made also holds rows that it has since restated, and those never occurred. #}
+{#- A log that the kit made also holds rows that it has since restated. Those never occurred, so they are left out. #}
 {%- set origins = whctl_origins(node.unique_id).values() | list %}
 {%- set key = whctl_star(origins[0]).key if origins | length == 1 else none %}
 from {% if key and key | reject('in', all_columns) | list == [] %}{{ whctl_brackets(whctl_changes(relation, key, all_columns)) }}{% else %}{{ relation }}{% endif %} as changes

@@ -87,7 +87,8 @@ from versions as facts
     {{ return('(' ~ valid_from ~ ' < ' ~ next_change ~ ' and ' ~ valid_to ~ ' >= ' ~ next_change ~ ')') }}
 {% endmacro %}
 
-{#- A version points to its outrigger as that was when the version ended, so the current one points to the current one. -#}
+{#- Returns the outriggers' roles. A version points to its outrigger as that was when the version ended, so the current
+    version points to the current outrigger. -#}
 {% macro whctl_outriggers(outriggers, columns) %}
     {% set roles = whctl_roles(outriggers, columns, instant='facts.valid_to', is_end=true) %}
     {% for role in roles if not role.at %}

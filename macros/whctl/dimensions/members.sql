@@ -1,5 +1,5 @@
-{#- What a key can point to. For each kind of dimension, `members` is a query with `_key`, `_valid_from`, and the
-    `natural_key` under the names in `slots`, which no column of a user's can clash with. -#}
+{#- Describes the members that a role can point to. For each kind of dimension, `members` is a query with `_key`,
+    `_valid_from`, and the `natural_key` under the names in `slots`, which cannot clash with a user's columns. -#}
 {% macro whctl_members(role) %}
     {% set name = role.to %}
     {% set node = whctl_node(name) %}

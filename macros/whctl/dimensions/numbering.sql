@@ -1,5 +1,5 @@
 {#- Surrogate keys for rows that no snapshot records: placeholders, combinations of flags, and a bridge's groups.
-    A pre-hook reserves each a number in _whctl.reserved_keys, for good, and the model looks it up. -#}
+    A pre-hook reserves a permanent number for each in _whctl.reserved_keys, and the model looks it up. -#}
 
 {% macro whctl_is_building() %}
     {{ return(execute and flags.WHICH in ['build', 'run', 'retry']) }}
@@ -46,7 +46,7 @@ inner join {{ whctl_reserved_keys() }} as reserved
     {% do whctl_run(whctl_reserve_keys(model.name, rows, columns)) %}
 {% endmacro %}
 
-{#- What each dimension's keys stood for when this run began. -#}
+{#- Returns what each dimension's keys stood for when this run began: its snapshot, or its key and columns. -#}
 {% macro whctl_key_origins() %}
     {% set known = whctl_notes('key origins') %}
     {% if 'all' not in known %}

@@ -1,4 +1,5 @@
-{#- Inferred members. A placeholder's key is reserved under the snapshot's name, which finds it when the real row comes. -#}
+{#- Inferred members. A placeholder's key is reserved under the snapshot's name, so the snapshot reuses it when the real
+    row comes. -#}
 
 {#- The natural keys that the models in `infer_from` mention and the snapshot lacks. -#}
 {% macro whctl_unknown_members(snapshot, infer_from) %}

@@ -53,7 +53,8 @@ from {{ whctl_ref(step['from']) }}
 group by {{ whctl_names(on) }}
 {%- endmacro %}
 
-{#- `summaries` has the query of each milestone that another fact records. The other arguments are as for a transaction fact. -#}
+{#- An accumulating snapshot's query. `summaries` has the query of each milestone that another fact records. The other
+    arguments are as for a transaction fact. -#}
 {% macro whctl_accumulating_query(star, summaries, changed=none, may_repeat=true) %}
 {%- set own_columns = whctl_own_columns(whctl_ref(star.staging)) -%}
 {%- set grain, columns, added, steps = whctl_pick(star.grain, own_columns, 'grain'), own_columns.copy(), star.lags | list, {} -%}

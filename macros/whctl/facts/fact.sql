@@ -12,14 +12,16 @@
 {{ return(whctl_generated(whctl_transactions_query(star), star)) }}
 {% endmacro %}
 
-{#- With `changed`, a table of grains, it has only those. `may_repeat` is false when the log is known to have each grain once. -#}
+{#- A transaction fact's query. With `changed`, a table of grains, it has only those. `may_repeat` is false when the log
+    is known to have each grain once. -#}
 {% macro whctl_transactions_query(star, summaries=[], changed=none, may_repeat=true) %}
     {% set input = whctl_ref(star.staging) %}
     {% set columns = whctl_own_columns(input) %}
     {{ return(whctl_keyed_facts(whctl_fact_rows('facts', input, columns, star, changed, may_repeat), star, columns)) }}
 {% endmacro %}
 
-{#- The CTEs of the states that belong in the fact. The last has this name. Most rows never change, and those need no sorting. -#}
+{#- Returns the CTEs of the states that belong in the fact; the last is called `name`. Only grains with several changes
+    are sorted, since most rows never change. -#}
 {% macro whctl_fact_rows(name, input, columns, star, changed=none, may_repeat=true) %}
     {% set grain = whctl_pick(star.grain, columns, 'grain') or whctl_fail('grain needs at least one column.') %}
     {% if not whctl_has_log_columns(input) %}
@@ -65,7 +67,8 @@ left join (
 {{- whctl_where([only, '_repeats is null' if may_repeat, "_op = 'upsert'", '_changed_at < ' ~ whctl_end_of_time(), star.where and whctl_brackets(star.where)]) }}
 {%- endmacro %}
 
-{#- With `keep_deleted` the source's deletes are ignored, but a row that fails `where` still leaves. -#}
+{#- A query of the fact's changes. With `keep_deleted` the source's deletes are ignored, but a row that fails `where`
+    still counts as deleted. -#}
 {% macro whctl_fact_changes(input, columns, star, only) %}
 {%- set grain = whctl_pick(star.grain, columns, 'grain') -%}
 {%- if not star.keep_deleted %}{{ return(whctl_changes(input, grain, columns, star.where, only)) }}{% endif -%}

@@ -1,6 +1,7 @@
 {#- What every kind of fact shares. -#}
 
-{#- Records the star and its dependencies. Returns whether all that it reads is there to be described. -#}
+{#- Records the star and its dependencies. Returns whether every model that it reads is built, so that its columns are
+    known. -#}
 {% macro whctl_declare_fact(star, models) %}
     {% do star.update({'kind': 'fact', 'core': {'fact': star.core} if star.core is string else star.core}) %}
     {% do config(materialized='whctl_fact', meta={'whctl_star': star}) %}
@@ -53,7 +54,8 @@ from facts
 {{ return(whctl_with(ctes + whctl_role_ctes(roles), query)) }}
 {% endmacro %}
 
-{#- A model of ordinary rows, such as a fact, as something to summarise: its `columns`, and the conditions to be `counted`. -#}
+{#- Describes a model of ordinary rows, such as a fact: its `columns`, and the conditions that a row must meet to be
+    `counted`. -#}
 {% macro whctl_ordinary_rows(name, where=none) %}
     {% set columns = whctl_columns(whctl_relation(whctl_node(name))) %}
     {% if '_op' in columns %}

@@ -37,7 +37,8 @@
     {% do whctl_save_progress(dict(plan.state, is_bare=call.is_bare, reads_beyond_its_rows=whctl_reads_beyond_its_rows()), changed) %}
 {% endmacro %}
 
-{#- Replaces rows, and keeps the keys of those that went and came, by which aggregates find their groups to recompute. -#}
+{#- Replaces rows, and stores the keys of those removed and added. From these, aggregates find the groups to
+    recompute. -#}
 {% macro whctl_replace_facts(star, query, where) %}
     {% set touched = whctl_kept(model.unique_id, 'touched') %}
     {% set keys = 'select distinct ' ~ (whctl_names(whctl_fact_keys(star)) or '1 as _any') ~ ' from ' ~ this ~ ' where ' ~ where %}

@@ -1,7 +1,7 @@
 {#- Finds the stored facts whose keys are wrong now that a dimension has changed. For each key, a fact keeps a copy of the members that it was keyed by. -#}
 
-{#- Notes in the plan what each dimension's members now are. With `is_wanted`, returns a query for the stored rows with a
-    wrong key, for each dimension that has changed or is reached through another. -#}
+{#- Records in the plan a checksum of each dimension's members. With `is_wanted`, returns a query of the stored rows
+    with a wrong key, for each dimension that has changed or is reached through another. -#}
 {% macro whctl_miskeyed_by_changes(star, plan, is_wanted) %}
     {% set checksums, moved, miskeyed = {}, {}, [] %}
     {% for name, role in star.dimensions.items() %}
@@ -21,8 +21,8 @@
     {{ return(miskeyed) }}
 {% endmacro %}
 
-{#- Keeps the members whose versions differ from the copy. Returns the first instant that can be keyed otherwise,
-    'always', or 'any' when there is no telling which members they are. -#}
+{#- Stores the members whose versions differ from the fact's copy. Returns the first instant at which a key may differ,
+    'always' if there is no first, or 'any' if it is not known which members changed. -#}
 {% macro whctl_moved_members(name, found, is_wanted) %}
     {% set now = whctl_scratch('members', 'select _key, _from, ' ~ whctl_names(found.slots) ~ ' from (' ~ whctl_serving(found) ~ ') as serving') %}
     {% set differences = whctl_compare_with_kept(now, 'members.' ~ name, is_wanted) %}
@@ -40,7 +40,8 @@
             select 1 from {{ whctl_kept(node.unique_id, 'moved.' ~ role.name) }} as moved
             where {{ whctl_same(role.on, 'facts', 'moved', role.slots, role.operator) }}
         )
-        {#- On the bare column, so that older blocks of rows are skipped. Two days cover a date's end in any zone. #}
+        {#- The filter is on the bare column, so that older blocks of rows are skipped. Two days cover a date's end in
+            any zone. #}
         {%- if role.at and since != 'always' %}
             and facts.{{ whctl_name(role.at) }} >= cast(cast('{{ since }}' as timestamp(6)) - interval '2' day as date)
         {%- endif %}

@@ -51,8 +51,8 @@ from {{ whctl_ref(rows) }} as source
 {{ return(whctl_generated(whctl_periodic_query(star, [activity, horizon]), star, [activity, horizon])) }}
 {% endmacro %}
 
-{#- `summaries` has the queries of each period's activity and of the last period. With `changed`, from whctl_changed_periods,
-    it has only the periods that a change reaches. -#}
+{#- A periodic snapshot's query. `summaries` has the queries of each period's activity and of the last period. With
+    `changed`, from whctl_changed_periods, it has only the periods that a change affects. -#}
 {% macro whctl_periodic_query(star, summaries, changed=none, may_repeat=true) %}
 {%- set flows, balances, levels, period = star.summarised.flows, star.summarised.balances, star.summarised.levels, star.period -%}
 {%- set step = "interval '3' month" if period == 'quarter' else "interval '7' day" if period == 'week' else "interval '1' " ~ period -%}
@@ -125,7 +125,8 @@ facts as (
 {{ return(whctl_keyed_facts([ctes], star, columns)) }}
 {% endmacro %}
 
-{#- Each changed `by`, with `_from`: a change reaches its own period and every later one. -#}
+{#- A query of each changed `by`, with `_from`, its first period to recompute. A change affects its own period and every
+    later one. -#}
 {% macro whctl_changed_periods(star, summaries, miskeyed) %}
     {% set activity, horizon = summaries %}
     select {{ whctl_names(star.by) }}, min(period_start) as _from
@@ -143,7 +144,8 @@ facts as (
     group by {{ whctl_names(star.by) }}
 {% endmacro %}
 
-{#- A row with no date would be in no period, and a dummy date would make millions of them. -#}
+{#- Stops the build for a row with no date, which would be in no period, or a dummy date, which would make millions of
+    periods. -#}
 {% macro whctl_check_periods(star, summaries) %}
     {% set activity, horizon = summaries %}
     {% set query %}

@@ -8,7 +8,8 @@
     {{ return(whctl_refs(dimensions.values() | map(attribute='to'))) }}
 {% endmacro %}
 
-{#- `instant` is SQL that overrules `occurred_at`. With `is_end`, as with a date, what counts is the moment just before it. -#}
+{#- Resolves the declared `dimensions` into roles. `instant` is the SQL of the time to look up at, for a role with no
+    `at` or `occurred_at`. With `is_end`, as with a date, the lookup is at the moment just before it. -#}
 {% macro whctl_roles(dimensions, columns, occurred_at=none, instant=none, is_end=false) %}
     {% set roles = [] %}
     {% for name, given in dimensions.items() %}
@@ -33,7 +34,8 @@
     {{ return(roles) }}
 {% endmacro %}
 
-{#- When the first version that is dated in the future starts, or none. What is in force just before that is in force now. -#}
+{#- Returns the start of the first version that is dated in the future, or none. What is in force just before that is in
+    force now. -#}
 {% macro whctl_next_version(role) %}
     {% set known = whctl_notes('next versions') %}
     {% if role.snapshot and role.to not in known %}
@@ -75,8 +77,8 @@ left join {{ alias }}
     {%- endif %}
 {%- endmacro %}
 
-{#- Each version with the period that it serves: from its start to the next one's, so it also covers a gap after it.
-    The first serves all earlier time too. -#}
+{#- A query of each version with the period in which facts point to it: from its start to the next one's, so it also
+    covers a gap after it. The first covers all earlier time too. -#}
 {% macro whctl_serving(role) -%}
 select
     *,

@@ -1,4 +1,4 @@
-{#- Finds the surrogate keys that a snapshot must go on from, so that none comes to mean another member.
+{#- Finds the surrogate keys that a snapshot must continue from, so that no key is reused for another member.
 
     They are usually its own. But a dimension's keys outlive the snapshot's name, schema and `unique_key`. So when a dimension
     was last built from another snapshot, this one takes over that one's keys. -#}
@@ -14,7 +14,7 @@
         {% do others.append(whctl_stored_history(unique_id, whctl_progress(unique_id))) %}
     {% endfor %}
 
-    {#- With two numberings to honour, only numbers that neither has used are safe. #}
+    {#- If keys were given by two snapshots, none is taken over: only numbers that neither has used are safe. #}
     {% set source = own if not others else others[0] if others | length == 1 and model.unique_id not in origins else {} %}
     {% set has_same_key = (source.key or history.key) | sort == history.key | sort %}
     {% set last_key = ([own] + others) | map(attribute='last_key') | max %}
@@ -26,7 +26,8 @@
     }) }}
 {% endmacro %}
 
-{#- Where a snapshot was last built or, once it has been removed, where its keys were put. -#}
+{#- Finds the table with a snapshot's keys: where it was last built or, if it has been removed, where its keys were
+    saved. -#}
 {% macro whctl_stored_history(unique_id, progress) %}
     {% set name = unique_id.split('.')[2] %}
     {% set place = progress.relation or [this.schema, this.identifier if unique_id == model.unique_id else name] %}
@@ -49,8 +50,8 @@
     {{ return(whctl_run(query) | length > 0) }}
 {% endmacro %}
 
-{#- The snapshot that a new one most likely is, renamed along with its dimension: the latest that has left the project, and had
-    the same key and sources. -#}
+{#- Guesses the former id of a snapshot that was renamed along with its dimension: the latest snapshot that has left the
+    project, and had the same key and sources. Returns a list of at most one. -#}
 {% macro whctl_former_names(history) %}
     {% set found = [] %}
     {% for node, state in whctl_run("select node, state from _whctl.progress where node like 'snapshot.%'") if node not in graph.nodes %}
@@ -85,7 +86,8 @@
     {{ return('snapshot.' ~ dimension.package_name ~ '.' ~ name if name and name != whctl_star(dimension).snapshot else name and whctl_node(name).unique_id) }}
 {% endmacro %}
 
-{#- A dimension's pre-hook. Its snapshot must have been built since it was given this dimension. -#}
+{#- A dimension's pre-hook. Records its snapshot, and stops the build if it is a new one that has not yet taken over the
+    keys. -#}
 {% macro whctl_follow_snapshot() %}
     {% if whctl_is_building() and not flags.EMPTY %}
         {% set snapshot, before = whctl_node(whctl_star(model).snapshot), whctl_snapshot_behind(model) %}

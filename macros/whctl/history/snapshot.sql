@@ -1,17 +1,8 @@
-{#- Snapshots with `strategy: change_log` are computed from a change log. Every other strategy is dbt's own. -#}
-{% materialization snapshot, adapter='duckdb' %}
-    {% if config.get('strategy') != 'change_log' %}
-        {{ return(dbt.materialization_snapshot_default()) }}
-    {% endif %}
-    {{ return(whctl_materialize(whctl_build_history)) }}
-{% endmaterialization %}
-
-{% materialization snapshot, adapter='trino' %}
-    {% if config.get('strategy') != 'change_log' %}
-        {{ return(dbt.materialization_snapshot_trino()) }}
-    {% endif %}
-    {{ return(whctl_materialize(whctl_build_history)) }}
-{% endmaterialization %}
+{#- The materialization of every snapshot. One with `strategy: change_log` is computed from a change log. Any other goes
+    to `stock`, which is dbt's own materialization for the engine. -#}
+{% macro whctl_snapshot(stock) %}
+    {{ return(whctl_materialize(whctl_build_history) if config.get('strategy') == 'change_log' else stock()) }}
+{% endmacro %}
 
 {% macro whctl_build_history() %}
     {% set stored = whctl_columns(this) if load_cached_relation(this) is not none else none %}
@@ -42,7 +33,9 @@
     {% do whctl_save_progress(plan.state, changed) %}
 {% endmacro %}
 
-{#- A membership that had ended before it was first seen would make a version of its group that has it alone. -#}
+{#- Returns whether a bridge reads this snapshot of a soft-deleting source. If so, rows that were deleted before they
+    were first seen are not added back, since such a membership would make a version of its group with that member
+    alone. -#}
 {% macro whctl_is_bridged() %}
     {% for node in (graph.nodes.values() if whctl_soft_deleting(model.unique_id) else []) if whctl_star(node).kind == 'bridge' and whctl_star(node).snapshot == model.name %}
         {{ return(true) }}
@@ -78,7 +71,8 @@
     {{ return(history) }}
 {% endmacro %}
 
-{#- A column that says where an attribute came from has that attribute's type of history, but never makes a version itself. -#}
+{#- Returns a column's type of history, by default type_2. A column that says where an attribute came from has that
+    attribute's type, but never makes a version itself. -#}
 {% macro whctl_provenance_type(history, column) %}
     {% if column not in history.provenance %}{{ return('type_2') }}{% endif %}
     {% for type, types in [('type_0', history.type_0), ('type_1', history.type_1 + history.type_3)]

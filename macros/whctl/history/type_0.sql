@@ -1,4 +1,5 @@
-{#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns while a source still differs. -#}
+{#- Lists in _whctl.ignored_changes each attempt to change a Type 0 value, and warns while the source still has the
+    other value. -#}
 {% macro whctl_report_type_0(input, history, changed) %}
     {% set is_mine = 'snapshot = ' ~ whctl_text(model.name) %}
     {% if not history.type_0 | reject('in', history.provenance) | list %}
