@@ -1,4 +1,4 @@
-"""Failures that whctl expects. Each message gives the cause and the way out, and the CLI prints it as it is."""
+"""Failures that whctl expects. Each message gives the cause and the remedy, and the CLI prints it as it is."""
 
 import traceback
 from pathlib import Path
@@ -43,6 +43,6 @@ class BusyError(WhctlError):
 
 
 def failed_in(script: Path, error: BaseException) -> str:
-    """Says that a user's script failed, and on which of its own lines."""
+    """Returns a message that a user's script failed, and on which of its own lines."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
     return f"{script.name} failed on line {lines[-1]}" if lines else f"{script.name} failed"

@@ -1,4 +1,4 @@
-"""Imports that stay for as long as the process does."""
+"""Keeps the garbage collector from scanning imported modules."""
 
 import gc
 import sys
@@ -8,7 +8,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def lasting_imports() -> Iterator[None]:
-    """Modules are never garbage, and searching them for it is a sixth of a refresh that finds nothing to do."""
+    """Pauses garbage collection in the block, and exempts what it imported from later collections.
+
+    Modules are never freed, and scanning them takes a sixth of a refresh that finds nothing to do.
+    """
     loaded = len(sys.modules)
     gc.disable()
     try:

@@ -1,14 +1,14 @@
-"""How long-running work talks to whoever started it."""
+"""Progress reports from long-running work, and helpers that word them."""
 
 from typing import Protocol
 
 
 class Progress(Protocol):
     def step(self, text: str) -> None:
-        """Say what is being done now."""
+        """Reports what is being done."""
 
     def warn(self, text: str) -> None:
-        """Say something that the user should know, though the work goes on."""
+        """Reports something that the user should know, though the work goes on."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -16,5 +16,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def excerpt(text: str, length: int = 80) -> str:
-    """A source's text, quoted and cut to fit in a message."""
+    """Quotes a source's text, cut to fit in a message."""
     return repr(text if len(text) <= length else text[:length] + "…")

@@ -28,7 +28,7 @@ def text(value: str) -> str:
 
 
 def file(path: Path) -> str:
-    """A path for DuckDB's read functions, which would otherwise expand it as a glob."""
+    """Quotes a path for DuckDB's read functions, which would otherwise expand it as a glob."""
     return text(re.sub(r"[*?[]", r"[\g<0>]", str(path)))
 
 
@@ -37,19 +37,22 @@ def listed(columns: Iterable[str], of: str = "") -> str:
 
 
 def same(columns: Iterable[str], left: str, right: str) -> str:
-    """The condition that two rows agree in these columns, where null agrees with null."""
+    """Returns the condition that two rows agree in these columns, where null agrees with null."""
     return " and ".join(f"{left}.{column} is not distinct from {right}.{column}" for column in columns) or "true"
 
 
 def rezone(time: str, from_zone: str, to_zone: str) -> str:
-    """The first and last days of the calendar stand for "always" and "never", in any zone."""
+    """Returns SQL that converts a timestamp from one zone to another.
+
+    It leaves the first and last days of the calendar alone, since they stand for "always" and "never" in any zone.
+    """
     converted = f"timezone({text(to_zone)}, timezone({text(from_zone)}, {time}))"
     is_real = f"{time} between timestamp '0001-01-02' and timestamp '9999-12-30 23:59:59'"
     return time if from_zone == to_zone else f"(case when {is_real} then {converted} else {time} end)"
 
 
 def value(con: Connection, query: str, *parameters: object) -> Any:
-    """The first column of the first row, or None when there is no row."""
+    """Returns the first column of the first row, or None when there is no row."""
     rows = con.execute(query, parameters).fetchall()
     return rows[0][0] if rows else None
 
@@ -98,9 +101,10 @@ def transaction(con: Connection) -> Iterator[None]:
 
 @contextmanager
 def in_any_order(con: Connection) -> Iterator[None]:
-    """Rows inserted in order leave row groups part empty, and the next checkpoint compresses them all a second time.
+    """Lets DuckDB insert rows in any order within the block.
 
-    It goes outside a transaction, since one that has failed would not let the setting be put back.
+    Rows inserted in order leave row groups part empty, and the next checkpoint compresses them all a second time. Enter
+    it outside a transaction, since one that has failed would not let the setting be put back.
     """
     con.execute("set session preserve_insertion_order = false")
     try:
@@ -111,7 +115,7 @@ def in_any_order(con: Connection) -> Iterator[None]:
 
 
 def memory_limit(at_most: str | None = None) -> str | None:
-    """The most that the user lets DuckDB take."""
+    """Returns the lower of WHCTL_MEMORY_LIMIT and `at_most`, or None if neither is set."""
     limit = os.environ.get("WHCTL_MEMORY_LIMIT", "").strip()
     if limit and _bytes_in(limit) < _bytes_in(_LEAST_MEMORY):
         raise ConfigError(
@@ -134,7 +138,7 @@ def ignore_machine_locale(con: Connection) -> None:
 
 
 def connect(path: Path, *, read_only: bool = False) -> Connection:
-    memory_limit()  # a bad one is refused before the file is held
+    memory_limit()  # refuses an invalid limit before the file is locked
     try:
         con = duckdb.connect(path, read_only=read_only)
     except duckdb.Error as error:

@@ -1,4 +1,4 @@
-"""Tells that a file is unchanged, without reading it."""
+"""File signatures, which show that a file is unchanged without reading it."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,10 @@ def signature(stat: os.stat_result) -> str:
 
 
 def with_log(database: Path) -> tuple[Path, Path]:
-    """The file and its write-ahead log. DuckDB follows a link, and keeps the log beside the file that it leads to."""
+    """Returns the paths of a database file and its write-ahead log.
+
+    DuckDB follows a symbolic link, and keeps the log beside the link's target.
+    """
     real = database.resolve()
     return real, real.with_name(real.name + ".wal")
 

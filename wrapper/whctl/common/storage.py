@@ -1,4 +1,4 @@
-"""Puts a full disk or a damaged file into plain words, whichever layer met it."""
+"""Turns the errors of a full disk or a damaged file into a clear message, whichever layer raised them."""
 
 import re
 from collections.abc import Iterator

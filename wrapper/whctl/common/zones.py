@@ -1,4 +1,4 @@
-"""Between instants, which whctl keeps in UTC with no zone attached, and the clock in a time zone."""
+"""Converts between instants, which whctl keeps in UTC with no zone attached, and local time in a zone."""
 
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
