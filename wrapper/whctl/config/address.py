@@ -25,7 +25,7 @@ class Address:
 
 
 def address_of(url: str, needed_by: str) -> Address:
-    """The URL is split before `${NAME}` is filled in, so that a password needs no escaping."""
+    """Parses a database URL. It is split before `${NAME}` is filled in, so that a password needs no escaping."""
     parts = _URL.fullmatch(url)
     as_written = bool(parts)
     parts = parts or _URL.fullmatch(expand(url, needed_by))
@@ -48,7 +48,7 @@ def address_of(url: str, needed_by: str) -> Address:
 
 
 def without_passwords(url: str, instead: str = "***") -> str:
-    """The URL with `instead` for each password that is written out in it."""
+    """Returns the URL with `instead` for each password that is written out in it."""
 
     def hidden(match: re.Match[str]) -> str:
         return match[0] if _VARIABLE.fullmatch(match[2]) else match[1] + instead

@@ -1,4 +1,4 @@
-"""What a Debezium event says of itself. A table in that format reads these without declaring them."""
+"""The metadata columns of a Debezium event. A table in that format reads these without declaring them."""
 
 from whctl.config.tables import Column
 from whctl.config.types import data_type

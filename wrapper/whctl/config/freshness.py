@@ -17,13 +17,13 @@ Entry = dict[str, Any]
 @dataclass(frozen=True)
 class Freshness:
     limits: dict[str, timedelta | None]
-    """By level. None for one that is not a plain count and period, such as one written in Jinja."""
+    """The greatest age allowed at each level. None where it is not a plain count and period, as with Jinja."""
     counts_from: str
     """`checked_at` or `changed_at`."""
 
 
 def load_freshness(project: Project) -> dict[str, Freshness]:
-    """By table id. `load_tables` has checked the shape of the YAML."""
+    """Returns each table's thresholds, by table id. `load_tables` must have checked the shape of the YAML."""
     settings, found = load_yaml(project.root / "dbt_project.yml", project.root), {}
     for path, _ in yaml_files(project):
         for source in load_yaml(path, project.root).get("sources") or []:
@@ -46,7 +46,7 @@ def _under(entry: Entry, key: Any) -> Entry:
 
 
 def _merged(given: list[Any]) -> Entry | None:
-    """A null turns off what was set above it."""
+    """Merges `freshness:` settings, from the source's down to the table's. A null turns off what was set above it."""
     merged: Entry | None = {}
     for level in given:
         if not isinstance(level, dict):
@@ -57,7 +57,7 @@ def _merged(given: list[Any]) -> Entry | None:
 
 
 def _of_project(level: Entry, names: list[Any]) -> Entry | None:
-    """The most specific setting in dbt_project.yml, which counts only where the source's YAML has none."""
+    """Returns the most specific setting in dbt_project.yml, which counts only where the source's YAML has none."""
     found = None
     for name in [*names, None]:
         found, level = level.get("+freshness", level.get("freshness", found)), _under(level, name)

@@ -12,7 +12,10 @@ from whctl.config.project import Project
 
 @contextmanager
 def project_lock(project: Project, command: str) -> Iterator[None]:
-    """The system drops the lock when its process dies, so none is ever stale."""
+    """Holds the project's lock, or raises BusyError.
+
+    The system drops it when its process dies, so it is never stale.
+    """
     project.work.mkdir(parents=True, exist_ok=True)
     with (project.work / "lock").open("a+") as file:
         try:
@@ -30,7 +33,7 @@ def project_lock(project: Project, command: str) -> Iterator[None]:
 
 
 def lock_holder(project: Project) -> str | None:
-    """Who is running, found without touching the lock, which would make a starting refresh fail."""
+    """Returns who holds the lock, if anyone. It does not try the lock, which would make a starting refresh fail."""
     try:
         holder = (project.work / "lock").read_text()
         os.kill(int(holder.partition("(PID ")[2].partition(")")[0]), 0)

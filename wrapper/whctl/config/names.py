@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 
 def folded(name: str) -> str:
-    """The name without case, accents, blanks or punctuation: `Customer Id` and `customer_id` fold alike."""
+    """Returns the name without case, accents, blanks or punctuation: `Customer Id` and `customer_id` fold alike."""
     letters = unicodedata.normalize("NFKD", name).casefold()
     return "".join(c for c in letters if c.isalnum() or (c > "\u036f" and unicodedata.category(c)[0] == "M")) or name
 
 
 def snake_case(name: str) -> str:
-    """`InvoiceLine`, `Invoice Line` and `INVOICE-LINE` all give `invoice_line`. It folds as the name does."""
+    """Turns `InvoiceLine`, `Invoice Line` or `INVOICE-LINE` into `invoice_line`. The result folds as the name does."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", letters).casefold()
     spaced = "".join(c if c.isalnum() or unicodedata.category(c)[0] == "M" else " " for c in words)
@@ -27,7 +27,7 @@ def unique_name(wanted: str, taken: Iterable[str]) -> str:
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
-    """A sentence that names the nearest valid word, or all of them when none is near."""
+    """Returns a sentence that names the nearest valid word, or all of them when none is near."""
     choices = list(valid)
     near = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(choices) or '(none)'}."

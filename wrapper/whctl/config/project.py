@@ -14,7 +14,7 @@ from whctl.config.target import MAIN_FILE, Target, find_target
 from whctl.config.yaml_files import load_yaml
 
 WAREHOUSE_NOTE = "warehouse"
-"""The note in the scratch folder that says which `target` last replaced the warehouse file, and the `signature` it left."""
+"""The state file that records which `target` last replaced the warehouse file, and that file's `signature`."""
 
 _CODE_FOLDERS = {
     "model-paths": "models",
@@ -40,13 +40,13 @@ class Project:
 
     @property
     def home(self) -> Path:
-        """The folder of the target's landing: the project's own for warehouse.duckdb, and else one named for the target."""
+        """The folder of the target's landing: the project's root for warehouse.duckdb, or else `landing-<target>`."""
         is_main = self.target.file and self._is_same_file(self.target.file, MAIN_FILE)
         return self.root if is_main else self.root / f"landing-{self.target.name}"
 
     @property
     def is_secondary(self) -> bool:
-        """Whether its file stands beside the one that has warehouse.duckdb."""
+        """Whether this target has a warehouse file of its own, while another target has warehouse.duckdb."""
         has_main = any(self._is_same_file(file, MAIN_FILE) for file in self.target.others.values())
         return has_main and bool(self.target.file) and self.home != self.root
 
@@ -69,11 +69,11 @@ class Project:
         return self.work / "build" / self.warehouse.name
 
     def code_files(self) -> list[Path]:
-        """Follows links, as dbt does: it installs a local package as one."""
+        """Lists the files in the code folders. It follows links, since dbt installs a local package as one."""
         return sorted(set(_files_in(self.code_folders, self.root / "dbt_project.yml", set())))
 
     def require_own_files(self) -> None:
-        """Refuses a target that would write another's warehouse, or that would leave its own history behind."""
+        """Refuses a target that would overwrite another's warehouse, or that would abandon the existing landing."""
         target = self.target
         if not target.file or target.file.startswith(":memory:"):
             return
@@ -103,7 +103,7 @@ class Project:
 
 
 def _files_in(folders: tuple[Path, ...], own: Path, seen: set[Path]) -> Iterator[Path]:
-    """In a package, only the folders that its dbt_project.yml names hold code."""
+    """Yields the files under the folders. In a dbt package, it reads only the folders that the package names."""
     for folder in folders:
         for parent, children, names in os.walk(folder, followlinks=True):
             here, settings = Path(parent), Path(parent, "dbt_project.yml")
@@ -123,7 +123,7 @@ def _files_in(folders: tuple[Path, ...], own: Path, seen: set[Path]) -> Iterator
 
 
 def find_project(folder: Path | None = None, target: str | None = None) -> Project:
-    """The project in `folder`, or else the nearest one upward from the working directory."""
+    """Loads the project in `folder`, or else the nearest one upward from the working directory."""
     start = (folder or Path()).resolve()
     for root in [start] if folder else [start, *start.parents]:
         if (root / "dbt_project.yml").is_file():

@@ -1,4 +1,4 @@
-"""Which table settings go together."""
+"""Checks that a table's settings go together."""
 
 import re
 from collections.abc import Iterator

@@ -26,6 +26,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def load_tables(project: Project) -> list[Table]:
+    """Returns the project's declared tables, or raises one error that lists every mistake."""
     reader = _Declarations(project)
     for path, shown in yaml_files(project):
         for source in reader.entries(load_yaml(path, project.root), "sources", shown):
@@ -36,7 +37,7 @@ def load_tables(project: Project) -> list[Table]:
 
 
 def yaml_files(project: Project) -> Iterator[tuple[Path, str]]:
-    """The project's own, each with the name to show for it."""
+    """Yields the project's YAML files, but not its packages', each with the name to show for it."""
     for path in project.code_files():
         relative = path.relative_to(project.root) if path.is_relative_to(project.root) else path
         if path.suffix in (".yml", ".yaml") and "dbt_packages" not in relative.parts:
@@ -44,7 +45,7 @@ def yaml_files(project: Project) -> Iterator[tuple[Path, str]]:
 
 
 def select_tables(tables: Sequence[Table], names: Sequence[str]) -> list[Table]:
-    """The tables that these `SOURCE` or `SOURCE.TABLE` names stand for."""
+    """Returns the tables that these `SOURCE` or `SOURCE.TABLE` names stand for."""
     known = dict.fromkeys(name for table in tables for name in (table.source, table.label))
     for name in names:
         if name not in known:
@@ -69,7 +70,7 @@ class _Declarations:
         return []
 
     def declared(self, entry: Entry, where: str) -> Any:
-        """What stands under `meta.whctl`, which dbt takes under `config:` or beside it."""
+        """Returns the entry's `meta.whctl`, or None. dbt accepts `meta:` under `config:` or beside it."""
         config = entry["config"] if isinstance(entry.get("config"), dict) else {}
         if "whctl" in entry or "whctl" in config:
             self.problem(where, "`whctl:` belongs under `config:` and then `meta:`.")

@@ -1,4 +1,4 @@
-"""Small JSON notes in the project's scratch folder. Losing one costs time, never data."""
+"""Small JSON state files in the project's scratch folder. Losing one costs time, never data."""
 
 import json
 from contextlib import suppress

@@ -35,7 +35,7 @@ class Table:
     project_timezone: str
     settings: TableSettings
     columns: tuple[Column, ...]
-    """What is landed."""
+    """The declared columns, which are the ones that are landed."""
     key: tuple[Column, ...]
     changed_at: Column | None
     op: Column | None
@@ -44,7 +44,7 @@ class Table:
     slot: str | None = None
     """As declared: the name of its source's replication slot."""
     extras: tuple[Column, ...] = ()
-    """What a stream of events says of each, beside its row."""
+    """Metadata columns that an event has beside its row, such as its commit time."""
 
     @property
     def label(self) -> str:
@@ -52,7 +52,7 @@ class Table:
 
     @property
     def id(self) -> str:
-        """What the landing knows the table by. DuckDB's names ignore case."""
+        """The table's id in the landing. It is in lower case, since DuckDB's names ignore case."""
         return self.label.lower()
 
     @property
@@ -61,7 +61,7 @@ class Table:
 
     @property
     def source_columns(self) -> tuple[Column, ...]:
-        """A feed's operation, sequence and time are needed even when they are not landed."""
+        """The declared columns, plus a feed's operation, sequence and time, which are read even when not landed."""
         return self.columns + tuple(c for c in (self.op, self.sequence, self.changed_at) if c and c not in self.columns)
 
     @property
@@ -80,7 +80,10 @@ class Table:
         return name
 
     def fingerprint(self) -> str:
-        """Changes when the same source might give other rows, so that what was read before must be read again."""
+        """Returns a hash of the parts of the declaration that affect the rows.
+
+        When it changes, the same source might give other rows, so what was read must be read again.
+        """
         settings = self.settings.model_dump_json(
             exclude_defaults=True, exclude={"settle_seconds", "every", "hours", "after"}
         )

@@ -23,18 +23,21 @@ class Target:
     name: str | None = None
     """None leaves the choice to dbt."""
     output: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    """As it is written, Jinja and all."""
+    """The output's entry in profiles.yml, with its Jinja unrendered."""
     type: str = "duckdb"
-    """Only `whctl.engines` reads it."""
+    """The dbt adapter's name. Only `whctl.engines` reads it."""
     file: str | None = MAIN_FILE
-    """Its `path`. None for a warehouse that is no file."""
+    """The output's `path`. None for a warehouse that is not a file."""
     others: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     """The `path` of each other output that has one."""
     is_default: bool = True
 
 
 def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
-    """Reads profiles.yml. dbt will say what else is wrong with it."""
+    """Returns the wanted or the default output of profiles.yml.
+
+    Other mistakes in that file are left for dbt to report.
+    """
     path = root / "profiles.yml"
     profile = load_yaml(path, root).get(str(profile_name)) if path.is_file() else None
     outputs = profile.get("outputs") if isinstance(profile, dict) else None
@@ -57,7 +60,7 @@ def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
 
 
 def _rendered(text: str, key: str) -> str:
-    """Renders a setting as dbt would outside a refresh. The form that `init` writes is spared the import of Jinja."""
+    """Renders a setting as dbt would outside a refresh. The form that `init` writes is read without importing Jinja."""
     if generated := _AS_GENERATED.fullmatch(text):
         return generated[1]
     if not re.search(r"\{[{%]", text):

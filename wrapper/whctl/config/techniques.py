@@ -12,7 +12,7 @@ class Technique:
     needs: tuple[str, ...] = ()
     """The settings that a table must have."""
     allows: tuple[str, ...] = ()
-    """The settings that only the techniques which list them here take."""
+    """Optional settings that it accepts. A technique that does not list one of these refuses it."""
     is_full_extract: bool = False
     """Each extraction is compared with every key's last change, so those rows must be at hand."""
     is_streamed: bool = False

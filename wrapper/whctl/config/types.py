@@ -46,6 +46,7 @@ class DataType:
 
 
 def data_type(declared: str) -> DataType:
+    """Parses a declared type, such as `decimal(10,2)`. Raises ValueError for one that whctl does not land."""
     match = re.fullmatch(r"([a-z0-9 ]+?) ?(?:\( ?(\d+) ?(?:, ?(\d+) ?)?\))?", " ".join(declared.lower().split()))
     base = _SYNONYMS.get(match[1], match[1]) if match else ""
     if match and base == "decimal":
