@@ -37,7 +37,7 @@ class Alteration:
             order by log._batch_id, log._seq""")
 
     def _origin(self, column: Column) -> str | None:
-        """The landed column that this one continues: the same name or, after a rename, the same source."""
+        """Returns the landed column that this one continues: the same name or, after a rename, the same source."""
         still_declared = {other.name.lower() for other in self.table.columns}
         sources = set(map(folded, column.source_names))
         same_name = [name for name in self.landed.types if name.lower() == column.name.lower()]
@@ -49,6 +49,7 @@ class Alteration:
         return next(iter(same_name + renamed), None)
 
     def _value(self, column: Column) -> tuple[str, str]:
+        """Returns the SQL of a column's values in the rewritten log, and the join that they need, if any."""
         if origin := self.origins[column.name]:
             if origin in self.landed.unfilled:
                 self.declared.unfilled[column.name] = self.landed.unfilled[origin]
@@ -57,11 +58,12 @@ class Alteration:
         self.declared.unfilled[column.name] = self.declared.retired.pop(column.name.lower(), 0)
         if not self.declared.unfilled[column.name]:
             return "null", ""
-        shelf, alias = self._shelf(column.name), column.slot
-        self._check_fits(shelf, "value", column)
-        return f"{alias}.value", f"left join {shelf} as {alias} on {alias}.position = {self._position()}"
+        archive_table, alias = self._archive_table(column.name), column.slot
+        self._check_fits(archive_table, "value", column)
+        return f"{alias}.value", f"left join {archive_table} as {alias} on {alias}.position = {self._position()}"
 
     def _check_fits(self, relation: str, value: str, column: Column) -> None:
+        """Refuses a new type that would change any landed value."""
         there_and_back = f"cast_to_type(try_cast({value} as {column.type.sql}), {value})"
         misfit = sql.value(
             self.con,
@@ -74,16 +76,17 @@ class Alteration:
             )
 
     def _retire(self, name: str) -> None:
-        """Shelves the values, so that declaring the column again brings its history back."""
+        """Copies a dropped column to an archive table, so that declaring it again brings its history back."""
         self.declared.retired[name.lower()] = sql.value(self.con, f"select max(_batch_id) from {self.relation}")
         self.con.execute(f"""
-            create or replace table {self._shelf(name)} as
+            create or replace table {self._archive_table(name)} as
             select {self._position()} as position, log.{sql.name(name)} as value from {self.relation} as log""")
 
-    def _shelf(self, name: str) -> str:
+    def _archive_table(self, name: str) -> str:
         return sql.name("landing", "_whctl", f"retired.{self.declared.history_id}.{name.lower()}")
 
     def _position(self) -> str:
+        """Returns the SQL that identifies a row of the log in a dropped column's archive table."""
         key = [sql.name(self.origins[name] or name) for name in self.declared.key]
         parts = [f"cast(log.{name} as varchar)" for name in [*key, "_changed_at", "_batch_id", "_seq"]]
         return f"[{', '.join(parts)}]"

@@ -1,4 +1,4 @@
-"""Where change logs are kept for good. On DuckDB that is the landing itself, so there is nothing to do.
+"""Hooks for an engine that keeps change logs outside the landing. On DuckDB they do nothing.
 
 On Trino the landing holds only what the next extraction is sure to need. A technique that needs more asks for it here.
 """
@@ -28,7 +28,7 @@ class Archive:
         """Brings back all changes to the keys that a file gave."""
 
     def after_batch(self, con: sql.Connection, table: Table) -> None:
-        """Makes room, if much has gathered."""
+        """Moves rows from the landing to the archive, if many have gathered."""
 
     def store_all(self, con: sql.Connection, tables: Collection[Table]) -> None:
-        """Afterwards the archive has every batch."""
+        """Copies to the archive every batch that it lacks."""

@@ -10,7 +10,7 @@ from whctl.config.tables import Table
 from whctl.config.techniques import TECHNIQUES
 
 THIS_LOAD = "(select max(load_id) from _whctl.loads)"
-"""The project's lock lets one load run at a time."""
+"""The SQL of the running load's id. It is the highest, since the project's lock lets one load run at a time."""
 
 IS_STREAMED = (
     f"(cursor ->> 0) in ({sql.listed(sql.text(each.name) for each in TECHNIQUES.values() if each.is_streamed)})"
@@ -32,6 +32,8 @@ class Counts:
 
 @dataclass
 class Batch:
+    """A row of `_whctl.batches`. `whctl.landing.formats` describes its columns."""
+
     id: int
     delivery_id: int
     files: str | None
@@ -89,14 +91,14 @@ def last_undated_extraction(con: sql.Connection) -> datetime | None:
 
 
 def last_cursor(con: sql.Connection, table: Table) -> Any:
-    """None if the table was last read by another technique."""
+    """Returns the cursor of the table's last batch, or None if another technique landed that batch."""
     stored = sql.value(con, "select arg_max(cursor, batch_id) from _whctl.batches where table_id = ?", table.id)
     technique, cursor = json.loads(stored) if stored else (None, None)
     return cursor if technique == table.settings.capture else None
 
 
 def last_batch(con: sql.Connection, table: Table, condition: str, *parameters: object) -> Batch | None:
-    """The latest in date among the table's batches that meet the condition."""
+    """Returns the batch with the latest date among those of the table that meet the condition."""
     rows = con.execute(
         f"""select batch_id, delivery_id, files, digest, as_of, is_full, is_dated, read_in from _whctl.batches
         where table_id = ? and {condition} order by as_of desc, batch_id desc limit 1""",

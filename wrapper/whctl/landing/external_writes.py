@@ -1,4 +1,4 @@
-"""Tells that nothing but new batches has been written to the landing since some earlier moment."""
+"""Detects whether anything but new batches has been written to the landing since an earlier moment."""
 
 import hashlib
 import uuid
@@ -13,7 +13,10 @@ from whctl.config.state import read_state, write_state
 
 @contextmanager
 def detecting_external_writes(project: Project, con: sql.Connection) -> Iterator[None]:
-    """Notes the file's signature when the connection closes. If the next one finds another, some other program wrote to it."""
+    """Keeps a token that changes whenever another program has written to the landing, and closes `con` at the end.
+
+    It saves the file's signature on closing. If the next connection finds another signature, it makes a new token.
+    """
     noted = read_state(project, "landing")
     token = noted["token"] if noted.get("left_as") == database_signature(project.landing) else uuid.uuid4().hex
     try:

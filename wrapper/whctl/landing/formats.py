@@ -58,15 +58,15 @@ create table _whctl.rejects (
     is_open boolean not null
 );
 
--- The keys that a batch's bad rows kept from being taken for deletes. `record` is set when the key had to be inferred.
+-- The keys of a batch's rejected rows, which must not be taken for deletes. `record` is set when the key had to be inferred.
 create table _whctl.holds (batch_id bigint not null, key varchar, record varchar);
 
--- Rows that a correction took back, and the rows that were landed to make up for them.
+-- Rows that a correction took back, and the rows that were landed to compensate for them.
 create table _whctl.withdrawn (table_id varchar not null, seq bigint not null, batch_id bigint not null);
 """
 
 BATCH_RECORDS = ("batches", "rejects", "holds", "withdrawn", "places", "reject_changes", "fills", "seals")
-"""What a batch writes beside its rows. An undo moves each to its twin, whose name starts with `undone_`."""
+"""The tables that a batch writes beside the log. An undo moves its rows from each to `undone_<table>`."""
 
 _FORMAT_2 = """
 -- One for each extract, refresh or undo.
@@ -141,9 +141,9 @@ create table _whctl.undone_fills as from _whctl.fills limit 0;
 create table _whctl.undone_seals as from _whctl.seals limit 0;
 
 alter table _whctl.undone_batches add column undone_in bigint;     -- the undo's load
-alter table _whctl.undone_batches add column shelf varchar;        -- the table in this schema that keeps its rows
+alter table _whctl.undone_batches add column shelf varchar;        -- the archive table, in this schema, that keeps its rows
 alter table _whctl.undone_batches add column awaits_replay boolean;
-alter table _whctl.undone_batches add column left_out_under varchar; -- its files are, under this declaration
+alter table _whctl.undone_batches add column left_out_under varchar; -- its files are skipped under this declaration
 """
 
 _FORMAT_3 = """
@@ -155,7 +155,7 @@ create table _whctl.first_batches (
     restarted_after bigint not null -- the last batch before the restart
 );
 
--- It was a file's delivery, and can still be landed again from its shelf: see whctl.extract.runner.redelivery.
+-- It was a file's delivery, and can still be landed again from its archive table: see whctl.extract.runner.redelivery.
 alter table _whctl.undone_batches add column can_redeliver boolean;
 """
 
@@ -164,7 +164,10 @@ FORMAT_VERSION = len(_STEPS)
 
 
 def migrate(con: sql.Connection, version: int) -> None:
-    """From this version, or from nothing at 0. It is one transaction, so a crash leaves the older format whole."""
+    """Upgrades the landing from this format version, or creates its tables if that is 0.
+
+    It is one transaction, so a crash leaves the older format whole.
+    """
     with sql.transaction(con):
         for step in _STEPS[version:]:
             con.execute(step)

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from whctl.common import sql
 
 REJECT = "cast(md5(to_json([scope, record, cast(occurrence as varchar)])) as uuid)"
-"""Tells one of a table's rejects from the others."""
+"""The SQL of an id that is unique among a table's rejects."""
 
 
 @contextmanager
 def noting_reject_changes(con: sql.Connection, table_id: str, batch_id: int) -> Iterator[None]:
+    """Records the earlier state of each reject that the block closes, reopens or moves to another line."""
     mine = f"from _whctl.rejects where table_id = {sql.text(table_id)}"
     if not sql.value(con, f"select exists ({mine})"):
         yield
@@ -25,12 +26,16 @@ def noting_reject_changes(con: sql.Connection, table_id: str, batch_id: int) -> 
 
 
 def note_fill(con: sql.Connection, batch_id: int, column: str, after: int, rows: str) -> None:
-    """`rows` is the end of a query, in which `log` has the rows that are about to be filled."""
+    """Records that a column was unfilled after batch `after`, and its cells as `note_cells` does."""
     con.execute(f"insert into _whctl.fills values ({batch_id}, {sql.text(column)}, {after}, null, null)")
     note_cells(con, batch_id, column, rows)
 
 
 def note_cells(con: sql.Connection, batch_id: int, column: str, rows: str) -> None:
+    """Records a column's cells before they are filled.
+
+    `rows` is a query's text after `from`, and calls the log `log`.
+    """
     con.execute(f"""
         insert into _whctl.fills
         select {batch_id}, {sql.text(column)}, log._batch_id, log._seq, cast(log.{sql.name(column)} as varchar) from {rows}""")

@@ -22,7 +22,7 @@ class LandedSchema:
     place: list[str]
     """The log's schema and name."""
     origin: str
-    """Stands for where the rows come from, so that a table can be known under a new name."""
+    """A hash of where the rows come from, by which a renamed table is recognised."""
     technique: str
     key: list[str]
     types: dict[str, str]
@@ -40,11 +40,14 @@ class LandedSchema:
     source_types: dict[str, str] = field(default_factory=dict)
     """A database table's columns, declared or not, as they were last seen."""
     must_read_again: bool = False
-    """An undo took back a batch that read everything, so the next extraction must."""
+    """Set when an undo took back a batch that re-read the whole source, so that the next extraction does so too."""
 
 
 def declared_schema(table: Table, landed: LandedSchema | None = None) -> LandedSchema:
-    """The schema that the declaration asks for, with what `landed` has learnt on the way."""
+    """Returns the schema that the declaration asks for.
+
+    Fields that are not declared keep their values from `landed`.
+    """
     settings = table.settings
     technique = table.technique.name if table.technique.accumulates else _BY_COMPARISON
     origin = (
@@ -75,7 +78,7 @@ def landed_schemas(con: sql.Connection) -> dict[str, LandedSchema]:
 
 
 def save_schema(con: sql.Connection, table: Table, schema: LandedSchema) -> None:
-    """Until `mark_extracted`, the table counts as never extracted."""
+    """Stores the table's schema. Until `mark_extracted` is called, the table counts as never extracted."""
     con.execute("delete from _whctl.tables where table_id = ?", [table.id])
     con.execute("insert into _whctl.tables (table_id, layout) values (?, ?)", [table.id, json.dumps(asdict(schema))])
 
@@ -94,7 +97,7 @@ def mark_extracted(con: sql.Connection, table: Table, schema: LandedSchema, now:
 
 
 def extracted_with(con: sql.Connection) -> dict[str, str]:
-    """The fingerprint of each table's declaration at its last whole extraction."""
+    """Returns the fingerprint of each table's declaration at its last complete extraction."""
     return dict(con.execute("select table_id, read_with from _whctl.tables where read_with is not null").fetchall())
 
 

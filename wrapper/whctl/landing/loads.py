@@ -21,7 +21,10 @@ _WAIT_SECONDS = 1
 
 
 class Load:
-    """It is written while the landing is open for its work. Only an end that comes later opens it again."""
+    """One command's row in `_whctl.loads`.
+
+    The row is written while the command has the landing open. The landing is opened again only if the load ends later.
+    """
 
     def __init__(self, project: Project, command: str) -> None:
         self.project, self._is_recorded = project, False
@@ -46,6 +49,7 @@ class Load:
 
     @contextmanager
     def landing(self, wait_seconds: float = 10) -> Iterator[sql.Connection]:
+        """Opens the landing for writing, and records this load and any unrecorded ones in it."""
         with open_landing(self.project, read_only=False, wait_seconds=wait_seconds) as con:
             unrecorded, begun = unrecorded_loads(self.project), self._row
             for row in [*unrecorded, begun]:
@@ -60,14 +64,17 @@ class Load:
             save_summary(con, self.project)
 
     def end(self, outcome: str, error: Exception | None = None) -> None:
-        """Only whctl's own messages are known to hold no secret."""
+        """Sets the load's outcome.
+
+        An unexpected error is recorded by its type alone, since its message may hold a secret.
+        """
         cause = str(error).partition("\n")[0] if isinstance(error, WhctlError | OSError) else type(error).__name__
         self._row = self._row | {"ended_at": _now(), "outcome": outcome, "cause": cause if error else None}
         self._is_recorded = False
 
 
 def unrecorded_loads(project: Project) -> list[dict[str, Any]]:
-    """Those that ended while the landing could not be written. The next load enters them."""
+    """Returns the loads that ended while the landing could not be written. The next load records them."""
     return list(read_state(project, "unrecorded").get("loads", []))
 
 

@@ -1,4 +1,4 @@
-"""One table's change log, seen through its columns' slots."""
+"""Reads and appends to one table's change log, naming its columns by their slots (c0, c1, …)."""
 
 from collections.abc import Iterable
 
@@ -9,12 +9,12 @@ CHANGE_COLUMNS = {"_op": "varchar", "_changed_at": "timestamp", "_batch_id": "bi
 
 
 def stamp_instant(stamp: Column, value: str, project_timezone: str) -> str:
-    """A `changed_at` value as an instant. A date means the start of its day."""
+    """Returns the SQL of a `changed_at` value as an instant. A date means the start of its day."""
     return sql.rezone(f"cast({value} as timestamp)", project_timezone, "UTC") if stamp.type.kind == "date" else value
 
 
 def key_text(columns: Iterable[str], of: str) -> str:
-    """A key of any columns as one text, as the kit's `whctl_key_text` writes it."""
+    """Returns the SQL of a key of any columns as one text, as the kit's `whctl_key_text` writes it."""
     return f"cast(to_json([{', '.join(f'cast({of}.{column} as varchar)' for column in columns)}]) as varchar)"
 
 
@@ -31,7 +31,7 @@ class Log:
         self.rows = f"(select {renamed}, {sql.listed(CHANGE_COLUMNS)} from {self.relation})"
 
     def latest(self, rows: str) -> str:
-        """Each key's last change among `rows`."""
+        """Returns a relation of each key's last change among `rows`."""
         order = f"partition by {sql.listed(self.key)} order by _changed_at desc, _seq desc"
         return f"(select * from {rows} qualify row_number() over ({order}) = 1)"
 

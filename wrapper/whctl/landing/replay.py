@@ -15,7 +15,10 @@ from whctl.landing.schema_evolution import former_id
 
 
 def replay(con: sql.Connection, table: Table, declared_ids: Collection[str]) -> Counts:
-    """It comes before the log is conformed to a new declaration, so the kept rows still have the log's columns."""
+    """Lands the table's undone batches that await replay, under new batch ids, and returns their counts.
+
+    Call it before `evolve_schema`, while the archived rows still have the log's columns.
+    """
     if not sql.value(con, "select count(*) from _whctl.undone_batches where awaits_replay"):
         return Counts()
     schemas = landed_schemas(con)
@@ -31,18 +34,21 @@ def replay(con: sql.Connection, table: Table, declared_ids: Collection[str]) -> 
     figures = "sum(rows_read), sum(rows_new), sum(rows_changed), sum(rows_deleted), sum(rows_rejected)"
     counts = Counts(*con.execute(f"select {figures} {waiting}").fetchall()[0])
     with sql.transaction(con):
-        for (shelf,) in con.execute(f"select shelf {waiting} group by all order by min(batch_id)").fetchall():
+        for (archive_table,) in con.execute(f"select shelf {waiting} group by all order by min(batch_id)").fetchall():
             con.execute(f"""
                 insert into {sql.name("landing", *schemas[table_id].place)}
                 select kept.* replace (renumbered.new_id as _batch_id)
-                from {sql.name("landing", "_whctl", shelf)} as kept
+                from {sql.name("landing", "_whctl", archive_table)} as kept
                 join {renumbered} as renumbered on renumbered.batch_id = kept._batch_id""")
         _restore_records(con, table_id, renumbered)
     return counts
 
 
 def cursor_after_replay(con: sql.Connection, table: Table) -> Any:
-    """The source must keep its log from there on."""
+    """Returns the cursor that the table will have once its undone batches are replayed.
+
+    The source must keep its log from there on.
+    """
     waiting = "select arg_max(cursor, batch_id) from _whctl.undone_batches where awaits_replay and table_id = ?"
     technique, cursor = json.loads(sql.value(con, waiting, table.id) or "[null, null]")
     return cursor if technique == table.settings.capture else last_cursor(con, table)

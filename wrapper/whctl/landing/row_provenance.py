@@ -10,7 +10,7 @@ _ROWS_WORTH_A_RUN = 1000
 
 
 def with_file_and_line(rows: str, file: str = "file", line: str = "line") -> str:
-    """A relation of the query's rows, which have `_batch_id` and `_seq`, with two more columns of these names.
+    """Returns the query's rows, which have `_batch_id` and `_seq`, with their file and line in columns of these names.
 
     Both are null for a row that no file gave, such as a delete found by comparison. The line alone is null in Parquet,
     and for the events of one file that share a sequence number.
@@ -24,7 +24,10 @@ def with_file_and_line(rows: str, file: str = "file", line: str = "line") -> str
 
 
 def record_in_order(log: Log, lines: str, batch_id: int, base: int, landed: int) -> None:
-    """Records the rows just landed, whose `_seq` is `base` plus their `_row`. `lines` is their `Delivery`'s."""
+    """Records the file and line of the rows just landed, whose `_seq` is `base` plus their `_row`.
+
+    `lines` is their `Delivery.lines`.
+    """
     # The batch may go on to land rows that no file gave.
     last = sql.value(log.con, f"select max(_seq) from {log.relation} where _seq >= {base}")
     runs = f"""
@@ -40,7 +43,10 @@ def record_in_order(log: Log, lines: str, batch_id: int, base: int, landed: int)
 
 
 def record_by_sequence(con: sql.Connection, lines: str, batch_id: int, events: str) -> None:
-    """Records events that bring their own `_seq`. The query gives that and the `_row` of each that landed."""
+    """Records the file and line of events that bring their own `_seq`.
+
+    `events` is a query of the `_seq` and `_row` of each one that landed.
+    """
     con.execute(f"""
         insert into _whctl.places
         with lines as (

@@ -11,6 +11,7 @@ from whctl.landing.seals import resealing
 
 
 def evolve_schema(con: sql.Connection, table: Table, declared_ids: Collection[str], *, restart: bool) -> LandedSchema:
+    """Creates, renames, alters or restarts the table's log to match its declaration, and returns its schema."""
     schemas = landed_schemas(con)
     landed = schemas.get(table.id)
     if landed and not restart and declared_schema(table, landed) == landed:
@@ -22,7 +23,7 @@ def evolve_schema(con: sql.Connection, table: Table, declared_ids: Collection[st
             con.execute("update _whctl.first_batches set table_id = ? where table_id = ?", [table.id, former])
             _move(con, former, sql.name("landing", *landed.place), table.id, Log(con, table).relation)
         if landed and (restart or not sql.value(con, f"select exists (from {Log(con, table).relation})")):
-            _shelve(con, table, landed)
+            _archive_history(con, table, landed)
             landed = None
         declared = declared_schema(table, landed)
         if not landed:
@@ -47,22 +48,22 @@ def _create(con: sql.Connection, table: Table) -> None:
 
 
 def former_id(table: Table, schemas: dict[str, LandedSchema], declared_ids: Collection[str]) -> str | None:
-    """A table that is no longer declared, with the same origin, was renamed, and its history comes along."""
+    """Returns a renamed table's former id: that of the only undeclared table with the same origin, if any."""
     origin = declared_schema(table).origin
     former = [name for name, schema in schemas.items() if name not in declared_ids and schema.origin == origin]
     return former[0] if len(former) == 1 else None
 
 
-def _shelve(con: sql.Connection, table: Table, landed: LandedSchema) -> None:
-    """A history that is given up is still kept, out of the way."""
-    shelf = f"restarted.{table.id}.{landed.history_id}"
+def _archive_history(con: sql.Connection, table: Table, landed: LandedSchema) -> None:
+    """Moves a history that is being given up to an archive table, or drops it if it has no rows."""
+    archive_table = f"restarted.{table.id}.{landed.history_id}"
     relation = Log(con, table).relation
     is_empty = not sql.value(con, f"select exists (from {relation})")
     _note_first_batches(con, table, landed)
-    _move(con, table.id, relation, shelf, sql.name("landing", "_whctl", shelf))
+    _move(con, table.id, relation, archive_table, sql.name("landing", "_whctl", archive_table))
     if is_empty:  # its undone batches stay with the table, on record
-        con.execute("update _whctl.undone_batches set table_id = ? where table_id = ?", [table.id, shelf])
-        con.execute(f"drop table {sql.name('landing', '_whctl', shelf)}")
+        con.execute("update _whctl.undone_batches set table_id = ? where table_id = ?", [table.id, archive_table])
+        con.execute(f"drop table {sql.name('landing', '_whctl', archive_table)}")
 
 
 def _note_first_batches(con: sql.Connection, table: Table, landed: LandedSchema) -> None:
@@ -94,7 +95,7 @@ def _move(con: sql.Connection, old_id: str, old_relation: str, new_id: str, new_
 
 
 def _move_to_new_zones(con: sql.Connection, table: Table, landed: LandedSchema, declared: LandedSchema) -> None:
-    """Zoneless times, and dates in file names, were read in the wrong zone. Reads them again in the right one."""
+    """Converts zoneless times, and dates from file names, from the zone that they were read in to the declared one."""
 
     def local(instant: str) -> str:
         return sql.rezone(sql.rezone(instant, "UTC", landed.timezone), declared.timezone, "UTC")

@@ -1,7 +1,8 @@
-"""Each batch's seal: a checksum of its rows, by which a later edit to a change log shows.
+"""Each batch's seal: a checksum of its rows, which reveals a later edit to a change log.
 
-A seal is made of exclusive ors. So when whctl itself rewrites rows, it applies the difference that it made, and what
-someone else changed before still shows. `_batch_id` is not hashed, so a seal outlasts the renumbering of a replay.
+A seal is an XOR of row hashes. So when whctl itself rewrites rows, it XORs in only the difference that it made, and an
+earlier edit by someone else still shows. `_batch_id` is not hashed, so a seal stays valid when a replay renumbers its
+batch.
 """
 
 from collections.abc import Iterator
@@ -18,10 +19,14 @@ _METHOD = """hash(
     true, cast(-2 as smallint), -3, cast(-4 as bigint), cast(5 as hugeint), 6.5, cast(7.5 as decimal(38, 1)), cast(8.5 as float),
     cast(9.5 as double), 'short', 'longer than twelve bytes', cast('a' as blob), date '2000-01-02', time '03:04:05',
     timestamp '2000-01-02 03:04:05', cast(md5('') as uuid), cast(null as varchar))"""
-"""DuckDB's `hash` is fast, but a release may change it. This value changes with it."""
+"""A hash of one value of each type. DuckDB's `hash` is fast, but a release may change it, and then this changes too."""
 
 _PARTS = {"hashes": "_hash", "rehashes": "hash(_hash)", "seqs": "_seq"}
-"""The first tells what a lone edited row's hash was, and the second which row that is. The third names a lone lost row."""
+"""What a seal XORs together.
+
+If just one row was edited, `hashes` gives its old hash and `rehashes` tells which row it is. If just one row was lost,
+`seqs` gives its `_seq`.
+"""
 _SEAL = "count(*) as row_count, " + sql.listed(
     f"coalesce(bit_xor({value}), 0) as {part}" for part, value in _PARTS.items()
 )
@@ -29,6 +34,8 @@ _SEAL = "count(*) as row_count, " + sql.listed(
 
 @dataclass(frozen=True)
 class Broken:
+    """A batch that does not match its seal. The last three fields are the XOR of what was sealed and what was found."""
+
     log: str
     batch_id: int | None
     rows_sealed: int
@@ -68,7 +75,7 @@ def seal_all(con: sql.Connection) -> None:
 
 @contextmanager
 def resealing(con: sql.Connection, log: str) -> Iterator[None]:
-    """For a rewriting of rows in place, inside the caller's transaction."""
+    """Updates the seals by what the block changes in the log's rows. Use it inside a transaction."""
     before = sql.temp_table(con, "seals", _found(log))
     yield
     con.execute(f"""
@@ -78,7 +85,10 @@ def resealing(con: sql.Connection, log: str) -> Iterator[None]:
 
 
 def broken_seals(con: sql.Connection, table_id: str, after: int = 0) -> list[Broken]:
-    """Among the table's batches after that one. Of a seal made with another `hash`, only the count can be checked."""
+    """Returns the table's batches, after batch `after`, that do not match their seals.
+
+    For a seal made with another version of `hash`, only the row count can be checked.
+    """
     log, gaps = _logs(con)[table_id], [f"xor(coalesce(sealed.{part}, 0), coalesce(found.{part}, 0))" for part in _PARTS]
     rows = con.execute(f"""
         with sealed as (
@@ -108,7 +118,10 @@ def way_out(label: str) -> str:
 
 
 def accept_edits(con: sql.Connection, table_id: str) -> list[Broken]:
-    """A batch that was emptied keeps a seal of nothing, as the record that it was edited."""
+    """Reseals the table's edited batches as they stand, and returns them.
+
+    A batch that was emptied keeps a seal of no rows, as the record that it was edited.
+    """
     broken = broken_seals(con, table_id)
     for batch in broken:
         if not sql.value(con, "select table_id = ? from _whctl.batches where batch_id = ?", table_id, batch.batch_id):
@@ -132,7 +145,7 @@ def are_outdated(con: sql.Connection) -> bool:
 
 
 def renew_seals(con: sql.Connection) -> None:
-    """After DuckDB's `hash` has changed. Counts are kept, so a row that was added or removed still shows."""
+    """Recomputes the seals if DuckDB's `hash` has changed. Counts are kept, so an added or removed row still shows."""
     if not are_outdated(con):
         return
     with sql.transaction(con):
@@ -144,7 +157,7 @@ def renew_seals(con: sql.Connection) -> None:
 
 
 def seals_up_to(con: sql.Connection, batch_id: int) -> dict[str, str]:
-    """Stands for each log up to that batch. It changes when any of those rows is resealed or taken back."""
+    """Returns a checksum of each log up to that batch. It changes when any of those rows is resealed or undone."""
     return dict(
         con.execute(f"""
             select table_id, cast(bit_xor(rehashes) as varchar)
@@ -154,7 +167,10 @@ def seals_up_to(con: sql.Connection, batch_id: int) -> dict[str, str]:
 
 
 def _hashed(log: str, which: str) -> str:
-    """Nearly every `_op` is `upsert`, and leaving that text unhashed saves a fifth of the time."""
+    """Returns a query of the log's rows that meet `which`, each with its `_hash`.
+
+    Nearly every `_op` is `upsert`, and leaving that text unhashed saves a fifth of the time.
+    """
     return f"""
         select *, hash(*columns(* exclude (_batch_id, _op))) as _hash from {log} where {which} and _op = 'upsert'
         union all

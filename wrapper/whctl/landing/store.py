@@ -16,7 +16,11 @@ from whctl.landing.formats import FORMAT_VERSION, migrate
 
 @contextmanager
 def open_landing(project: Project, *, read_only: bool, wait_seconds: float = 10) -> Iterator[sql.Connection]:
-    """A landing in an older format is migrated first, whoever opens it, so no other code knows of older formats."""
+    """Opens the landing.
+
+    A writer creates it if it is missing. One in an older format is migrated first, even for a reader, so no other code
+    knows of older formats.
+    """
     if not project.landing.exists():
         if read_only:
             raise nothing_landed(project)
@@ -38,7 +42,10 @@ def nothing_landed(project: Project) -> WhctlError:
 
 
 def require_no_history(warehouse: sql.Connection) -> None:
-    """Before a landing is made. Building from an empty one would replace the warehouse's history with the sources' present."""
+    """Refuses to start a new landing if the warehouse holds history.
+
+    Building from an empty landing would replace that history with the sources' present state.
+    """
     has_table = "select 1 from duckdb_tables() where schema_name = '_whctl' and table_name = 'progress'"
     if sql.value(warehouse, has_table) and sql.value(warehouse, "select count(*) from _whctl.progress"):
         raise WhctlError(
@@ -52,7 +59,7 @@ def _require_no_warehouse(project: Project) -> None:
         return
     try:
         con = sql.connect(project.warehouse, read_only=True)
-    except WhctlError:  # it is damaged, or plain dbt has it open, and has asked already
+    except WhctlError:  # it is damaged, or plain dbt has it open and has made this check already
         return
     with con:
         require_no_history(con)
@@ -87,7 +94,7 @@ def check_format(con: sql.Connection) -> int:
 
 
 def content_version(con: sql.Connection) -> str:
-    """Changes whenever any change log does."""
+    """Returns a hash that changes whenever any change log does."""
     parts = con.execute("""
         select
             (select landing_id from _whctl.landing),
@@ -99,7 +106,7 @@ def content_version(con: sql.Connection) -> str:
 
 
 def _create(project: Project) -> None:
-    """Under another name first, so that a crash cannot leave half a landing."""
+    """Creates an empty landing. It is built under another name first, so that a crash cannot leave half of one."""
     project.work.mkdir(parents=True, exist_ok=True)
     draft = project.work / "new_landing.duckdb"
     for leftover in (draft, draft.with_suffix(".duckdb.wal"), project.landing.with_suffix(".duckdb.wal")):

@@ -18,7 +18,7 @@ RECENT_LOADS = 10
 class Summary:
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     loads: list[dict[str, Any]] = field(default_factory=list)
-    """The recent ones and the last refreshes, oldest first."""
+    """The recent loads, and the last two that were not mere extracts, oldest first."""
 
 
 def read_summary(project: Project) -> Summary:

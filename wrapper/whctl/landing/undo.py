@@ -1,4 +1,4 @@
-"""Takes a table's last batches out of the landing, as if they had never landed. What they held is kept beside it."""
+"""Takes a table's last batches out of the landing, as if they had never landed. An archive table keeps their rows."""
 
 import json
 from dataclasses import asdict
@@ -13,30 +13,30 @@ from whctl.landing.undo_plan import LANDED_ANYTHING, Cut
 
 
 def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
-    """The caller's transaction makes it all or nothing."""
+    """Undoes the cut's batches. Call it in a transaction, so that it is all or nothing."""
     schema, mine = landed_schemas(con)[cut.table_id], f"table_id = {sql.text(cut.table_id)}"
-    log, shelf = sql.name("landing", *schema.place), f"undone.{cut.table_id}.{cut.first}"
+    log, archive_table = sql.name("landing", *schema.place), f"undone.{cut.table_id}.{cut.first}"
     is_replayed = replay and cut.has_cursor
     going = sql.temp_table(
         con,
         "going",
-        f"""select *, has_news and batch_id <= {cut.last_blamed} as is_blamed
-        from (select *, {LANDED_ANYTHING} as has_news from _whctl.batches where {cut.condition})""",
+        f"""select *, landed_anything and batch_id <= {cut.last_blamed} as is_blamed
+        from (select *, {LANDED_ANYTHING} as landed_anything from _whctl.batches where {cut.condition})""",
     )
     con.execute(f"""
-        create table {sql.name("landing", "_whctl", shelf)} as from {log} where _batch_id >= {cut.first};
+        create table {sql.name("landing", "_whctl", archive_table)} as from {log} where _batch_id >= {cut.first};
         delete from {log} where _batch_id >= {cut.first}""")
     _put_rejects_back(con, mine, going)
     if not is_replayed:
-        _empty_what_was_filled(con, log, schema, going)
+        _undo_fills(con, log, schema, going)
         schema.must_read_again |= bool(sql.value(con, f"select bool_or(is_read_again) from {going}"))
     for records in BATCH_RECORDS:
         theirs = f"from _whctl.{records} where batch_id in (select batch_id from {going})"
         con.execute(f"insert into _whctl.undone_{records} by name {theirs}; delete {theirs}")
     con.execute(f"""
         update _whctl.undone_batches as undone
-        set undone_in = {THIS_LOAD}, shelf = {sql.text(shelf)}, awaits_replay = {is_replayed},
-            can_redeliver = going.files is not null and going.has_news,
+        set undone_in = {THIS_LOAD}, shelf = {sql.text(archive_table)}, awaits_replay = {is_replayed},
+            can_redeliver = going.files is not null and going.landed_anything,
             left_out_under = if(
                 is_blamed and going.files is not null, (select coalesce(read_with, '') from _whctl.tables where {mine}), null)
         from {going} as going where going.batch_id = undone.batch_id""")
@@ -60,8 +60,8 @@ def _put_rejects_back(con: sql.Connection, mine: str, going: str) -> None:
         where {mine} and {REJECT} = was.reject""")
 
 
-def _empty_what_was_filled(con: sql.Connection, log: str, schema: LandedSchema, going: str) -> None:
-    """A newly declared column took its past from these batches, and must take it again from the next."""
+def _undo_fills(con: sql.Connection, log: str, schema: LandedSchema, going: str) -> None:
+    """Restores the cells that the undone batches filled, and marks new columns for the next batch to fill again."""
     fills = f"from _whctl.fills semi join {going} using (batch_id)"
     was_new = f"select column_name, min(row_batch_id) filter (seq is null) {fills} group by all"
     for name, after in con.execute(was_new).fetchall():
@@ -79,20 +79,23 @@ def _empty_what_was_filled(con: sql.Connection, log: str, schema: LandedSchema, 
 
 
 def _put_manifest_back(con: sql.Connection, mine: str, going: str) -> None:
-    """A file is again known by what it held before, or not at all. Of its signature only the inode still holds."""
+    """Restores each file's manifest entry to its content before the undone batches, or deletes the entry.
+
+    A restored signature keeps only the inode, since the rest of it describes the later content.
+    """
     as_before = "digest = before.digest, delivery_id = before.delivery_id, signature = split_part(signature, ':', 1)"
     last = "select files, digest, delivery_id from _whctl.batches where {} qualify batch_id = max(batch_id) over (partition by {})"
     con.execute(f"""
-        -- One that was corrected.
+        -- A file that was corrected.
         update _whctl.files set {as_before} from ({last.format(mine, "delivery_id")}) as before
         where {mine} and files.delivery_id = before.delivery_id and files.delivery_id in (select delivery_id from {going});
 
-        -- One that was overwritten by its next delivery.
+        -- A file that was overwritten by its next delivery.
         update _whctl.files set {as_before} from ({last.format(mine, "files")}) as before
         where {mine} and name = before.files and files.delivery_id in (select batch_id from {going})
             and not exists (from _whctl.files as other where other.delivery_id = before.delivery_id);
 
-        -- One that was new, a copy of one, or a part of a full extract.
+        -- A file that was new, a copy of a new file, or a part of a full extract.
         delete from _whctl.files as file
         where {mine} and (
             delivery_id in (select batch_id from {going})
@@ -101,7 +104,10 @@ def _put_manifest_back(con: sql.Connection, mine: str, going: str) -> None:
 
 
 def _forget_events(con: sql.Connection, mine: str) -> None:
-    """With no cursor, a log or a trigger starts again from a whole reading. A function goes on from its earlier one."""
+    """Cancels the replay of the table's undone batches, and clears a stream's cursor.
+
+    A log or a trigger then starts again from a full extract. A function goes on from its earlier cursor.
+    """
     con.execute(f"""
         update _whctl.undone_batches set awaits_replay = false where {mine};
         update _whctl.batches set cursor = json_array(cursor ->> 0, null)

@@ -14,12 +14,14 @@ _IN_A_HISTORY = "table_id in (select table_id from _whctl.tables)"
 
 @dataclass(frozen=True)
 class Cut:
+    """The batches of one table that an undo takes back: `first` and all later ones."""
+
     table_id: str
     first: int
     last_blamed: int
     """Files up to this batch are taken to be bad. Later ones go only because they were landed on top."""
     has_cursor: bool
-    """Its source may be unable to give the same changes again."""
+    """Whether they were read from a cursor, so that the source may be unable to give the same changes again."""
 
     @property
     def condition(self) -> str:

@@ -10,7 +10,7 @@ from whctl.landing.row_provenance import with_file_and_line
 COLUMNS = {"id": "integer", "v": "varchar"}
 
 
-def places(wh, columns="id"):
+def provenance(wh, columns="id"):
     wh.run("extract")
     return wh.landed(
         f"select {columns}, file, line from {with_file_and_line('from files.t')} order by _batch_id, id, _seq"
@@ -43,10 +43,10 @@ def test_a_row_keeps_its_file_and_line_after_the_file_is_gone(wh, name, content,
     file = wh.write(f"data/{name}", content)
     wh.run("extract")
     file.unlink()
-    assert places(wh) == [(n, name, line) for n, line in enumerate(lines, 1)]
+    assert provenance(wh) == [(n, name, line) for n, line in enumerate(lines, 1)]
 
 
-def test_parts_make_a_run_each_and_what_no_line_gave_has_none(wh):
+def test_each_part_is_one_run_and_deletes_and_parquet_rows_have_no_line(wh):
     wh.declare("t", COLUMNS, capture="compare", key="id", from_="t_*")
     wh.csv("t_1.csv", "id,v", "1,a", "2,a")
     wh.csv("t_2.csv", "id,v", "3,a", "4,a")
@@ -54,18 +54,18 @@ def test_parts_make_a_run_each_and_what_no_line_gave_has_none(wh):
     assert wh.landed("select count(*) from _whctl.places") == [(2,)]
     wh.csv("t_2.csv", "id,v", "4,b")
     duckdb.connect().execute(f"copy (select 5 as id, 'a' as v) to '{wh.root}/data/t_3.parquet'")
-    assert places(wh) == [
+    assert provenance(wh) == [
         *[(1, "t_1.csv", 2), (2, "t_1.csv", 3), (3, "t_2.csv", 2), (4, "t_2.csv", 3)],
         *[(3, None, None), (4, "t_2.csv", 2), (5, "t_3.parquet", None)],
     ]
 
 
-def test_a_row_that_makes_up_for_a_correction_is_on_no_line(wh):
+def test_a_compensating_row_has_no_file_or_line(wh):
     wh.declare("t", COLUMNS, capture="append", key="id")
     wh.csv("t.csv", "id,v", "1,a", "2,a", "3,a", "4,a")
     wh.run("extract")
     wh.csv("t.csv", "id,v", "1,b", "3,a", "4,a")
-    assert places(wh, "id, _op")[4:] == [(1, "upsert", "t.csv", 2), (2, "delete", None, None)]
+    assert provenance(wh, "id, _op")[4:] == [(1, "upsert", "t.csv", 2), (2, "delete", None, None)]
 
 
 def test_a_feed_with_its_own_sequence_has_lines_where_the_number_tells_them_apart(wh):
@@ -74,4 +74,4 @@ def test_a_feed_with_its_own_sequence_has_lines_where_the_number_tells_them_apar
     )
     events = [(1, 50), (2, 51), (1, 50), (3, 7), (4, 9), (5, 9), (6, 52)]
     wh.csv("t.csv", "id,at,op,n", *(f"{key},2025-01-01,u,{n}" for key, n in events))
-    assert [line for *_, line in places(wh)] == [2, 3, 5, None, None, 8]
+    assert [line for *_, line in provenance(wh)] == [2, 3, 5, None, None, 8]
