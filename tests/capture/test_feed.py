@@ -36,7 +36,7 @@ def test_the_sequence_breaks_ties_in_time(wh):
     assert wh.live("files.events", "id", "city, _seq") == [("last", 10)]
 
 
-def test_with_no_sequence_a_return_within_one_instant_is_no_duplicate(wh):
+def test_with_no_sequence_a_value_that_comes_back_within_one_instant_is_not_a_duplicate(wh):
     declare(wh)
     events = [f"{op},1,{city},2025-01-01," for op, city in ("ia", "ub", "ub", "ua", "da", "ia")]
     for count in (4, 6):
@@ -67,7 +67,7 @@ def test_a_growing_json_lines_file_gives_only_its_new_events(wh):
     ]
 
 
-def test_events_that_cannot_be_placed_are_rejected(wh):
+def test_incomplete_or_conflicting_events_are_rejected(wh):
     declare(wh, sequence="n")
     wh.csv(
         "events.csv",

@@ -18,7 +18,7 @@ def test_a_memory_limit_that_is_no_size_is_refused(wh, monkeypatch, given):
     assert f"WHCTL_MEMORY_LIMIT is {given!r}. Give a size" in wh.run("extract", status=2).err
 
 
-def test_a_part_with_a_bound_of_its_own_keeps_to_the_lower(monkeypatch):
+def test_the_lower_of_the_users_limit_and_a_callers_own_applies(monkeypatch):
     for given, kept in [("", "1500MB"), ("4GB", "1500MB"), ("1GiB", "1GiB")]:
         monkeypatch.setenv("WHCTL_MEMORY_LIMIT", given)
         assert sql.memory_limit(at_most="1500MB") == kept

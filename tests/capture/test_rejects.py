@@ -80,7 +80,7 @@ def test_a_bad_row_is_never_taken_for_a_delete_and_hides_no_real_one(orders, spo
     assert live_ids(orders) == [1, 2, 4, 5, 6]
 
 
-def test_a_ragged_row_spares_its_key_wherever_that_column_is(orders):
+def test_a_ragged_row_is_not_a_delete_wherever_its_key_column_is(orders):
     orders.csv("orders.csv", "note,id,amount", "a,71,1", "b,72,1", "c,73,1")
     orders.run("extract")
     orders.csv("orders.csv", "note,id,amount", "a,71,1", "b, with a comma,72,1")

@@ -68,7 +68,7 @@ def test_the_first_load_is_dated_by_the_stamps_and_a_second_lands_nothing(people
         "null",
     ],
 )
-def test_finds_and_dates(people, script, expected):
+def test_each_kind_of_change_is_found_and_dated(people, script, expected):
     assert changes_after(people, script) == [(*expected[:3], at(expected[3]))]
 
 

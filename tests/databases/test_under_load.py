@@ -31,8 +31,8 @@ class Writer(threading.Thread):
         connections = [self.db.connect() for _ in range(1 if self.db.kind == "sqlite" else 2)]
         rows = [dict.fromkeys(range(side * 100, side * 100 + 30), 0) for side in range(len(connections))]
         while not self.stop.is_set():
-            turns = [self.transaction(con, side, dict(rows[side])) for side, con in enumerate(connections)]
-            for side, (after, changes) in reversed(list(enumerate(turns))):
+            pending = [self.transaction(con, side, dict(rows[side])) for side, con in enumerate(connections)]
+            for side, (after, changes) in reversed(list(enumerate(pending))):
                 time.sleep(0.01)
                 is_kept = self.random.random() < 0.8
                 self.db.run("commit" if is_kept else "rollback", con=connections[side])

@@ -144,7 +144,7 @@ def test_a_slipped_row_is_rejected_even_when_it_ends_in_a_blank(wh):
     assert wh.rejects("line, reason") == [(3, "4 fields where the header has 3")]
 
 
-def test_short_rows_load_when_that_is_the_files_habit_or_is_declared(wh):
+def test_short_rows_load_when_most_rows_are_short_or_padding_is_declared(wh):
     columns = dict.fromkeys("abc", "integer")
     assert wh.read("a.csv", "a,b,c\n1,2,\n3,4\n5,6", columns) == [(1, 2, None), (3, 4, None), (5, 6, None)]
     assert wh.read("b.csv", "a,b,c\n1,2,3\n4\n", columns, short_rows="pad") == [(1, 2, 3), (4, None, None)]
@@ -186,7 +186,7 @@ def test_footer_false_loads_every_row(wh):
     assert len(wh.read("a.csv", CLEAN + "Total,,,1232.50\nSource: tills,,,\n", COLUMNS, footer=False)) == 4
 
 
-def test_a_wrong_total_or_an_unmarked_note_is_set_aside_in_sight(wh):
+def test_a_wrong_total_or_an_unmarked_note_is_rejected(wh):
     content = "\n".join([HEADER, LINES[0], "Subtotal,,,99", LINES[1], "All prices include sales tax,,,", ""])
     assert wh.read("a.csv", content, COLUMNS) == ROWS
     assert wh.rejects("line") == [(3,), (5,)]

@@ -1,4 +1,4 @@
-"""A clean file of plainly written values is converted as it is read. Nothing but the time may show that."""
+"""A clean file of plainly written values is converted as it is read. The result must equal the general path's."""
 
 import csv
 import random

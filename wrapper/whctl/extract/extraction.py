@@ -34,7 +34,7 @@ class Delivery:
     bad: str
     """The other rows, each with its `_reason`, `_record`, `_file` and `_line`."""
     lines: str
-    """The `file` and `first_line` of each `first_row` that is not on the line after the row before it."""
+    """Runs of rows on consecutive lines: the `first_row` of each, with its `file` and `first_line`."""
     rows_read: int
     cursor: Any
     """How far the source has been read, if it can resume."""
@@ -49,7 +49,7 @@ class Extraction:
     progress: Progress
     as_of: datetime
     read_again: bool = False
-    """Trust nothing about what is unchanged: `--full` was given, or the declaration is new."""
+    """Read even what seems unchanged, because `--full` was given or the declaration is new."""
     is_full: bool = False
     """`--full` was given."""
     accept_deletes: bool = False
@@ -95,7 +95,7 @@ class Extraction:
 
 @contextmanager
 def naming(file: str | None) -> Iterator[None]:
-    """Puts the file's name in front of what went wrong with it."""
+    """Puts the file's name in front of the message of a read error in the block."""
     try:
         yield
     except SourceError as error:

@@ -20,7 +20,10 @@ Cursor = dict[str, Any]
 """How far a stream has been landed. It is stored as JSON."""
 
 OP = Column("operation", data_type("varchar"), "c_event", ())
-"""In a stream, the initial of insert, update, delete or truncate. A change of key is a delete and an insert."""
+"""A streamed change's operation: i(nsert), u(pdate), d(elete) or t(runcate).
+
+A change of key is a delete and an insert.
+"""
 AT = Column("commit time", data_type("timestamp"), "c_committed", ())
 
 
@@ -52,7 +55,10 @@ class File(Part):
     @property
     @abstractmethod
     def signature(self) -> str:
-        """Changes whenever the content may have, and costs no reading. What precedes its first `:` survives a rename."""
+        """A text that changes whenever the content may have, and is made without reading the file.
+
+        What precedes its first `:` survives a rename.
+        """
 
     @property
     @abstractmethod
@@ -80,7 +86,7 @@ class SourceTable(ABC):
         """Returns a text that stays the same only while the rows do, or None if the source cannot tell."""
         return None
 
-    def has_sure_key(self) -> bool:
+    def has_unique_key(self) -> bool:
         """Whether no two rows can have the same key, so that extraction need not check."""
         return False
 
@@ -94,7 +100,7 @@ class SourceTable(ABC):
 
 
 class FileTable(SourceTable):
-    """Its parts are files, which arrive, change and go one by one."""
+    """A table whose parts are files, which arrive, change and go one by one."""
 
     @abstractmethod
     def parts(self) -> Sequence[File]:
@@ -110,15 +116,15 @@ class FileTable(SourceTable):
 
 
 class Resumable(SourceTable):
-    """It can give only the rows that are new since a cursor of its own."""
+    """A table that can give just the rows that are new since a cursor of its own."""
 
     @abstractmethod
     def after(self, cursor: Any) -> Part:
-        """Returns those rows. Their `Raw` has the next cursor."""
+        """Returns the rows after the cursor. Their `Raw` has the next cursor."""
 
 
 class Filterable(SourceTable):
-    """It can leave rows out before they are sent. Each filter may let more through than was asked for."""
+    """A table that can filter its rows at the source. Each filter may let more through than was asked for."""
 
     @abstractmethod
     def stamped(self, stamps: Collection[str]) -> Part:
@@ -130,7 +136,7 @@ class Filterable(SourceTable):
 
 
 class Streamable(SourceTable):
-    """It can give each change in order, from a log or from triggers."""
+    """A table that can give each change in order, from a log or from triggers."""
 
     @abstractmethod
     def consistent_reads(self) -> AbstractContextManager[None]:

@@ -1,4 +1,4 @@
-"""Reads what a function in one of the project's Python files yields. Its rows go the way of JSON records."""
+"""Reads what a function in one of the project's Python files yields. Its rows are then read as JSON records."""
 
 import inspect
 import json
@@ -80,7 +80,10 @@ class Function(Resumable):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """An HTTP library's error often quotes the URL, with its key."""
+        """Turns the script's error into a SourceError with secrets masked.
+
+        An HTTP library's error often quotes the URL, with its API key.
+        """
         try:
             yield
         except (Exception, SystemExit) as error:

@@ -11,22 +11,22 @@ from whctl.config.tables import Column
 class Header:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
-        self._places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
+        self._indexes: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
             if name:
-                self._places.setdefault(folded(name), []).append(place)
+                self._indexes.setdefault(folded(name), []).append(index)
             if not any(map(str.isalnum, name)):  # a heading with no letters is also column_1, column_2, …
-                self._places.setdefault(f"column{place + 1}", [place])
+                self._indexes.setdefault(f"column{index + 1}", [index])
         # A repeated name can be told apart as name_1, name_2, …
-        for key, places in list(self._places.items()):
-            for nth, place in enumerate(places if len(places) > 1 else [], 1):
-                self._places.setdefault(f"{key}{nth}", [place])
+        for key, indexes in list(self._indexes.items()):
+            for nth, index in enumerate(indexes if len(indexes) > 1 else [], 1):
+                self._indexes.setdefault(f"{key}{nth}", [index])
 
     def matches(self, column: Column) -> list[int]:
         for name in column.source_names:
-            if places := self._places.get(folded(name)):
-                exact = [place for place in places if self.names[place] == name]
-                return exact or [place for place in places if self.names[place].lower() == name.lower()] or places
+            if indexes := self._indexes.get(folded(name)):
+                exact = [index for index in indexes if self.names[index] == name]
+                return exact or [index for index in indexes if self.names[index].lower() == name.lower()] or indexes
         return []
 
     def lacking(self, columns: Sequence[Column]) -> list[Column]:
@@ -44,15 +44,15 @@ class Header:
                 "or set `optional: true` on one that is not always there."
             )
 
-    def places(self, columns: Sequence[Column]) -> list[int | None]:
-        """Where each column is. None for an optional one that is not there."""
+    def indexes(self, columns: Sequence[Column]) -> list[int | None]:
+        """Returns each column's index in the header, or None for an optional one that is not there."""
         self.require(columns)
         matches = [self.matches(column) for column in columns]
-        for column, places in zip(columns, matches, strict=True):
-            if len(places) > 1:
-                name = self.names[places[0]]
+        for column, indexes in zip(columns, matches, strict=True):
+            if len(indexes) > 1:
+                name = self.names[indexes[0]]
                 raise SourceError(
-                    f"{len(places)} of its columns could be {column.name}. "
+                    f"{len(indexes)} of its columns could be {column.name}. "
                     f"Choose one, with `from: {name}_1` or `from: {name}_2`."
                 )
-        return [places[0] if places else None for places in matches]
+        return [indexes[0] if indexes else None for indexes in matches]

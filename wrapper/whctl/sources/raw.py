@@ -30,9 +30,9 @@ class Raw:
     marked: bool = False
     """Cells may start with a mark from `whctl.sources.values.reading`."""
     dot_may_group: bool = False
-    """The file's dialect is that of places where 1.234 is over a thousand."""
+    """A dot may separate thousands, since the file's dialect is that of countries where 1.234 is over a thousand."""
     runs: Callable[[], Iterable[tuple[int, int]]] | None = None
-    """For a reader that does not count lines as it goes: each row that is not on the line after the last, with its line."""
+    """For a reader that does not fill `_line`: gives the row and line at which each run of consecutive lines starts."""
     has_lines: bool = True
     """False when only records can be counted."""
     trailer: dict[str, str] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Raw:
 
 @dataclass
 class Found:
-    """A table in a file that nothing has been declared of: its column names, and the settings that read it."""
+    """A table found in an undeclared file: its column names, and the settings that read it."""
 
     names: list[str]
     settings: dict[str, Any] = field(default_factory=dict)

@@ -35,7 +35,7 @@ def _land_files(job: Extraction, source: FileTable, land: Land) -> None:
             job.warn("still being written, so left for the next run.", file.name)
         else:
             ready.append(file)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # each file keeps its digest, so these are hashed on all the cores
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # hashes the files in parallel, and each caches its digest
         list(pool.map(manifest.digest, [file for file in ready if not manifest.is_untouched(file)]))
     with sql.transaction(job.con):
         _follow_renames(job, ready, {file.name for file in files})
@@ -68,14 +68,18 @@ def _land_files(job: Extraction, source: FileTable, land: Land) -> None:
 
 
 def _original_of(job: Extraction, file: File) -> Batch | None:
-    """The delivery of which this file is a copy. With a key, the same rows under another date are news: they hold again."""
+    """Returns the batch of which this file is a copy, if any.
+
+    In a keyed table whose rows are dated by their file, the same content under another date is not a copy, since it
+    says that those values hold again.
+    """
     if file.dated and job.table.key and job.table.technique.dates_rows_by_file:
         return last_batch(job.con, job.table, "digest = ? and (as_of = ? or not is_dated)", file.digest, file.dated)
     return last_batch(job.con, job.table, "digest = ?", file.digest)
 
 
 def _follow_renames(job: Extraction, files: Sequence[File], listed: set[str]) -> None:
-    """A delivery moves with its file, so that a correction under the new name still replaces it."""
+    """Moves a renamed file's manifest entry to its new name, so that a correction there still replaces its delivery."""
     manifest = job.manifest
     owners = {entry.digest: (name, entry) for name, entry in manifest.entries.items() if entry.delivery_id}
     moves = []

@@ -1,9 +1,9 @@
 """Lands the difference between a full extract and the extract before it in time."""
 
 from whctl.common import sql
-from whctl.extract.batch.corrections import make_up_for_withdrawn, standing, withdraw
-from whctl.extract.batch.deletes import guard, spare_rejected
-from whctl.extract.batch.fill import fill, fill_once_mended, filled_slots
+from whctl.extract.batch.corrections import compensate_for_withdrawn, standing, withdraw
+from whctl.extract.batch.deletes import exclude_rejected, guard
+from whctl.extract.batch.fill import fill, fill_fixed_rows, filled_slots
 from whctl.extract.batch.incoming import mark_bad
 from whctl.extract.batch.periods import leave_out_earlier
 from whctl.extract.batch.rejects import record_rejects
@@ -14,7 +14,7 @@ from whctl.landing.batches import Batch, last_batch
 
 def one_row_per_key(job: Extraction, incoming: str) -> None:
     """Drops exact repeats, and marks as bad every row of a key that has conflicting values."""
-    if not job.table.key or job.source.has_sure_key():
+    if not job.table.key or job.source.has_unique_key():
         return
     con, key = job.con, sql.listed(job.log.key)
     repeated = sql.temp_table(
@@ -39,7 +39,8 @@ def load_previous(job: Extraction, batch: Batch, delivery: Delivery | None = Non
 
     Under a `window`, it lacks the rows from before the period that the delivery does not have.
     """
-    # Only an extract that is late or read again needs more than each key's last change, and a stream keeps not even that.
+    # The landing may hold only each key's last change, and for a stream not even that. A late or re-read extract
+    # needs the whole log.
     is_late = last_batch(job.con, job.table, "is_full and as_of >= ?", batch.as_of)
     if job.read_again or job.table.technique.is_streamed or is_late:
         job.archive.recall_all(job.con, job.table)
@@ -58,7 +59,7 @@ def land_full_extract(
     """Lands what differs from `previous`. If the delivery leaves out rows known to be unchanged, `listed` has their keys."""
     con, log = job.con, job.log
     record_rejects(job, batch, delivery, scope)
-    if fill_once_mended(job, batch, delivery.rows):
+    if fill_fixed_rows(job, batch, delivery.rows):
         previous = load_previous(job, batch, delivery)
     if job.filled_keys:
         if not job.table.key:
@@ -70,7 +71,7 @@ def land_full_extract(
     before = last_batch(con, job.table, "is_full and as_of <= ?", batch.as_of)
     changes = _find_changes(job, batch, delivery.rows, previous, corrected=f"(from {previous} limit 0)")
     absent = _find_absent(job, batch, delivery.rows, previous, listed)
-    unexplained, counts = spare_rejected(job, batch, delivery.bad, absent, before), batch.counts
+    unexplained, counts = exclude_rejected(job, batch, delivery.bad, absent, before), batch.counts
     [(counts.new, counts.changed, counts.deleted, never_live, live)] = con.execute(f"""
         select count(*) filter (not _was_live and _op = 'upsert'), count(*) filter (_was_live and _op = 'upsert'),
             count(*) filter (_op = 'delete') + (select count(*) from {absent}), count(*) filter (not _was_live and _op = 'delete'),
@@ -89,10 +90,10 @@ def land_full_extract(
         from {absent}"""
     log.append(deletes, batch.id)
     job.append_in_order(f"from {changes}", delivery, batch)
-    make_up_for_withdrawn(job, batch)
+    compensate_for_withdrawn(job, batch)
     if sql.value(con, f"select exists ({_batches_after(job, batch)})"):
-        _keep_later_extracts_true(job, batch)
-        make_up_for_withdrawn(job, batch)
+        _restore_at_next_extract(job, batch)
+        compensate_for_withdrawn(job, batch)
 
 
 def _live(previous: str) -> str:
@@ -153,7 +154,10 @@ def _batches_after(job: Extraction, batch: Batch) -> str:
 
 
 def _fill_new_columns(job: Extraction, batch: Batch, incoming: str, filled: str) -> None:
-    """Fills newly declared columns: in all of a key's past from the first extract that has it, and then from each one's date on."""
+    """Fills newly declared columns in the landed rows.
+
+    The first extract that has a key fills all of that key's past. Each later one fills from its own date on.
+    """
     key = job.log.key
     from_now = f"select batch_id from _whctl.batches where as_of >= {batch.as_of_sql}"
     is_first = f"not exists (from {filled} as filled where {sql.same(key, 'filled', 'incoming')})"
@@ -162,8 +166,11 @@ def _fill_new_columns(job: Extraction, batch: Batch, incoming: str, filled: str)
     job.con.execute(f"insert into {filled} select {sql.listed(key)} from {incoming} as incoming where {is_first}")
 
 
-def _keep_later_extracts_true(job: Extraction, batch: Batch) -> None:
-    """Ends a late extract's changes at the date of the next extract, which landed nothing for the keys that it found unchanged."""
+def _restore_at_next_extract(job: Extraction, batch: Batch) -> None:
+    """Ends a late extract's changes at the date of the next extract, by landing the earlier values again there.
+
+    The next extract landed nothing for the keys that it found unchanged, so the late values would otherwise outlast it.
+    """
     con, log, key = job.con, job.log, sql.listed(job.log.key)
     due = sql.temp_table(
         con,

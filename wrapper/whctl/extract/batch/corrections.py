@@ -1,7 +1,7 @@
 """Takes back rows that a correction shows were never true.
 
-The log only grows. So a row is withdrawn by listing it in `_whctl.withdrawn`, and by landing, at its own instant,
-what is true there without it. Those stand-ins are listed as withdrawn too, since no source gives them.
+The log only grows. So a row is withdrawn by listing it in `_whctl.withdrawn`, and by landing a compensating row: one
+at the same instant, with what is true there without it. Those are listed as withdrawn too, since no source gives them.
 """
 
 from whctl.common import sql
@@ -14,7 +14,7 @@ def withdrawn(job: Extraction) -> str:
 
 
 def standing(job: Extraction) -> str:
-    """The log without its withdrawn rows."""
+    """Returns a relation of the log without its withdrawn rows."""
     return f"(from {job.log.rows} where _seq not in ({withdrawn(job)}))"
 
 
@@ -22,8 +22,8 @@ def withdraw(job: Extraction, batch: Batch, rows: str) -> None:
     job.con.execute(f"insert into _whctl.withdrawn select {sql.text(job.table.id)}, _seq, {batch.id} from {rows}")
 
 
-def make_up_for_withdrawn(job: Extraction, batch: Batch) -> None:
-    """Makes the log read as its standing rows do, at every instant of the keys that this batch touched."""
+def compensate_for_withdrawn(job: Extraction, batch: Batch) -> None:
+    """Lands rows that make the log read as if its withdrawn rows were absent, for the keys that this batch touched."""
     if not sql.value(job.con, f"select exists ({withdrawn(job)})"):
         return
     log, key, first_seq = job.log, sql.listed(job.log.key), job.log.next_seq()

@@ -5,7 +5,7 @@ from whctl.extract.extraction import Extraction
 from whctl.landing.batches import Batch
 
 _BITS_PER_ROW = 16
-"""Whole numbers this close together are counted in a bitmap, in a sixth of the time."""
+"""Integer keys whose range is under this many per row are counted in a bitmap, which takes a sixth of the time."""
 
 
 def count_changes(job: Extraction, batch: Batch) -> None:
@@ -23,7 +23,7 @@ def count_changes(job: Extraction, batch: Batch) -> None:
     if landed and key == first and kind in ("INTEGER", "BIGINT") and int(high) - int(low) < _BITS_PER_ROW * landed:
         keys = f"select bit_count(bitstring_agg({key}, cast({low} as {kind}), cast({high} as {kind}))) from {mine}"
     batch.counts.new = sql.value(con, keys)
-    # Keys mostly rise, and then DuckDB can tell from its ranges that next to none of the log is worth reading.
+    # Keys mostly rise, so this range filter lets DuckDB skip nearly all of the log by its min/max statistics.
     near = f"({upserts} and _batch_id < {batch.id} and {first} between cast(? as {kind}) and cast(? as {kind}))"
     if landed and sql.value(con, f"select 1 from {near} limit 1", low, high):
         known = f"select distinct {key} from {near} as earlier semi join {mine} as mine using ({key})"

@@ -10,10 +10,11 @@ _TOLERATED_SHARE = 0.2
 _FEWEST_REFUSED = 10
 
 
-def spare_rejected(job: Extraction, batch: Batch, bad: str, absent: str, before: Batch | None) -> int:
-    """Takes out of `absent` the rows that a row of `bad` stands for.
+def exclude_rejected(job: Extraction, batch: Batch, bad: str, absent: str, before: Batch | None) -> int:
+    """Removes from `absent` the rows that are missing only because they were rejected, and records their keys.
 
-    Returns by how many these outnumber the bad rows. The guard counts those, since they cannot all be explained so.
+    Returns how many more rows were removed than there are bad rows. `guard` counts that excess as deletes, since the
+    rejects cannot explain it.
     """
     con, log = job.con, job.log
     if not (bad_rows := sql.count(con, bad)):
@@ -26,7 +27,7 @@ def spare_rejected(job: Extraction, batch: Batch, bad: str, absent: str, before:
         con.execute(
             f"insert into _whctl.holds select distinct {batch.id}, {log.key_text('bad')}, null from {bad} as bad where {has_key}"
         )
-    # A bad row with no readable key stands for the rows that went missing when it appeared and that it could be.
+    # A bad row with no readable key is matched, by its other values, to the rows that went missing when it first came.
     con.execute(f"""
         insert into _whctl.holds
         with earlier as (select * from _whctl.holds where batch_id = {before.read_in if before else -1})

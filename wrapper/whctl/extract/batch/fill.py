@@ -11,7 +11,7 @@ from whctl.landing.seals import resealing
 
 
 def filled_slots(job: Extraction) -> list[str]:
-    """The columns by which a landed row can be recognised in the source."""
+    """Returns the slots of all but the newly declared columns. A landed row is recognised in the source by these."""
     return [column.slot for column in job.table.columns if column.name not in job.schema.unfilled]
 
 
@@ -35,8 +35,11 @@ def fill(job: Extraction, batch: Batch, incoming: str, match: Sequence[str], whi
                 )
 
 
-def fill_once_mended(job: Extraction, batch: Batch, incoming: str) -> bool:
-    """Fills the past of the keys in `incoming` whose rows were rejected when a column was new. Returns whether there were any."""
+def fill_fixed_rows(job: Extraction, batch: Batch, incoming: str) -> bool:
+    """Fills a new column for the keys in `incoming` whose rows were rejected when the other rows were filled.
+
+    Returns whether there were any.
+    """
     con, log, table, is_any = job.con, job.log, job.table, False
     rejected_then = con.execute(
         """select column_name, min(row_batch_id), min(batch_id) from _whctl.fills
@@ -49,29 +52,29 @@ def fill_once_mended(job: Extraction, batch: Batch, incoming: str) -> bool:
         column = next((column for column in table.columns if column.name == name), None)
         if not column or not table.key or name in job.schema.unfilled:
             continue
-        mended = sql.temp_table(
+        fixed = sql.temp_table(
             con,
-            "mended",
+            "fixed",
             f"""
             select {sql.listed(log.key)}, arg_min_null({column.slot}, _row) as _value from {incoming} as incoming
             where {log.key_text("incoming")} in (select key from _whctl.holds where batch_id = {filled_in})
             group by all""",
         )
-        if not sql.count(con, mended):
+        if not sql.count(con, fixed):
             continue
         job.archive.recall_all(con, table)
         con.execute(f"""
-            delete from {mended} as mended where exists (
+            delete from {fixed} as fixed where exists (
                 from {log.rows} as log
-                where {sql.same(log.key, "log", "mended")} and (log._batch_id >= {filled_in} or log._seq in (
+                where {sql.same(log.key, "log", "fixed")} and (log._batch_id >= {filled_in} or log._seq in (
                     select seq from _whctl.fills where column_name = {sql.text(name)} and row_batch_id = log._batch_id)))""")
-        if sql.count(con, mended):
-            agrees = " and ".join(f"log.{log.names[slot]} = mended.{slot}" for slot in log.key)
+        if sql.count(con, fixed):
+            agrees = " and ".join(f"log.{log.names[slot]} = fixed.{slot}" for slot in log.key)
             is_filled = f"{agrees} and log._batch_id > {after}"
-            note_cells(con, batch.id, name, f"{log.relation} as log, {mended} as mended where {is_filled}")
+            note_cells(con, batch.id, name, f"{log.relation} as log, {fixed} as fixed where {is_filled}")
             with resealing(con, log.relation):
                 con.execute(
-                    f"update {log.relation} as log set {sql.name(name)} = _value from {mended} as mended where {is_filled}"
+                    f"update {log.relation} as log set {sql.name(name)} = _value from {fixed} as fixed where {is_filled}"
                 )
             note_rewritten(con, table.id, job.schema)
             is_any = True

@@ -23,13 +23,13 @@ _MOST_ROWS_ALTERED = 20_000_000
 """Adding columns is far cheaper than copying the rows, but DuckDB cannot move all of an added column to disk."""
 
 Check = Callable[[Extraction, str], None]
-"""Gives a `_reason` to each row of the relation that a technique cannot take."""
+"""A technique's own check, which gives a `_reason` to each row of the relation that it cannot take."""
 
 
 def read_delivery(
     job: Extraction, parts: Sequence[Part], check: Check | None = None, *, may_be_a_view: bool = False
 ) -> Delivery:
-    """Reads the parts as one delivery. A caller that will not change its rows can spare them a copy with `may_be_a_view`."""
+    """Reads the parts as one delivery. A caller that will not change its rows can avoid a copy with `may_be_a_view`."""
     con, table = job.con, job.table
     incoming, lines, offset = sql.temp_name("incoming"), sql.temp_name("lines"), 0
     con.execute(f"create temp table {lines} (first_row bigint, file varchar, first_line bigint, has_lines bool)")
@@ -133,7 +133,7 @@ def _note_offsets(job: Extraction, raw: Raw) -> None:
     for column in job.table.columns:
         if column.type.kind == "timestamp" and column.name not in job.schema.with_offsets:
             text = f"cast({column.slot} as varchar)"
-            # A sequence can move a time in the hour that clocks repeat, which it must not do to even one with a zone.
+            # With a sequence, look for any value with a zone, since `repeated_hour` must never move such a time.
             is_ordered = job.table.sequence and column is job.table.changed_at
             order = f"order by regexp_matches({text}, {sql.text(_ENDS_IN_A_ZONE.pattern)}) desc" if is_ordered else ""
             first = f"select {text} from {{}} where {column.slot} is not null {order} limit 1".format
@@ -193,6 +193,7 @@ def _set_aside(job: Extraction, incoming: str, lines: str | None) -> str:
 
 
 def _note_lines(con: sql.Connection, lines: str, raw: Raw, file: str | None, offset: int) -> None:
+    """Adds to `lines` the first row of each run of the part's rows that are on consecutive lines."""
     if raw.runs:
         starts = spool(con, sql.temp_name("starts"), {"_row": "bigint", "_line": "bigint"}, raw.runs())
     elif file:

@@ -11,7 +11,7 @@ from whctl.landing.batches import Batch
 
 
 def start_before(job: Extraction, moment: datetime) -> datetime:
-    """The start of the day that is `window:` before the moment."""
+    """Returns the start of the day that is `window:` before the moment."""
     table = job.table
     assert table.period and table.settings.window
     day = datetime.combine((clock_at(moment, table.project_timezone) - duration(table.settings.window)).date(), time())
@@ -30,7 +30,7 @@ def start_of_delivered(job: Extraction, batch: Batch, incoming: str) -> datetime
 
 
 def leave_out_earlier(job: Extraction, previous: str, incoming: str) -> None:
-    """Takes out of `previous` the rows that the extract does not speak of."""
+    """Removes from `previous` the rows from before the period that `incoming` lacks, so that they are not deleted."""
     assert job.table.period
     match = job.log.key if job.table.key else filled_slots(job)
     job.con.execute(f"""

@@ -1,4 +1,4 @@
-"""Places a feed's events in the hour that clocks repeat, by their sequence.
+"""Uses a feed's sequence to date its events in the hour that repeats when daylight saving time ends.
 
 A time with no zone is read as its second occurrence. Where a key's times then run backwards in the order of its sequence, the
 events before that point were in the first. The log is put right as a whole, so the order of arrival makes no difference.
@@ -20,7 +20,7 @@ def is_ambiguous(table: Table, schema: LandedSchema) -> bool:
 
 
 def as_landed(con: sql.Connection, table: Table, incoming: str) -> None:
-    """Gives an event of `incoming` that has landed before the time that it has in the log, so that it is known again."""
+    """Gives each already landed event in `incoming` its time in the log, so that it is seen as a duplicate."""
     assert table.changed_at and table.sequence
     log = Log(con, table)
     con.execute(f"""
@@ -64,6 +64,7 @@ def find_misplaced(con: sql.Connection, table: Table, keys: str) -> str | None:
 
 
 def move_misplaced(con: sql.Connection, table: Table, misplaced: str) -> None:
+    """Rewrites the times of the events that `find_misplaced` found."""
     assert table.changed_at
     log, stamp = Log(con, table), sql.name(table.changed_at.name)
     agrees = " and ".join(f"log.{log.names[slot]} = misplaced.{slot}" for slot in log.key)
@@ -74,7 +75,10 @@ def move_misplaced(con: sql.Connection, table: Table, misplaced: str) -> None:
 
 
 def place_all(con: sql.Connection, table: Table) -> None:
-    """Places the whole log again, after events were taken out of it or put back. A log that awaits a new declaration is left as it is."""
+    """Corrects the repeated hours in the whole log, after events were taken out of it or put back.
+
+    A log that awaits a new declaration is left as it is.
+    """
     schema = landed_schemas(con).get(table.id)
     is_as_declared = schema and declared_schema(table, schema) == schema
     is_needed = schema and is_as_declared and is_ambiguous(table, schema)
@@ -83,5 +87,5 @@ def place_all(con: sql.Connection, table: Table) -> None:
 
 
 def _second(instant: str, zone: str) -> str:
-    """The last instant at which the clocks show what they did at this one."""
+    """Returns the SQL of the last instant that has the same local time as this one."""
     return sql.rezone(sql.rezone(instant, "UTC", zone), zone, "UTC")

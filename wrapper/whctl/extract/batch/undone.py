@@ -6,9 +6,12 @@ from whctl.landing.batches import Batch
 
 
 def is_left_out(job: Extraction, batch: Batch) -> bool:
-    """Under a new declaration it is read, since the mistake may have been there."""
+    """Returns whether to skip a batch because the same content was undone, and warns if so.
+
+    Under a new declaration it is not skipped, since the mistake may have been in the old one.
+    """
     table = job.table
-    # A file that is replaced each time may rightly come to hold the same again, once something else has been in it.
+    # A file that is replaced each time may rightly return to the undone content, once other content has landed.
     is_replaced = (batch.is_full and not batch.is_dated) or table.settings.overwritten
     undone = sql.value(
         job.con,
@@ -29,7 +32,11 @@ def is_left_out(job: Extraction, batch: Batch) -> bool:
 
 
 def accept_undone(con: sql.Connection, table_id: str) -> None:
-    """Of the files that are gone, it accepts only those of the table's last undo. Earlier ones have had their chance."""
+    """Lets the table's undone files load again.
+
+    Of the skipped files that are gone, only those of the table's last undo are redelivered, since the earlier ones
+    could have been accepted before it.
+    """
     con.execute(
         """update _whctl.undone_batches
         set left_out_under = null, can_redeliver = can_redeliver and (

@@ -11,7 +11,7 @@ from whctl.sources.kinds import open_source
 
 class SourceConnection:
     def __init__(self, table: Table, earliest: datetime) -> None:
-        """`table` is any of the source's. No reading is dated before `earliest`."""
+        """Prepares a connection to the source of `table`. Nothing read through it is dated before `earliest`."""
         self._table = table
         self._opened: Source | WhctlError | None = None
         self.now = earliest

@@ -36,7 +36,7 @@ class ExtractOptions:
     ignore_schedule: bool = False
     accept_undone: Collection[str] = ()
     may_release: bool = True
-    """Whether a source may be told to discard the log that was read. Only one landing can say so."""
+    """Whether a source may be told to discard the log that was read. A secondary target must not tell it to."""
     archive: Archive = field(default_factory=Archive)
     on_changes: Callable[[], None] = lambda: None
     """Called, from any thread, whenever it looks as if something will be landed."""

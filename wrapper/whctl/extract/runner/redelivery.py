@@ -36,7 +36,10 @@ class _Undone:
 
 
 def redeliver(job: Extraction) -> None:
-    """While every file is still in place there is nothing to do, since the technique will read them."""
+    """Lands the table's undone deliveries again, in order, if any of their files is gone.
+
+    While every file is still in place there is nothing to do, since the technique will read them.
+    """
     con, table = job.con, job.table
     waiting = f"table_id = {sql.text(table.id)} and can_redeliver and left_out_under is null"
     found = con.execute(f"""
@@ -55,7 +58,7 @@ def redeliver(job: Extraction) -> None:
 
 
 def _is_superseded(job: Extraction, batch: _Undone, files: dict[str, File]) -> bool:
-    """Whether it has landed again since, or a correction of it has come."""
+    """Whether the undone batch has landed again since, or a correction of it has come."""
     is_replaced = (
         job.table.settings.overwritten or job.table.technique.has_events or (batch.is_full and not batch.is_dated)
     )
@@ -66,7 +69,7 @@ def _is_superseded(job: Extraction, batch: _Undone, files: dict[str, File]) -> b
 
 
 def _in_place(job: Extraction, batch: _Undone, files: dict[str, File]) -> list[File]:
-    """Its files, if they are all there and hold what they did."""
+    """Returns the undone batch's files if they are all there with the same content, or else an empty list."""
     names = [batch.files] if batch.files in files else batch.files.split(", ")
     if not all(name in files for name in names):
         return []
@@ -76,7 +79,10 @@ def _in_place(job: Extraction, batch: _Undone, files: dict[str, File]) -> list[F
 
 
 def _land(job: Extraction, undone: _Undone, files: list[File], deliveries: dict[int, int]) -> None:
-    """`deliveries` has the new id of each delivery that was landed again, for its corrections."""
+    """Lands one undone batch again, from its `files` or else from its archived rows.
+
+    `deliveries` has the new id of each delivery that was landed again, for its corrections.
+    """
     table = job.table
     if table.period and not files and last_batch(job.con, table, "load_id > ?", undone.undone_in):
         raise SourceError(
@@ -143,7 +149,10 @@ def _deleted_when(job: Extraction) -> str:
 
 
 def _value(job: Extraction, column: Column) -> str:
-    """A feed's own columns need not be declared, and then the log has them under its own names."""
+    """Returns the log's column for a column that is read.
+
+    A feed's undeclared operation, time and sequence are in `_op`, `_changed_at` and `_seq`.
+    """
     table = job.table
     if column in table.columns:
         return column.slot

@@ -37,7 +37,7 @@ def extract_into(
     options: ExtractOptions,
     progress: Progress,
 ) -> list[Extracted]:
-    """The same, as part of the load that opened the landing."""
+    """Extracts the `chosen` tables into an open landing, as part of the load that opened it."""
     options = replace(options, may_release=not project.is_secondary)
     options.archive.prepare()
     with chdir(project.root), redirect_stdout(sys.stderr), importing_beside(scripts_of(chosen)):

@@ -14,7 +14,10 @@ _MOST_EARLY = timedelta(minutes=1)
 
 
 def is_due(table: Table, last: datetime | None, now: datetime) -> bool:
-    """A run that comes a little early still counts, or an hourly job would read an hourly table every other time."""
+    """Whether the table's `every:` has passed since `last`.
+
+    A run that comes a little early still counts, or an hourly job would read an hourly table every other time.
+    """
     if not table.settings.every or not last:
         return True
     every = duration(table.settings.every)
@@ -22,7 +25,7 @@ def is_due(table: Table, last: datetime | None, now: datetime) -> bool:
 
 
 def is_open(table: Table, now: datetime) -> bool:
-    """By the clock on the source's wall, whatever daylight saving does to it."""
+    """Whether `now` is within the table's `hours:`, in the source's local time, daylight saving included."""
     if not table.settings.hours:
         return True
     start, end = table.settings.hours.split("-")
@@ -31,7 +34,7 @@ def is_open(table: Table, now: datetime) -> bool:
 
 
 def prerequisites(tables: Sequence[Table]) -> dict[str, list[str]]:
-    """For each table's label, those that must succeed first. Each comes after its own."""
+    """Maps each table's label to those that must succeed first. Every table is listed after its prerequisites."""
     needs = {}
     for table in tables:
         try:

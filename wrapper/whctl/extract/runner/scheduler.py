@@ -29,6 +29,7 @@ class Scheduler:
         self.tried = {table.label: threading.Event() for table in chosen}
 
     def may_run(self, table: Table) -> bool:
+        """Waits for the table's prerequisites, and returns whether to read it. If not, its result says why."""
         result, now, options = self.results[table.label], max(self.earliest, utc_now()), self.options
         is_asked_for = options.full or table.label in (
             *options.restart,

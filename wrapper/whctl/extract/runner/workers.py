@@ -26,7 +26,7 @@ _MEGABYTES_PER_THREAD = 330
 
 
 class Workers:
-    """A thread for each source goes through its tables in an order that all threads share, so no two wait for each other."""
+    """Runs one thread for each source. All take their tables in one shared order, so that they cannot deadlock."""
 
     def __init__(
         self,
@@ -74,7 +74,10 @@ class Workers:
             self.tried[table.label].set()
 
     def _source(self, con: sql.Connection, own: list[Table]) -> None:
-        """After a dropped connection, all its tables are read again, so that they come from one snapshot."""
+        """Extracts one source's tables.
+
+        After a dropped connection it reads them all again, so that they come from one snapshot.
+        """
         options = self.options
         for seconds in (*_RETRY_AFTER_SECONDS, None):
             dropped = self._attempt(con, own, options, is_retry=options is not self.options, is_last=seconds is None)
@@ -90,7 +93,7 @@ class Workers:
     def _attempt(
         self, con: sql.Connection, own: list[Table], options: ExtractOptions, *, is_retry: bool, is_last: bool
     ) -> WhctlError | None:
-        """Returns the failure that calls for another attempt."""
+        """Extracts the tables through one connection. Returns the failure that calls for another attempt, if any."""
         with closing(SourceConnection(own[0], self.scheduler.earliest)) as connection:
             for table in own:
                 result = self.results[table.label]
@@ -121,7 +124,7 @@ class Workers:
             con.execute(f"set memory_limit = {sql.text(self.all_memory)}")
 
     def _release(self, con: sql.Connection, source: Source, name: str) -> None:
-        """Lets the source discard the log that was read. That is safe only now, with every cursor committed."""
+        """Lets the source discard the log that was read. That is safe only once every cursor is committed."""
         logged = [table for table in self.tables if table.source == name and table.technique.reads_log]
         if cursors := [cursor for table in logged if (cursor := cursor_after_replay(con, table))]:
             try:
@@ -131,7 +134,10 @@ class Workers:
 
 
 def _bound_memory(con: sql.Connection) -> str:
-    """Past the bound, DuckDB moves working tables to disk. Returns the limit before: the user's, or most of the machine's."""
+    """Lowers DuckDB's memory limit for extraction, so that large working tables spill to disk.
+
+    Returns the earlier limit: the user's, or most of the machine's memory.
+    """
     default, threads = con.execute("select current_setting('memory_limit'), current_setting('threads')").fetchall()[0]
     wanted = max(2, threads) * _MEGABYTES_PER_THREAD
     if sql.value(con, "select parse_formatted_bytes(?)", default) > wanted * 10**6:

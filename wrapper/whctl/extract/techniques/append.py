@@ -3,9 +3,9 @@
 from whctl.common import sql
 from whctl.common.errors import ConfigError
 from whctl.extract.batch.arrivals import land_what_is_new
-from whctl.extract.batch.corrections import make_up_for_withdrawn, standing, withdraw
+from whctl.extract.batch.corrections import compensate_for_withdrawn, standing, withdraw
 from whctl.extract.batch.counting import count_changes
-from whctl.extract.batch.deletes import guard, spare_rejected
+from whctl.extract.batch.deletes import exclude_rejected, guard
 from whctl.extract.batch.fill import fill, filled_slots
 from whctl.extract.batch.incoming import read_delivery
 from whctl.extract.batch.rejects import record_rejects
@@ -60,19 +60,22 @@ def _land_rows(job: Extraction, batch: Batch, delivery: Delivery) -> None:
         delivery = assign_row_ids(job, delivery, landed, [column.slot for column in table.columns], salt)
     _withdraw_what_differs(job, batch, delivery, sql.temp_table(con, "landed", f"from {landed}"))
     if not table.key:  # its deletes come first, so that an edited row outlasts the one that it replaces
-        make_up_for_withdrawn(job, batch)
+        compensate_for_withdrawn(job, batch)
     dated = f"select *, coalesce(_stamp, {batch.as_of_sql}) as _changed_at from {delivery.rows}"
     job.append_in_order(dated, delivery, batch)
-    make_up_for_withdrawn(job, batch)
+    compensate_for_withdrawn(job, batch)
 
 
 def _withdraw_what_differs(job: Extraction, batch: Batch, delivery: Delivery, landed: str) -> None:
-    """Leaves in the delivery only the keys whose rows differ from those that its file `landed` before, and withdraws those."""
+    """Compares the delivery with the rows that its file `landed` before, key by key.
+
+    It drops the unchanged keys from the delivery, and withdraws the landed rows of the others.
+    """
     con, incoming = job.con, delivery.rows
     key, row = sql.listed(job.log.key), f"row({sql.listed(job.log.slots)}, _op)"
     absent = sql.temp_table(con, "absent", f"from {job.log.latest(landed)} anti join {incoming} using ({key})")
     before = last_batch(con, job.table, "delivery_id = ?", batch.delivery_id)
-    unexplained = spare_rejected(job, batch, delivery.bad, absent, before)
+    unexplained = exclude_rejected(job, batch, delivery.bad, absent, before)
     if not before:
         return
     guard(

@@ -40,7 +40,7 @@ def land(job: Extraction, part: Part, batch: Batch) -> None:
             if _land_new_events(job, batch, delivery) > were_rejected and is_known:
                 raise cannot_continue(table, f"another reading of {batch.files}")
             count_changes(job, batch)
-            _place_repeated_hour(job, delivery.rows)
+            _correct_repeated_hour(job, delivery.rows)
             if isinstance(part, File):
                 job.manifest.note(part, batch.delivery_id)
 
@@ -74,7 +74,7 @@ def check_events(job: Extraction, incoming: str) -> None:
         mark_bad(con, incoming, f"_row in ({conflicting})", reason)
 
 
-def _place_repeated_hour(job: Extraction, incoming: str) -> None:
+def _correct_repeated_hour(job: Extraction, incoming: str) -> None:
     con, table = job.con, job.table
     if repeated_hour.is_ambiguous(table, job.schema) and (
         misplaced := repeated_hour.find_misplaced(con, table, incoming)
@@ -85,7 +85,7 @@ def _place_repeated_hour(job: Extraction, incoming: str) -> None:
 
 
 def _carry_unavailable(job: Extraction, incoming: str) -> None:
-    """Fills each value that the source left out, as unchanged, from the key's event before."""
+    """Fills each value that the source left out as unchanged, from the key's previous event."""
     con, key = job.con, sql.listed(job.log.key)
     for column in job.table.columns:
         slot, is_left_out = column.slot, f"contains({UNAVAILABLE.slot}, '{column.slot},')"
@@ -114,7 +114,10 @@ def _events(incoming: str, seq: str) -> str:
 
 
 def _content(job: Extraction) -> str:
-    """What an event says. A delete says the same whatever values it carries, and a column being filled is ignored."""
+    """Returns the SQL of the values by which events are compared.
+
+    A delete's values are ignored, and so is a column that is being filled.
+    """
     slots = [slot for slot in filled_slots(job) if job.table.op and slot != job.table.op.slot]
     return f"if(_op = 'upsert', row({sql.listed(slots)}), null)"
 
@@ -157,7 +160,7 @@ def _new_events(job: Extraction, events: str) -> str:
             select {shared}, {_content(job)} as _content, row_number() over ({alike} order by _seq) as _nth
             from {log.rows} semi join events using ({key})
         ),
-        -- With no sequence, one that comes again after another at the same instant is a return, not a duplicate.
+        -- With no sequence, the second A of A, B, A at one instant is a new event, not a duplicate.
         unseen as (from events anti join landed on {sql.same([*identity, "_nth"], "events", "landed")}),
         deleted as (select {key} from unseen where _op = 'delete'),
         -- A delete carries the row's last known values.

@@ -41,7 +41,10 @@ def capture(job: Extraction) -> None:
 
 
 def record_if_unchanged(job: Extraction, batch: Batch, files: Sequence[File] = ()) -> bool:
-    """An extract's date counts even when nothing differs: a late extract's changes last only until then."""
+    """Records an empty batch if the extract has the same digest as the one before it, and returns whether it did.
+
+    Its date matters even so, since the changes of an extract that arrives late last only until then.
+    """
     before = last_batch(job.con, job.table, "is_full and as_of <= ?", batch.as_of)
     if job.read_again or not before or not batch.digest or before.digest != batch.digest:
         return False
@@ -94,7 +97,7 @@ def digest_of(job: Extraction, files: Sequence[File]) -> str:
 
 
 def scope_of(job: Extraction, batch: Batch) -> str:
-    """What must be read again for a reject to be fixed: the extract of that date, or else the table."""
+    """Returns what must be read again for a reject to be fixed: the extract's date, or "" for the whole table."""
     return f"{clock_at(batch.as_of, job.table.project_timezone):%F %T}" if batch.is_dated else ""
 
 

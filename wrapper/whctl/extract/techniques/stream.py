@@ -1,11 +1,11 @@
-"""`capture: log` and `trigger`: one whole reading of the table, and from then on each change in turn."""
+"""`capture: log` and `trigger`: one full extract of the table, and from then on each change in order."""
 
 from dataclasses import replace
 
 from whctl.common import sql
 from whctl.common.errors import ConfigError, LostChangesError
 from whctl.extract.batch.counting import count_changes
-from whctl.extract.batch.fill import fill_once_mended, filled_slots
+from whctl.extract.batch.fill import fill_fixed_rows, filled_slots
 from whctl.extract.batch.incoming import read_delivery
 from whctl.extract.batch.rejects import record_rejects
 from whctl.extract.extraction import Delivery, Extraction
@@ -53,14 +53,14 @@ def _land_changes(job: Extraction, changes: Part) -> Cursor:
     with job.landing(batch):
         record_rejects(job, batch, delivery, scope=f"changes {batch.id}")
         if batch.counts.read or sql.count(con, truncates):
-            fill_once_mended(job, batch, delivery.rows)
+            fill_fixed_rows(job, batch, delivery.rows)
             job.log.append(_changes(job, delivery.rows, truncates, batch.as_of_sql), batch.id)
             count_changes(job, batch)
-            _close_mended_rejects(job, delivery)
+            _close_fixed_rejects(job, delivery)
     return dict(batch.cursor)
 
 
-def _close_mended_rejects(job: Extraction, delivery: Delivery) -> None:
+def _close_fixed_rejects(job: Extraction, delivery: Delivery) -> None:
     """Closes the rejects of keys that have since come with a good row. A reject's record has its cells in the columns' order."""
     columns, log = job.table.columns, job.log
     its_key = " and ".join(
@@ -76,7 +76,10 @@ def _close_mended_rejects(job: Extraction, delivery: Delivery) -> None:
 
 
 def _changes(job: Extraction, incoming: str, truncates: str, now: str) -> str:
-    """Returns a query of the events that alter a landed column. No clock can put them out of the order in which they came."""
+    """Returns a query of the events that alter a landed column.
+
+    A key's `_changed_at` never decreases, so a wrong clock cannot reorder its events.
+    """
     log, key, slots = job.log, sql.listed(job.log.key), sql.listed(job.log.slots)
     touched = f"(from {log.rows} semi join {incoming} using ({key}))"
     landed = log.latest(log.rows if sql.count(job.con, truncates) else touched)

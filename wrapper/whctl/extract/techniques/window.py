@@ -19,7 +19,7 @@ def capture(job: Extraction) -> None:
     if not isinstance(source, Filterable) or not table.settings.window:
         raise ConfigError(f"{table.label}: `capture: window` reads files, or a database with a `window:` such as 30d.")
     assert table.period
-    # Counted back from the last extraction, so that a pause leaves no hole.
+    # Counted back from the last extraction, so that a pause between runs leaves no gap.
     last = last_batch(job.con, table, "is_full")
     job.since, parts = start_before(job, min(last.as_of, job.as_of)) if last else None, source.parts()
     if job.since and not job.read_again and not table.period.date_format:

@@ -35,7 +35,7 @@ class ForeignKey:
     columns: list[str]
     parent: Relation | None
     parent_columns: list[str | None]
-    """None stands for the primary key's column in that place."""
+    """The columns referred to. None stands for the primary key's column in that position."""
 
 
 class Database(ABC):
@@ -61,7 +61,7 @@ class Database(ABC):
 
     @cached_property
     def relations(self) -> dict[str, Relation]:
-        """By the name that `from:` gives."""
+        """The tables and views, by the name that `from:` gives."""
         return self._list_relations()
 
     def find(self, wanted: str) -> Relation:
@@ -72,7 +72,7 @@ class Database(ABC):
         return known[names[0]]
 
     def stream(self, table: Table) -> "Stream":
-        """The one that all the tables with this table's technique share."""
+        """Returns the stream for this table's technique. All tables with that technique share it."""
         if (technique := table.technique.name) not in self._streams:
             self._streams[technique] = self._open_stream(table)
         return self._streams[technique]
@@ -83,11 +83,14 @@ class Database(ABC):
 
     @contextmanager
     def consistent_reads(self) -> Iterator[None]:
-        """Every read within sees the same state, as on a server they all do."""
+        """Makes every read in the block see the same state.
+
+        A server's reads always do, so by default it does nothing.
+        """
         yield
 
     def signature(self, relation: Relation) -> str | None:
-        """Stays the same only while the table does. None when the database cannot tell."""
+        """Returns a text that stays the same only while the table does, or None when the database cannot tell."""
         return None
 
     def always_fits(self, stored: str, column: Column) -> bool:
@@ -95,14 +98,17 @@ class Database(ABC):
         return False
 
     def is_since(self, value: str, stored: str, day: date) -> str:
-        """A condition that holds at least where the value is null, or on that day or later. Empty for all rows."""
+        """Returns a condition that holds at least where the value is null, or on that day or later.
+
+        Empty for all rows.
+        """
         return f"{value} is null or {value} >= '{day}'" if stored.startswith(("date", "timestamp")) else ""
 
     def require_whole_table(self, relation: Relation) -> None:  # noqa: B027
         """Refuses a table whose rows can change with no sign in the log or a trigger."""
 
     def update_triggers(self, relation: Relation) -> list[str]:
-        """The SQL of each trigger that is known to run on every update."""
+        """Returns the SQL of each trigger that is known to run on every update."""
         return []
 
     @abstractmethod
@@ -120,37 +126,40 @@ class Database(ABC):
 
     @abstractmethod
     def columns(self, relation: Relation) -> dict[str, str]:
-        """Each with its type, in lower case."""
+        """Returns each column's type in lower case, by the column's name."""
 
     @abstractmethod
     def definition(self, relation: Relation) -> str:
-        """Changes with any ALTER that could have changed the table's values, which neither a log nor a trigger shows."""
+        """Returns a text that changes with any ALTER that could have changed the table's values.
+
+        Neither a log nor a trigger shows such a change.
+        """
 
     @abstractmethod
     def primary_key(self, relation: Relation) -> list[str]: ...
 
     @abstractmethod
     def unique_keys(self, relation: Relation) -> list[set[str]]:
-        """Those that hold for every row, at every moment of a statement."""
+        """Returns the unique keys that hold for every row, at every moment of a statement."""
 
     @abstractmethod
     def foreign_keys(self, relation: Relation) -> list[ForeignKey]: ...
 
     @abstractmethod
     def cell(self, value: str, stored: str, column: Column) -> str:
-        """The database's own SQL that fetches a value of the type `stored`."""
+        """Returns the database's own SQL that fetches a value of the type `stored`."""
 
     @abstractmethod
     def is_among(self, value: str, stored: str, column: Column, cells: Collection[str]) -> str:
-        """A condition that holds at least where the value is null, or is fetched as one of these."""
+        """Returns a condition that holds at least where the value is null, or is fetched as one of `cells`."""
 
     @abstractmethod
     def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> Raw:
-        """Reads a query of cells into a temporary table. The `typed` columns always fit."""
+        """Reads a query of cells into a temporary table. The `typed` columns can be read as their declared types."""
 
     @abstractmethod
     def plain(self, cell: str, stored: str, column: Column) -> str:
-        """DuckDB's SQL that respells a fetched cell as `whctl.sources.values` reads it."""
+        """Returns DuckDB SQL that rewrites a fetched cell in the form that `whctl.sources.values` reads."""
 
     @abstractmethod
     def _open_stream(self, table: Table) -> "Stream": ...

@@ -18,7 +18,7 @@ Image = Mapping[str, Any]
 
 
 class Change(NamedTuple):
-    """With no row before or after, the table was truncated."""
+    """One change to a table's row. With no row before or after, the table was truncated."""
 
     relation: object
     at: str
@@ -26,7 +26,7 @@ class Change(NamedTuple):
     after: Image | None = None
     transaction: Any = None
     problem: str | None = None
-    """Why the log does not say what became of the table."""
+    """Set when the log does not show how the table changed: the reason."""
 
 
 class Decoded:
@@ -50,20 +50,24 @@ class Decoded:
 def raw_from_changes(
     con: sql.Connection, table: DatabaseTable, changes: Iterable[Change], cell: Callable[[Any, str], object]
 ) -> Raw:
-    """Reads the changes into a table. `cell` spells a logged value, of a stored type, as a reading of the table would."""
+    """Reads the changes into a table. `cell` formats a logged value, of a stored type, as a full extract would."""
     columns, key = table.table.columns, [table.table.columns.index(column) for column in table.table.key]
     types = [table.stored.get(table.names.get(column, ""), "") for column in columns]
-    layouts: dict[tuple[str, ...], list[str | None]] = {}
+    names_by_header: dict[tuple[str, ...], list[str | None]] = {}
 
     def cells(image: Image) -> list[object]:
-        if (layout := tuple(image)) not in layouts:
-            header = Header(layout)
-            layouts[layout] = [next((layout[place] for place in header.matches(column)), None) for column in columns]
+        if (logged := tuple(image)) not in names_by_header:
+            header = Header(logged)
+            names_by_header[logged] = [
+                next((logged[index] for index in header.matches(column)), None) for column in columns
+            ]
             if lacking := [
-                c.name for c, name in zip(columns, layouts[layout], strict=True) if not name and c in table.names
+                c.name
+                for c, name in zip(columns, names_by_header[logged], strict=True)
+                if not name and c in table.names
             ]:
                 raise LostChangesError(f"some were recorded without {', '.join(lacking)}")
-        values = (image[name] if name else None for name in layouts[layout])
+        values = (image[name] if name else None for name in names_by_header[logged])
         return [None if value is None else cell(value, stored) for value, stored in zip(values, types, strict=True)]
 
     def rows() -> Iterator[Row]:
@@ -71,7 +75,7 @@ def raw_from_changes(
             if change.problem:
                 raise LostChangesError(change.problem)
             before, after = (None if image is None else cells(image) for image in (change.before, change.after))
-            is_update = before and after and all(before[place] == after[place] for place in key)
+            is_update = before and after and all(before[index] == after[index] for index in key)
             if not is_update and (before or not after):
                 yield *(before or [None] * len(columns)), "d" if before else "t", change.at
             if after:

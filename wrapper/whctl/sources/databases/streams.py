@@ -15,32 +15,41 @@ INSTALL = "Run `whctl capture install`."
 class Stream(ABC):
     @abstractmethod
     def install(self, tables: Sequence[DatabaseTable]) -> list[str]:
-        """The SQL that sets it up. It can be run again."""
+        """Returns the SQL that sets up the stream. It is safe to run twice."""
 
     @abstractmethod
     def remove(self, tables: Sequence[DatabaseTable], *, is_last: bool) -> list[str]:
-        """`is_last` when no other table of the source uses the stream."""
+        """Returns the SQL that takes these tables out of the stream.
+
+        `is_last` when no other table of the source uses it.
+        """
 
     @abstractmethod
     def start(self, table: DatabaseTable) -> Cursor:
-        """The cursor that follows a whole reading of the table now. It refuses a set-up that would lose changes."""
+        """Returns the cursor that follows a full extract made now. It refuses a set-up that would lose changes."""
 
     @abstractmethod
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
-        """Reads the table's columns, `OP` and `AT`, up to the database's snapshot. The result's `cursor` has what moved."""
+        """Reads the changes after the cursor, up to the database's snapshot: the table's columns, `OP` and `AT`.
+
+        The result's `cursor` has only the fields to update.
+        """
 
     def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
         return False
 
     def release(self, cursors: Sequence[Cursor]) -> None:  # noqa: B027  most streams hold nothing for whctl
-        """Lets the source discard what all of these have passed."""
+        """Lets the source discard the changes that all of these cursors have passed."""
 
     @abstractmethod
     def backlog(self, tables: Sequence[DatabaseTable]) -> str:
-        """What the source is holding for it, in words."""
+        """Describes how much the source is holding for this stream."""
 
     def require_followable(self, table: DatabaseTable) -> None:
-        """Changes are matched to rows by the key, so the source itself must keep it unique."""
+        """Refuses a table whose changes cannot all be captured, such as a view or one with no unique key.
+
+        Changes are matched to rows by the key, so the source itself must keep it unique.
+        """
         if table.relation.unlike_a_table:
             raise SourceError(
                 f"it is {table.relation.unlike_a_table}, whose changes cannot all be followed. Use `timestamp` or `compare`."

@@ -47,11 +47,11 @@ class DatabaseTable(Filterable, Streamable):
     def names(self) -> dict[Column, str]:
         """The source's name for each column that it has."""
         header, columns = Header(list(self.stored)), self.table.source_columns
-        places = zip(columns, header.places(columns), strict=True)
-        return {column: header.names[place] for column, place in places if place is not None}
+        indexes = zip(columns, header.indexes(columns), strict=True)
+        return {column: header.names[index] for column, index in indexes if index is not None}
 
     def value(self, column: Column) -> tuple[str, str, Column]:
-        """The arguments by which a database knows one of the table's values."""
+        """Returns a column's quoted name, its stored type and the column: the arguments of `Database.cell`."""
         return self.database.name(self.names[column]), self.stored[self.names[column]], column
 
     def cells(self, columns: Sequence[Column]) -> str:
@@ -116,7 +116,7 @@ class DatabaseTable(Filterable, Streamable):
     def _exact(self) -> set[Column]:
         return {column for column, name in self.names.items() if self.database.always_fits(self.stored[name], column)}
 
-    def has_sure_key(self) -> bool:
+    def has_unique_key(self) -> bool:
         """Whether the source keeps the key unique, and reading it cannot make two keys one."""
         key = {self.names[column] for column in self.table.key if column in self._exact}
         return (

@@ -23,7 +23,11 @@ _LONGEST_NAME = 38
 
 
 class Triggers(Stream):
-    """A trigger's name holds a token. It is new whenever triggers were absent for a while, and so may have missed changes."""
+    """A stream that triggers fill.
+
+    Each trigger's name holds a token, which is new whenever the triggers were absent for a while and so may have missed
+    changes.
+    """
 
     events = EVENTS
     sees_every_delete = False
@@ -34,7 +38,7 @@ class Triggers(Stream):
 
     @abstractmethod
     def _triggers(self, table: DatabaseTable) -> dict[str, bool]:
-        """Those in its schema that fire, each with whether it is on this table."""
+        """Returns the names of the enabled triggers in the table's schema, each with whether it is on this table."""
 
     @abstractmethod
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]: ...
@@ -44,13 +48,14 @@ class Triggers(Stream):
 
     @abstractmethod
     def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:
-        """Stands for the change table's rows that can be seen now."""
+        """Returns the cursor's fields that mark which rows of the change table are visible now."""
 
     @abstractmethod
     def _fetch(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
         """Reads the changes that the cursor has not passed, in order."""
 
     def changes(self, table: DatabaseTable) -> Relation:
+        """Returns the table's change table. A long name is cut, and ends in a hash."""
         name, schema = table.relation.name, table.relation.schema
         if len(name.encode()) > _LONGEST_NAME:
             name = name.encode()[: _LONGEST_NAME - 9].decode(errors="ignore") + "_" + _digest(name, 8)
@@ -85,7 +90,10 @@ class Triggers(Stream):
         return replace(raw, cursor={"rows": cursor["rows"] + gained} | self._position(table, cursor))
 
     def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
-        """MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger."""
+        """Whether the cursor is marked as doubtful, or the table's row count disagrees with the changes.
+
+        MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger.
+        """
         return bool(cursor.get("is_doubtful")) or (not self.sees_every_delete and self._count(table) != cursor["rows"])
 
     def backlog(self, tables: Sequence[DatabaseTable]) -> str:
@@ -93,7 +101,10 @@ class Triggers(Stream):
         return f"its change tables hold {counted(rows, 'row')}"
 
     def own_triggers(self, table: DatabaseTable) -> list[str]:
-        """A renamed table takes its triggers along. So these include any on this table, and any that fill its change table."""
+        """Lists whctl's triggers that are on this table or fill its change table.
+
+        The two can differ, since a renamed table takes its triggers along.
+        """
         return [
             name
             for name, is_on_table in self._triggers(table).items()
@@ -102,7 +113,7 @@ class Triggers(Stream):
         ]
 
     def copied(self, table: DatabaseTable) -> list[str]:
-        """The columns that triggers name one by one: those declared, and those that were when it was installed."""
+        """Lists the columns for the triggers to copy: those declared, and those that the change table already has."""
         kept = self.database.columns(self.changes(table))
         return [name for name in table.stored if name in kept or name in table.names.values()]
 

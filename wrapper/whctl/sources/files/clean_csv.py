@@ -33,6 +33,7 @@ _IN_DIGITS = ("integer", "decimal", "date", "timestamp", "time")
 
 
 def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw | None:
+    """Reads the file with DuckDB, or returns None if it needs the general reader."""
     settings = table.settings
     if settings.trailer or not settings.header or (settings.encoding or "utf8").lower().replace("-", "") != "utf8":
         return None
@@ -40,7 +41,7 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
     if not found:
         return None
     dialect, header = found
-    places = dict(zip(columns, header.places(columns), strict=True))
+    indexes = dict(zip(columns, header.indexes(columns), strict=True))
     raw = Raw(dot_may_group=dialect.delimiter == ";")
     in_digits = [column for column in columns if column.type.kind in _IN_DIGITS and not column.missing]
     converts, parallel = any(column.type.kind != "text" for column in columns), True
@@ -48,7 +49,7 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
     lines = counter.submit(_count_lines, path)  # while DuckDB reads
     counter.shutdown(wait=False)
     while True:
-        cells = _query(path, dialect, header, places, in_digits if converts else (), parallel)
+        cells = _query(path, dialect, header, indexes, in_digits if converts else (), parallel)
         try:
             if converts:
                 con.execute(f"create temp table {raw.relation} as {plain_rows(table, columns, raw, cells)}")
@@ -66,7 +67,7 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
                 return None
     rows = sql.count(con, raw.relation)
     raw.as_written, raw.runs = cells if converts else None, partial(_runs, path, dialect, rows, lines)
-    if settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), places, len(header.names)):
+    if settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names)):
         con.execute(f"drop table {raw.relation}")
         return None
     return raw
@@ -91,50 +92,53 @@ def _query(
     path: Path,
     dialect: Dialect,
     header: Header,
-    places: dict[Column, int | None],
+    indexes: dict[Column, int | None],
     in_digits: Collection[Column],
     parallel: bool,
 ) -> str:
-    """The caller will refuse all but the plain form in the columns `in_digits`, so they need no search for words."""
+    """Returns a query of the file's trimmed cells, which fails at any row that needs the general reader.
+
+    The caller will refuse all but the plain form in the columns `in_digits`, so they need no search for words.
+    """
     # DuckDB lets a row end in extra empty fields. With padding, a spare column and no text that means null, a row
     # has the right width exactly when its last field is not null and the spare one is.
-    fields = [f"f{place}" for place in range(len(header.names))]
+    fields = [f"f{index}" for index in range(len(header.names))]
     quote = sql.text(dialect.quote or "")
     scan = f"""read_csv({sql.file(path)}, auto_detect = false, header = true, hive_partitioning = false,
         compression = 'none', columns = {{{", ".join(f"{name}: 'varchar'" for name in [*fields, "spare"])}}},
         delim = {sql.text(dialect.delimiter)}, quote = {quote}, escape = {quote},
         null_padding = true, nullstr = '\ufdef', parallel = {parallel})"""
-    digits = {places[column] for column in in_digits}
-    read = [place for place in places.values() if place is not None]
-    odd = [f"{fields[-1]} is null or spare is not null", " and ".join(f"t{place} is null" for place in read)]
+    digits = {indexes[column] for column in in_digits}
+    read = [index for index in indexes.values() if index is not None]
+    odd = [f"{fields[-1]} is null or spare is not null", " and ".join(f"t{index} is null" for index in read)]
     if headings := [name.lower() for name in header.names if not (0 in digits and name[:1].isalpha())]:
         odd.append(f"lower(t0) in ({', '.join(map(sql.text, headings))})")
     if 0 not in digits:
         odd.append("starts_with(f0, '\ufeff') or starts_with(f0, '---')")
-    # Only a row with few other words can be a total, unless it says just that.
-    texts = sum(not column.type.is_number for column in places)
+    # A bare "Total" always marks a possible total. A phrase such as "Total sales" does so only in a sparse row.
+    texts = sum(not column.type.is_number for column in indexes)
     is_sparse = " or ".join(f"{name} = ''" for name in fields) if texts > 1 else "true"
-    worded = [place for place in range(len(fields)) if place not in digits]
-    for label in [f"t{place}" for place in worded if place < min(read) + 3]:
+    worded = [index for index in range(len(fields)) if index not in digits]
+    for label in [f"t{index}" for index in worded if index < min(read) + 3]:
         is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS)))})"
         is_phrase = f"if({is_sparse}, regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
         odd.append(f"case when {label} > '9' then {is_word} or {is_phrase} end")
     if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
-        odd += [f"if(starts_with(f{place}, ' '), starts_with(ltrim(f{place}), {quote}), false)" for place in worded]
+        odd += [f"if(starts_with(f{index}, ' '), starts_with(ltrim(f{index}), {quote}), false)" for index in worded]
     trimmed = [
-        f"nullif({name}, '') as t{place}" if place in digits else f"{_trimmed(name)} as t{place}"
-        for place, name in enumerate(fields)
+        f"nullif({name}, '') as t{index}" if index in digits else f"{_trimmed(name)} as t{index}"
+        for index, name in enumerate(fields)
     ]
-    cells = ["cast(null as varchar)" if place is None else f"t{place}" for place in places.values()]
+    cells = ["cast(null as varchar)" if index is None else f"t{index}" for index in indexes.values()]
     # As a filter, the check would be moved below the trimming, which would then be done again for each mention.
     cells[0] = f"if(({') or ('.join(odd)}), error('{_NOT_CLEAN}'), {cells[0]})"
     return f"""
-        select {", ".join(f"{cell} as {column.slot}" for column, cell in zip(places, cells, strict=True))}
+        select {", ".join(f"{cell} as {column.slot}" for column, cell in zip(indexes, cells, strict=True))}
         from (select *, {", ".join(trimmed)} from {scan})"""
 
 
 def _trimmed(field: str) -> str:
-    """Trimming is slow, and few cells need it."""
+    """Returns SQL that trims a field only if it is padded, since trimming is slow and few cells need it."""
     ends = " or ".join(f"suffix({field}, {sql.text(blank)})" for blank in BLANKS)
     padded = f"{field} < '!' or prefix({field}, '\u00a0') or {ends}"  # the other blanks sort before '!'
     return f"case when {padded} then nullif(trim({field}, {sql.text(BLANKS)}), '') else {field} end"
@@ -148,16 +152,17 @@ def _last_row(con: sql.Connection, raw: Raw, columns: Sequence[Column], rows: in
     return con.execute(f"select {cells} from {raw.relation} where rowid = {rows - 1}").fetchall()[0]
 
 
-def _may_be_a_footer(last: Sequence[str | None], places: dict[Column, int | None], width: int) -> bool:
-    cells, placed = [""] * width, {}
-    for (column, place), cell in zip(places.items(), last, strict=True):
-        if place is not None:
-            cells[place], placed[place] = cell or "", column
+def _may_be_a_footer(last: Sequence[str | None], indexes: dict[Column, int | None], width: int) -> bool:
+    cells, by_index = [""] * width, {}
+    for (column, index), cell in zip(indexes.items(), last, strict=True):
+        if index is not None:
+            cells[index], by_index[index] = cell or "", column
     row = GridRow(0, cells, "")
-    return footers.may_be_a_note(row, placed, width) or bool(footers.total_doubt(cells, placed, is_last=True))
+    return footers.may_be_a_note(row, by_index, width) or bool(footers.total_doubt(cells, by_index, is_last=True))
 
 
 def _runs(path: Path, dialect: Dialect, rows: int, lines: Future[int]) -> Iterator[tuple[int, int]]:
+    """Yields the row and line at which each run of rows on consecutive lines starts."""
     if lines.result() == rows + 1:  # so no line is blank, and no row takes two
         yield 0, 2
         return
@@ -174,7 +179,7 @@ def _runs(path: Path, dialect: Dialect, rows: int, lines: Future[int]) -> Iterat
 
 
 def _count_lines(path: Path) -> int:
-    """Up to the last that is not empty."""
+    """Counts the file's lines, up to the last that is not empty."""
     feeds = returns = 0
     with path.open("rb") as file:
         size = file.seek(0, io.SEEK_END)

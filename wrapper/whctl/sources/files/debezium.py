@@ -25,7 +25,7 @@ _NANOSECONDS_IN = {"": 10**6, "Micro": 10**3, "Nano": 1}
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
-    """The `columns` are the table's own, and then those of `whctl.config.debezium`."""
+    """Reads a file of events. The `columns` are the table's own, and then those of `whctl.config.debezium`."""
     with within_nesting():
         return Raw(stored=True, marked=True).with_rows(con, columns, _rows(path, table, len(columns)))
 
@@ -68,7 +68,7 @@ def _cells(event: dict[str, Any], schema: Any, table: Table, line: int) -> list[
     cells: list[object] = []
     unavailable = ""
     for column in table.columns:
-        name = next((header.names[place] for place in header.matches(column)), "")
+        name = next((header.names[index] for index in header.matches(column)), "")
         # A delete's other values may be mere defaults.
         value = None if is_delete and column not in table.key else row.get(name)
         if value in _PLACEHOLDERS:
@@ -80,7 +80,7 @@ def _cells(event: dict[str, Any], schema: Any, table: Table, line: int) -> list[
 
 
 def _decoded(value: Any, field: dict[str, Any] | None, column: Column) -> Any:
-    """The value as text, where Debezium writes it as a count or in base64."""
+    """Decodes a value that Debezium writes as a count of days or time units, or in base64."""
     kind = (field or {}).get("name", "").rpartition(".")[2]
     if field and kind == "Decimal" and not isinstance(value, Number):
         return _decimal(value, field["parameters"]["scale"])
@@ -111,14 +111,18 @@ def _decimal(encoded: str, scale: str) -> Number:
 
 
 def _time(event: dict[str, Any]) -> str:
-    """MySQL logs whole seconds, so a snapshot's time is cut to match. Old connectors give a snapshot the time 0."""
+    """Returns the event's time.
+
+    MySQL logs whole seconds, so a snapshot's time is cut to match. Old connectors give a snapshot the time 0, and then
+    the event's own `ts_ms` is used.
+    """
     source = event["source"]
     milliseconds = int(source.get("ts_ms") or 0) or int(event["ts_ms"])
     return f"{_EPOCH + timedelta(milliseconds=milliseconds // 1000 * 1000 if 'file' in source else milliseconds)}+00:00"
 
 
 def _position(event: dict[str, Any]) -> int:
-    """Rises with a key's changes."""
+    """Returns the event's log position as one integer, which rises with a key's changes."""
     source = event["source"]
     if "file" in source:
         return (int(source["file"].rpartition(".")[2]) << 32 | int(source["pos"])) << 12 | min(

@@ -43,7 +43,7 @@ def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Co
 
 
 def discover(path: Path, table: Table) -> list[Found]:
-    """The delimiter is the one under which the most rows are as wide as the header."""
+    """Finds an undeclared file's header, and the delimiter under which the most rows are as wide as that."""
     encoding = text.encoding_of(path, None)
     head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
     best = (0.0, 0, Found([]))
@@ -67,7 +67,7 @@ def discover(path: Path, table: Table) -> list[Found]:
 
 
 def _find_header(head: list[str], table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header | None, int]:
-    """The dialect, the header, and how many lines come before the data."""
+    """Returns the dialect, the header, and how many lines come before the data."""
     found: list[tuple[tuple[int, int, int], Dialect, Header | None, int]] = []
     for dialect in dialects(table.settings):
         rows = [_row_at(head, start, dialect) for start in range(len(head))]
@@ -88,7 +88,7 @@ def _find_header(head: list[str], table: Table, columns: Sequence[Column]) -> tu
 
 
 def _row_at(head: list[str], start: int, dialect: Dialect) -> GridRow:
-    """Each line is tried on its own, so that a stray quote in a title cannot swallow the header."""
+    """Parses the row that starts on one line, on its own, so that a stray quote in a title cannot hide the header."""
     reader = dialect.reader(head[start:], strict=False)
     try:
         cells = next(reader)
@@ -161,21 +161,22 @@ class _DelimitedGrid(Grid):
             return row.problem
         if count < self.width and self.table.settings.short_rows == "pad":
             return None
-        if count == self._habitual_width and not any(row.cells[self.width :]):
+        if count == self._usual_width and not any(row.cells[self.width :]):
             return None
         return f"{count} fields where the header has {self.named_width}"
 
     @cached_property
-    def _habitual_width(self) -> int | None:
-        """Some programs end each row with a delimiter, or leave off a last column that is always empty.
+    def _usual_width(self) -> int | None:
+        """The number of fields that most rows have, if it is safe to accept in place of the header's.
 
-        In a few rows only, the same is a sign that cells have slipped.
+        Some programs end each row with a delimiter, or leave off a last column that is always empty. In a few rows
+        only, the same is a sign that cells have slipped.
         """
         widths, last_filled = Counter[int](), 0
         for row in self.read_again():
             if any(row.cells):
                 widths[len(row.cells)] += 1
-                last_filled = max(last_filled, max(place for place, cell in enumerate(row.cells, 1) if cell))
+                last_filled = max(last_filled, max(index for index, cell in enumerate(row.cells, 1) if cell))
         [(usual, rows)] = widths.most_common(1)
         could_be_shifted = usual < self.width and (last_filled > usual or not widths[self.width])
         return usual if 2 * rows > widths.total() and not could_be_shifted else None

@@ -33,7 +33,7 @@ class Dialect:
         )
 
     def quoting_check(self) -> Callable[[str], object]:
-        """Whether a record's quotes all close, and have only blanks between them and a delimiter."""
+        """Returns a test that a record's quotes all close, and have only blanks between them and a delimiter."""
         mark, quote = re.escape(self.delimiter), re.escape(self.quote or '"')
         blanks = "" if self.delimiter == " " else " *+"
         quoted = f"{quote}[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+{quote}"

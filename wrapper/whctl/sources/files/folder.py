@@ -114,7 +114,7 @@ def _named_like(folder: Path, name: str) -> list[str]:
 
 
 def _numbers_in_order(name: str) -> list[tuple[str, int]]:
-    """part_9 before part_10."""
+    """Returns a sort key that puts part_9 before part_10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]*)", name)]
 
 
@@ -129,7 +129,10 @@ def _date_in(name: str, table: Table) -> datetime | None:
 
 
 def _is_open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on such a file. Elsewhere, and for another user's file, there is no telling."""
+    """Whether some process has the file open for writing, which Linux shows by refusing a read lease.
+
+    On other systems, and for another user's file, it cannot tell and returns False.
+    """
     if sys.platform != "linux":
         return False
     with path.open("rb") as file:

@@ -35,21 +35,22 @@ _is_marked = re.compile(
 
 
 def total_doubt(
-    cells: Sequence[str], placed: Mapping[int, Column], *, is_last: bool, follows_total: bool = False
+    cells: Sequence[str], by_index: Mapping[int, Column], *, is_last: bool, follows_total: bool = False
 ) -> str | None:
+    """Returns LABELLED or POSSIBLE for a row that may be a total, and None for any other."""
     first = next(filter(None, cells), "")
     is_word = first.lower() in TOTALS or (follows_total and first.lower() in _STATISTICS)
     is_label = is_word or (len(first) < 60 and bool(_is_total_phrase(first)))
     if not (is_label or is_last):
         return None if TOTALS.isdisjoint(map(str.lower, cells)) else POSSIBLE
     label_at = cells.index(first) if is_label else None
-    others = {place: place < len(cells) and bool(cells[place]) for place in placed if place != label_at}
-    texts = [filled for place, filled in others.items() if not placed[place].type.is_number]
-    has_number = any(filled for place, filled in others.items() if placed[place].type.is_number)
+    others = {index: index < len(cells) and bool(cells[index]) for index in by_index if index != label_at}
+    texts = [filled for index, filled in others.items() if not by_index[index].type.is_number]
+    has_number = any(filled for index, filled in others.items() if by_index[index].type.is_number)
     is_worded_total = is_word and not (texts and all(texts)) and (has_number or is_last)
     if is_worded_total or (is_label and has_number and texts and not any(texts)):
         return LABELLED
-    is_unlabelled_sum = not any(texts) and not others.get(min(placed), True)
+    is_unlabelled_sum = not any(texts) and not others.get(min(by_index), True)
     return (
         POSSIBLE
         if has_number and (is_label or is_unlabelled_sum or not TOTALS.isdisjoint(map(str.lower, cells)))
@@ -58,18 +59,18 @@ def total_doubt(
 
 
 def notes_at_end(
-    rows: "list[GridRow]", placed: Mapping[int, Column], key: Sequence[Column], width: int
+    rows: "list[GridRow]", by_index: Mapping[int, Column], key: Sequence[Column], width: int
 ) -> "list[GridRow]":
-    """Those of the last rows that are notes. A row that may be either a note or a record is marked as a problem."""
+    """Returns those of the last rows that are notes. A row that may be a note or a record is marked as a problem."""
     start = len(rows)
-    while start and may_be_a_note(rows[start - 1], placed, width):
+    while start and may_be_a_note(rows[start - 1], by_index, width):
         start -= 1
     body, block = rows[:start], rows[start:]
     blanks_are_rare = 2 * sum(row.after_blank for row in body) < len(body)
     usual_shapes = {_shape(row) for row in body}
-    misfits = {row.line for row in block if _cannot_be_a_record(row, placed, key, width)}
+    misfits = {row.line for row in block if _cannot_be_a_record(row, by_index, key, width)}
     is_jumble = len(block) > 1 and bool(misfits) and all(len(row.cells) >= width for row in block)
-    if body and total_doubt(body[-1].cells, placed, is_last=False) == LABELLED:  # no record comes after the total
+    if body and total_doubt(body[-1].cells, by_index, is_last=False) == LABELLED:  # no record comes after the total
         return block
     notes, is_set_apart = [], False
     for row in block:
@@ -86,16 +87,16 @@ def notes_at_end(
     return notes
 
 
-def may_be_a_note(row: "GridRow", placed: Mapping[int, Column], width: int) -> bool:
+def may_be_a_note(row: "GridRow", by_index: Mapping[int, Column], width: int) -> bool:
     """Whether the row is only words, in few of its cells."""
-    filled = [(place, cell) for place, cell in enumerate(row.cells) if cell]
+    filled = [(index, cell) for index, cell in enumerate(row.cells) if cell]
     if row.problem or not filled:
         return False
-    first, has_no_value = filled[0][1], not any(_is_value(cell, placed.get(place)) for place, cell in filled[1:])
+    first, has_no_value = filled[0][1], not any(_is_value(cell, by_index.get(index)) for index, cell in filled[1:])
     if _is_captioned(first) or _is_marked(first):
         return len(row.cells) != width or (has_no_value and bool(_is_captioned(first) or 2 * len(filled) <= width))
     is_words = all(re.search(r"[^\W\d]{2}", cell) for _, cell in filled) and not _is_value(
-        first, placed.get(filled[0][0])
+        first, by_index.get(filled[0][0])
     )
     return 2 * len(filled) <= width and is_words and has_no_value
 
@@ -108,7 +109,7 @@ def _is_value(cell: str, column: Column | None) -> bool:
     return column is not None and column.type.kind != "text" and not read_cell(cell, column, stored=False).reason
 
 
-def _cannot_be_a_record(row: "GridRow", placed: Mapping[int, Column], key: Sequence[Column], width: int) -> bool:
-    filled = [column for place, column in placed.items() if place < len(row.cells) and row.cells[place]]
+def _cannot_be_a_record(row: "GridRow", by_index: Mapping[int, Column], key: Sequence[Column], width: int) -> bool:
+    filled = [column for index, column in by_index.items() if index < len(row.cells) and row.cells[index]]
     is_typed = any(column.type.kind != "text" for column in filled)
     return len(row.cells) != width or not filled or is_typed or not set(key) <= set(filled)

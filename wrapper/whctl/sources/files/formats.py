@@ -46,13 +46,13 @@ def format_of(path: Path, table: Table) -> str:
 
 
 def read_file(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
-    """`cleanup` must stay open for as long as the `Raw` is in use."""
+    """Reads a file with the reader for its format. `cleanup` must stay open for as long as the `Raw` is in use."""
     raw: Raw = _reader(path, table).read(con, _unpacked(path, cleanup), table, columns)
     return raw
 
 
 def discover(path: Path, table: Table) -> list[Found]:
-    """The tables in a file of which nothing is declared."""
+    """Finds the tables in a file that has no declaration yet."""
     with ExitStack() as cleanup:
         found: list[Found] = _reader(path, table).discover(_unpacked(path, cleanup), table)
     return found

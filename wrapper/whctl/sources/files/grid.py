@@ -34,7 +34,7 @@ class GridRow:
 
 
 def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[GridRow, Header] | None:
-    """The first row that holds every required column. Failing that, the row that comes nearest."""
+    """Returns the first row that holds every required column, or else the row that comes nearest."""
     nearest: tuple[tuple[int, int], GridRow, Header] | None = None
     for row in islice(rows, limits.HEADER_WITHIN_ROWS):
         header = Header(row.cells)
@@ -47,7 +47,7 @@ def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[Gri
 
 
 def likely_header(rows: Iterable[GridRow]) -> GridRow | None:
-    """With no declared columns to look for: the first row about as full as most, since titles are short."""
+    """Guesses the header when no columns are declared: the first row about as full as most, since titles are short."""
     head = list(islice(rows, limits.HEADER_WITHIN_ROWS))
     # pandas leaves the heading of its index blank.
     fills = [len(row.cells) if len(row.cells) > 2 and all(row.cells[1:]) else sum(map(bool, row.cells)) for row in head]
@@ -68,10 +68,12 @@ class Grid:
                 f"none of its first {limits.HEADER_WITHIN_ROWS} rows has any of the columns {shown}. The likeliest header "
                 f"is {first}. Give the file's names in `from:`, or set `header: false`."
             )
-        self.places = header.places(columns) if header else list(range(len(columns)))
-        self.placed = {place: column for place, column in zip(self.places, columns, strict=True) if place is not None}
+        self.indexes = header.indexes(columns) if header else list(range(len(columns)))
+        self.by_index = {
+            index: column for index, column in zip(self.indexes, columns, strict=True) if index is not None
+        }
         self.width = len(self.header)
-        self.named_width = max(place for place, name in enumerate(self.header, 1) if name)
+        self.named_width = max(index for index, name in enumerate(self.header, 1) if name)
         self._follows_total = False
 
     def records(self, rows: Iterable[GridRow]) -> Iterator[Row]:
@@ -82,7 +84,7 @@ class Grid:
                 yield self._record(tail.popleft(), is_last=False)
         body = list(tail)
         if self.table.settings.footer and (
-            notes := footers.notes_at_end(body, self.placed, self.table.key, self.width)
+            notes := footers.notes_at_end(body, self.by_index, self.table.key, self.width)
         ):
             skipped = f"skipped {counted(len(notes), 'line')} of notes, from line {notes[0].line}"
             self.raw.warnings.append(f"{skipped} (`footer: false` reads them as rows).")
@@ -114,28 +116,28 @@ class Grid:
         return found == names and (len(names) > 1 or row.cells == self.header)
 
     def check_end(self, row: GridRow) -> None:
-        """Called with the last row of data, to refuse a file that was cut short."""
+        """Refuses a file that was cut short, given its last row of data. By default it accepts any."""
 
     def problem(self, row: GridRow) -> str | None:
         return row.problem
 
-    def cell(self, row: GridRow, place: int, column: Column) -> str | None:
-        return row.cells[place] or None
+    def cell(self, row: GridRow, index: int, column: Column) -> str | None:
+        return row.cells[index] or None
 
     def _record(self, row: GridRow, *, is_last: bool) -> Row:
         doubt = None
         if self.table.settings.footer:
-            doubt = footers.total_doubt(row.cells, self.placed, is_last=is_last, follows_total=self._follows_total)
+            doubt = footers.total_doubt(row.cells, self.by_index, is_last=is_last, follows_total=self._follows_total)
             self._follows_total = doubt == footers.LABELLED
         problem = self.problem(row)
         # In a ragged row the cells may have slipped, so only a key at its very start can be trusted.
         trusted = len(row.cells)
         if problem and doubt != footers.LABELLED:
-            leading = [self.placed.get(place) for place in range(len(self.table.key))]
+            leading = [self.by_index.get(index) for index in range(len(self.table.key))]
             trusted = min(trusted, len(leading)) if set(leading) == set(self.table.key) else 0
         cells = [
-            self.cell(row, place, column) if place is not None and place < trusted else None
-            for place, column in zip(self.places, self.columns, strict=True)
+            self.cell(row, index, column) if index is not None and index < trusted else None
+            for index, column in zip(self.indexes, self.columns, strict=True)
         ]
         if problem or doubt:
             return *cells, row.line, problem, row.text.rstrip("\r\n"), doubt

@@ -56,7 +56,7 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
 
 
 def discover(path: Path, table: Table) -> list[Found]:
-    """Every field of every record, down to those that are not objects."""
+    """Finds the columns of an undeclared file: every field of every record, with nested objects flattened."""
     with within_nesting():
         records = (record.value for record in records_of(path, table) if isinstance(record.value, dict))
         is_object: dict[str, bool] = {}
@@ -103,20 +103,27 @@ class _Document:
 
     def __init__(self, path: Path, table: Table) -> None:
         self.text = text.whole(path, text.encoding_of(path, table.settings.encoding))
-        self.place = table.settings.records
+        self.records_path = table.settings.records
         self.columns = table.read_columns
         self.at, self.line, self.counted_to = 0, 1, 0
 
     def records(self) -> Iterator[Record]:
         try:
-            path = self._list_in_wrapper() if self.place is None else list(filter(None, self.place.split(".")))
+            path = (
+                self._list_in_wrapper()
+                if self.records_path is None
+                else list(filter(None, self.records_path.split(".")))
+            )
             while self._peek():
                 yield from self._descend(path)
         except json.JSONDecodeError as error:
             raise SourceError(f"it is not valid JSON, or is cut short: line {error.lineno}: {error.msg}.") from None
 
     def _list_in_wrapper(self) -> list[str]:
-        """A document that is one object holds its records in a list, or is itself the only record."""
+        """Returns the path to the list of records in a document that is one object.
+
+        The path is empty if the document has another shape, or the object is itself the only record.
+        """
         if self._peek() != "{":
             return []
         wrapper, end = _DECODER.raw_decode(self.text, self.at)
@@ -128,15 +135,15 @@ class _Document:
             for name, value in members
             if isinstance(value, list)
         }
-        places = [name for name, items in lists.items() if (self._has_columns(items) if self.columns else items)]
-        if len(places) + (is_record := self._has_columns([wrapper])) > 1:
-            named = " or ".join([*places, *['the object itself (`records: ""`)'] * is_record])
+        paths = [name for name, items in lists.items() if (self._has_columns(items) if self.columns else items)]
+        if len(paths) + (is_record := self._has_columns([wrapper])) > 1:
+            named = " or ".join([*paths, *['the object itself (`records: ""`)'] * is_record])
             raise SourceError(f"its records could be in {named}. Choose with `records:`.")
-        if not (places or is_record):
+        if not (paths or is_record):
             raise SourceError(
                 "it holds no list of records with the declared columns. If one is empty, name it in `records:`."
             )
-        return places[0].split(".") if places else []
+        return paths[0].split(".") if paths else []
 
     def _has_columns(self, records: list[dict[str, Any]]) -> bool:
         header = Header(list({name for record in records[:1000] for name, _ in flattened(record)}))
@@ -187,13 +194,16 @@ class _Document:
 
 
 def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
-    """A record may leave out a null. But a column that no record has is missing, as it would be from a header."""
+    """Yields each record's cells.
+
+    A record may leave out a null, but a column that no record has is an error, as it would be in a header.
+    """
     seen: dict[str, None] = {}
     null_names: set[str] = set()
     declared = {name for column in columns for name in column.source_names}
 
     @lru_cache(maxsize=1024)
-    def places(names: tuple[str, ...]) -> list[list[int]]:
+    def indexes(names: tuple[str, ...]) -> list[list[int]]:
         # `_id` is not another spelling of `id`: a record that lacks one must not be given the other.
         header = Header([name if not name.startswith("_") or name in declared else "" for name in names])
         found = [header.matches(column) for column in columns]
@@ -207,9 +217,9 @@ def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) ->
             continue
         members = list(flattened(record.value))
         limits.check_columns(len(members), record.line)
-        found = places(tuple(name for name, _ in members))
+        found = indexes(tuple(name for name, _ in members))
         cells = [
-            cell_of([members[place][1] for place in at], column, record.line)
+            cell_of([members[index][1] for index in at], column, record.line)
             for at, column in zip(found, columns, strict=True)
         ]
         if not all(found):
@@ -223,7 +233,7 @@ def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) ->
 
 
 def flattened(members: dict[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
-    """Each member, and each member of a member as `address.city`."""
+    """Yields each member, and each member of a member under a name such as `address.city`."""
     for name, value in members.items():
         yield prefix + name, value
         if isinstance(value, dict | list) and _depth(value) + depth > limits.NESTING:

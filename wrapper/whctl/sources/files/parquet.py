@@ -18,8 +18,8 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
     with _as_source_errors(path):
         stored = _stored_columns(con, path)
         cells, typed = [], []
-        for column, place in zip(columns, Header([name for name, _ in stored]).places(columns), strict=True):
-            cell, kind = ("null", "") if place is None else (sql.name(stored[place][0]), stored[place][1])
+        for column, index in zip(columns, Header([name for name, _ in stored]).indexes(columns), strict=True):
+            cell, kind = ("null", "") if index is None else (sql.name(stored[index][0]), stored[index][1])
             if kind == column.type.sql and not column.missing:
                 typed.append(column.slot)
             else:

@@ -28,7 +28,7 @@ def encoding_of(path: Path, declared: str | None) -> str:
 
 
 def lines(path: Path, encoding: str) -> Iterator[str]:
-    """The file's lines, each with whatever ended it."""
+    """Yields the file's lines, each with its line end."""
     number, first = 0, ""
     try:
         with path.open(encoding=encoding, newline="") as file:
@@ -39,7 +39,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
                         f"line {number} is longer than the limit of {limits.LINE_CHARACTERS:,} characters."
                     )
                 first = first or line
-                # The mark comes again, with the header, where two files were joined end to end.
+                # The byte-order mark comes again, with the header, where two files were joined end to end.
                 yield line.removeprefix("\ufeff") if line == first else line
     except UnicodeError:
         raise SourceError(

@@ -13,7 +13,10 @@ R = TypeVar("R")
 
 
 def without_trailer(records: Iterator[R], text_of: Callable[[R], str], table: Table, raw: Raw) -> Iterator[R]:
-    """All the records of a table that declares no trailer. Otherwise the last one's figures go to `raw.trailer`."""
+    """Yields the records.
+
+    If the table declares a trailer, the last is held back and its figures go to `raw.trailer`.
+    """
     if not table.settings.trailer:
         yield from records
         return

@@ -99,7 +99,7 @@ def _find_sheet(book: Any, table: Table, columns: Sequence[Column]) -> tuple[Any
 
 @dataclass
 class _Survey:
-    """What openpyxl's streaming reader would get wrong in silence, by (row, column)."""
+    """The cells that openpyxl's streaming reader would silently misread, by (row, column)."""
 
     uncalculated: set[tuple[int, int]] = field(default_factory=set)
     day_60: set[tuple[int, int]] = field(default_factory=set)
@@ -112,12 +112,12 @@ def _survey(sheet: Any, header_line: int) -> _Survey:
     with sheet._get_source() as xml:
         for _, element in ElementTree.iterparse(xml):
             tag = element.tag.rpartition("}")[2]
-            if tag == "c" and (place := element.get("r")):
+            if tag == "c" and (address := element.get("r")):
                 value = element.findtext("{*}v") or ""
                 if not value and element.get("t", "n") == "n" and element.find("{*}f") is not None:
-                    survey.uncalculated.add(coordinate_to_tuple(place))
+                    survey.uncalculated.add(coordinate_to_tuple(address))
                 elif value.partition(".")[0] == "60" and element.get("t", "n") == "n":
-                    survey.day_60.add(coordinate_to_tuple(place))
+                    survey.day_60.add(coordinate_to_tuple(address))
             elif tag == "mergeCell":
                 left, top, _, bottom = range_boundaries(element.attrib["ref"])
                 if left and top and bottom and bottom > top > header_line:
@@ -156,8 +156,8 @@ def _rows(sheet: Any, survey: _Survey) -> Iterator[GridRow]:
         yield GridRow(line, texts, ",".join(texts), native=cells)
 
 
-def _cell(stored: Any, place: tuple[int, int], survey: _Survey) -> _Cell:
-    if place in survey.uncalculated:
+def _cell(stored: Any, address: tuple[int, int], survey: _Survey) -> _Cell:
+    if address in survey.uncalculated:
         return _Cell("=", fault="a formula that was never calculated: open the workbook and save it")
     if stored.data_type == "e":
         return (
@@ -165,7 +165,7 @@ def _cell(stored: Any, place: tuple[int, int], survey: _Survey) -> _Cell:
             if stored.value == "#N/A"
             else _Cell(stored.value, fault=f"the cell holds the error {stored.value}")
         )
-    if place in survey.day_60 and isinstance(stored.value, datetime) and stored.value.year == 1900:
+    if address in survey.day_60 and isinstance(stored.value, datetime) and stored.value.year == 1900:
         return _Cell("1900-02-29")  # the 1900 date system counts this day, and openpyxl reads it as the 28th
     return _Cell(stored.value, stored.number_format if stored.data_type == "n" and stored.value is not None else "")
 
@@ -195,15 +195,18 @@ class _SheetGrid(Grid):
         return super().records(self._padded(row) for row in rows)
 
     def _padded(self, row: GridRow) -> GridRow:
-        """A sheet's rows end at their last cell, so none is ragged."""
+        """Pads or cuts a row to the header's width.
+
+        A sheet's rows end at their last cell, so a short one is no fault.
+        """
         row.cells = (row.cells + [""] * self.width)[: self.width]
         return row
 
-    def cell(self, row: GridRow, place: int, column: Column) -> str | None:
-        text = row.cells[place]
+    def cell(self, row: GridRow, index: int, column: Column) -> str | None:
+        text = row.cells[index]
         if not text:
             return None
-        cell: _Cell = row.native[place]
+        cell: _Cell = row.native[index]
         if cell.fault:
             return FAULTY + cell.fault
         if type(cell.value) not in (int, float):

@@ -19,7 +19,7 @@ _CLOCK = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
 
 
 def plain_value(cell: str, column: Column, zone: str, cast: str | None = None) -> str:
-    """SQL for the value of `cell`, null unless it is in plain form and fits exactly.
+    """Returns SQL for the value of `cell`, null unless it is in plain form and fits exactly.
 
     DuckDB's casts alone are too forgiving: they round '2.6' to 3, and drop a time or an offset. Printing the value
     again is the quickest proof. `cast` names a column that holds the cell's `try_cast`, to save working it out twice.
@@ -64,7 +64,7 @@ def is_as_printed(cell: str, value: str) -> str:
 
 
 def read_cell(text: str, column: Column, *, stored: bool) -> Reading:
-    """Makes sense of a cell that `plain_value` could not."""
+    """Parses, in Python, a cell that `plain_value` could not read."""
     declared = column.type
     if text.startswith(FAULTY):
         return unreadable(text[1:])

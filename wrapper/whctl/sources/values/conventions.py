@@ -13,7 +13,7 @@ _CLEAR_MAJORITY = 0.9
 
 @dataclass(frozen=True)
 class Evidence:
-    """How many cells make sense under one convention only, and a cell that means something else under each."""
+    """How many cells are valid under one convention only, and a cell whose value differs between the two."""
 
     first: int
     second: int
@@ -23,6 +23,7 @@ class Evidence:
 
 
 def settle(column: Column, evidence: Evidence) -> Convention:
+    """Returns the declared convention, or the one that most cells need. Refuses a column with no clear majority."""
     if column.type.is_number and column.decimal:
         return "first" if column.decimal == "." else "second"
     votes = evidence.first + evidence.second

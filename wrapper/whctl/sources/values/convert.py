@@ -46,7 +46,10 @@ def already_typed(raw: Raw) -> str:
 
 
 def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str) -> str:
-    """A query of the values that `convert` would find in `cells`. It fails at a row that would need any more thought."""
+    """Returns a query of the values that `convert` would find in `cells`.
+
+    It fails at a row that is not plainly written.
+    """
     casts = [f"try_cast({_cell(column, raw)} as {column.type.sql}) as {column.slot}_cast" for column in columns]
     values = []
     for column in columns:
@@ -64,7 +67,7 @@ def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str) ->
 
 
 def _has_doubtful_dot(column: Column, raw: Raw) -> str | None:
-    """The condition that a cell's dot could stand between thousands. None where no cell's could."""
+    """Returns the condition that a cell's dot could separate thousands, or None where no cell's could."""
     if not column.type.is_number or column.slot in raw.typed or (raw.stored and not column.decimal):
         return None
     has_dot = f"contains(raw.{column.slot}, '.')"
@@ -76,7 +79,11 @@ def _counts(con: sql.Connection, table: str, aggregates: list[str]) -> list[int]
 
 
 def _dots_may_group(column: Column, raw: Raw) -> bool:
-    """1.500 is the standard way to write a fraction, but not in a column that has no room for three places."""
+    """Whether 1.500 may mean 1500 in this column.
+
+    It is normally a fraction, but not if the file or the column has decimal commas, or the type has no room for three
+    decimal places.
+    """
     return raw.dot_may_group or column.decimal == "," or (column.type.kind != "float" and column.type.scale < 3)
 
 
@@ -160,7 +167,11 @@ def _parse_distinct(con: sql.Connection, column: Column, raw: Raw, typed: str, w
 
 
 def _convention(con: sql.Connection, column: Column, raw: Raw, typed: str, readings: str) -> Convention | None:
-    """None for a database's text: only some of its rows may be in hand, and a vote among those could go either way."""
+    """Chooses the column's convention from its cells.
+
+    It returns None for a database's text with no `decimal:`, since only some of its rows may have been fetched, and a
+    vote among those could go either way.
+    """
     if raw.stored and not (column.type.is_number and column.decimal):
         return None
     cells = f"select cell, times, first_row, first, second, unit is not null or contains(cell, ',') as is_odd from {readings}"

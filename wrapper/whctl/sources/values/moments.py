@@ -28,7 +28,7 @@ _NOT_A_DATE = unreadable("not a date, or not in a known form (see `date_format:`
 
 
 def read_moment(text: str, date_format: str | None) -> Reading:
-    """ISO text, with its offset if it had one."""
+    """Parses a date or a timestamp into ISO text, with its offset if it had one."""
     if date_format in SERIAL_DATE_FORMATS and re.fullmatch(r"-?[0-9]{1,16}(?:\.[0-9]*)?", text):
         return from_serial(float(text), date_format)
     pattern = None if date_format in SERIAL_DATE_FORMATS else date_format

@@ -54,7 +54,7 @@ def read_written(text: str, declared: DataType) -> Reading:
 
 
 def read_stored(text: str, declared: DataType) -> Reading | None:
-    """A number that a machine stored, or None when the text is something else.
+    """Parses a number that a machine stored, or returns None when the text is something else.
 
     Binary floating point cannot hold 0.3, so 0.30000000000000004 is 0.3 with noise, not a value that does not fit.
     """

@@ -6,7 +6,7 @@ from typing import NamedTuple
 NATIVE = "\ufdd0"
 """The file stored a number, so no convention of writing applies to it."""
 FAULTY = "\ufdd1"
-"""The reader could make nothing of the cell. The reason follows."""
+"""The reader could not read the cell. The reason follows the mark."""
 NOT_TEXT = FAULTY + "binary data: declare the column blob"
 
 

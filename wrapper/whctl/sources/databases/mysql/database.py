@@ -1,4 +1,4 @@
-"""A MySQL or MariaDB server. It spells each value as text itself, so that no driver can alter one."""
+"""A MySQL or MariaDB server. The server casts each value to text itself, so that no driver can alter one."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -99,7 +99,7 @@ class Server(Database):
                 cursor.execute(statement)
 
     def is_table(self, relation: Relation, schema: str = "table_schema", name: str = "table_name") -> str:
-        """A condition for information_schema, where names are compared without regard to case."""
+        """Returns the condition that picks this table in information_schema, whose own comparisons ignore case."""
         wanted = self.text(relation.name)
         return f"{schema} = database() and {name} = {wanted} and cast({name} as binary) = cast({wanted} as binary)"
 
@@ -116,7 +116,7 @@ class Server(Database):
         }
 
     def columns(self, relation: Relation) -> dict[str, str]:
-        """An enum or a set goes by `text`."""
+        """Returns each column's type. An enum or a set is given as `text`."""
         return dict(
             self.rows(f"""
             select column_name, cast(if(data_type in ('enum', 'set'), 'text', lower(column_type)) as char)
@@ -124,7 +124,7 @@ class Server(Database):
         )
 
     def definition(self, relation: Relation) -> str:
-        """Its time of creation is that of its last ALTER, to the second."""
+        """Returns the table's DDL and its time of creation, which is that of its last ALTER, to the second."""
         created = self.value(f"select create_time from information_schema.tables where {self.is_table(relation)}")
         return (
             f"{created} {re.sub(' AUTO_INCREMENT=[0-9]+', '', self.rows(f'show create table {relation.quoted}')[0][1])}"
@@ -157,7 +157,7 @@ class Server(Database):
         return self.as_text(value, stored)
 
     def as_text(self, value: str, stored: str) -> str:
-        """The same in any session, since triggers use it too."""
+        """Returns SQL that casts a value to text. No session setting affects the result, since triggers use it too."""
         if BINARY.match(stored):
             return f"hex({value})"
         if stored.startswith("timestamp"):
@@ -198,7 +198,10 @@ class Server(Database):
         return Binlog(self)
 
     def require_whole_table(self, relation: Relation) -> None:
-        """InnoDB carries out a foreign key's action without firing a trigger or writing to the binlog."""
+        """Refuses a table that is not plain InnoDB, or that has a cascading foreign key.
+
+        InnoDB carries out a foreign key's action without firing a trigger or writing to the binlog.
+        """
         engine, kind = self.rows(
             f"select engine, table_type from information_schema.tables where {self.is_table(relation)}"
         )[0]

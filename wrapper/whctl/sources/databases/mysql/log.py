@@ -54,7 +54,7 @@ class Binlog(Stream):
         self._decoded: dict[tuple[str, int], Decoded] = {}
 
     def install(self, tables: Sequence[DatabaseTable]) -> list[str]:
-        """The binlog needs nothing but the server's settings."""
+        """Checks the server's settings and the tables. It returns no SQL, since the binlog needs nothing installed."""
         for table in tables:
             self.start(table)
         return []
@@ -73,9 +73,9 @@ class Binlog(Stream):
                 )
 
     def start(self, table: DatabaseTable) -> Cursor:
-        place = self._place
+        cursor = self._snapshot_cursor
         self.require_followable(table)
-        return place
+        return cursor
 
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
         now, begin = self.start(table), (cursor["file"], cursor["position"])
@@ -98,7 +98,8 @@ class Binlog(Stream):
         return {name: size for name, size, *_ in self.database.rows("show binary logs")}
 
     @cached_property
-    def _place(self) -> Cursor:
+    def _snapshot_cursor(self) -> Cursor:
+        """The binlog position of the database's snapshot. It refuses server settings that would lose changes."""
         database = self.database
         settings = dict(database.rows("show global variables"))
         if "mariadb" not in settings["version"].lower():
@@ -122,7 +123,7 @@ class Binlog(Stream):
         }
 
     def _changes(self, file: str, position: int) -> Iterator[Change]:
-        end = _order(self._place["file"], self._place["position"])
+        end = _order(self._snapshot_cursor["file"], self._snapshot_cursor["position"])
         if _order(file, position) == end:
             return
         schema = self.database.value("select database()")
@@ -155,7 +156,10 @@ class Binlog(Stream):
             raise DroppedError(f"the binlog of {self.database.shown} ended early.")
 
     def _statement_changes(self, event: Any, schema: str, changed: set[str], at: str) -> Iterator[Change]:
-        """The statement is never shown, since it may hold anything."""
+        """Yields a truncate, or a problem for each table that a logged statement may have changed without logging rows.
+
+        No message quotes the statement, since it may hold anything.
+        """
         statement, current = _COMMENT.sub(" ", event.query).strip(), event.schema.decode()
         if truncated := _TRUNCATE.match(statement):
             owner, name = ("".join(filter(None, truncated.groups()[n : n + 3])).replace("``", "`") for n in (0, 3))
@@ -194,7 +198,10 @@ def _row_changes(event: Any, at: str) -> Iterator[Change]:
 
 
 def _image(event: Any, values: dict[str, Any], nones: dict[str, str]) -> Image:
-    """The library gives None for a zero date and an empty set too."""
+    """Returns a logged row, with its sets as text and its zero dates marked.
+
+    The library gives None for a zero date and an empty set too.
+    """
     for column in event.columns:
         value = values[column.name]
         if value is None and nones.get(column.name, NONE_SOURCE.NULL) != NONE_SOURCE.NULL:
@@ -205,7 +212,10 @@ def _image(event: Any, values: dict[str, Any], nones: dict[str, str]) -> Image:
 
 
 def _cell(value: Any, stored: str) -> object:
-    """As `Server.as_text` spells it. The log leaves off the zero bytes that end a fixed-width binary value."""
+    """Formats a logged value as `Server.as_text` would.
+
+    It restores the zero bytes that end a fixed-width binary value, which the log leaves off.
+    """
     kind, _, size = stored.partition(")")[0].partition("(")
     if BINARY.match(kind):
         data = value if isinstance(value, bytes) else value.encode()

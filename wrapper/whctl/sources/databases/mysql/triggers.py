@@ -1,4 +1,8 @@
-"""Changes are numbered as they are written, not as they commit. So the cursor keeps the gaps that may yet be filled."""
+"""Trigger capture on MySQL and MariaDB.
+
+Changes are numbered as they are written, not as they commit. So the cursor keeps the gaps in the numbers that may yet
+be filled.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -14,11 +18,11 @@ if TYPE_CHECKING:
     from whctl.sources.databases.mysql.database import Server
 
 _RECENT = "_whctl_at > utc_timestamp() - interval 10 minute"
-"""In a gap before such a row, a number may be taken though its row is not yet written."""
+"""The condition that a change is recent. A gap before one may be a number that is taken but not yet written."""
 
 
 class MysqlTriggers(Triggers):
-    """Values are kept as text, so that a wider type in the table cannot make its writes fail."""
+    """Triggers that store values as text, so that widening a column's type cannot make the table's writes fail."""
 
     database: "Server"
 

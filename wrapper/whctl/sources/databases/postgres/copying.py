@@ -8,7 +8,7 @@ from psycopg.pq import ExecStatus
 
 
 def copy_out(cursor: psycopg.Cursor[Any], statement: str, out: IO[bytes]) -> int:
-    """Returns the size of the longest row."""
+    """Writes the output of a COPY statement to `out`, and returns the size of the longest row."""
     server, longest = cursor.connection.pgconn, 0
     with cursor.copy(statement.encode()), selectors.DefaultSelector() as arrivals:
         arrivals.register(server.socket, selectors.EVENT_READ)

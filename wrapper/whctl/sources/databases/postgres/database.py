@@ -29,7 +29,7 @@ _SETTINGS = f"""
 _INTEGERS = ("smallint", "integer", "bigint")
 _KINDS = {"v": "a view", "m": "a materialized view", "f": "a foreign table"}
 _WORTH_RETRYING = ("57P01", "57P02", "57P03", "55006", "40001")
-"""A shutdown, a slot that a dead session still has, and a standby's conflict with recovery."""
+"""The SQLSTATEs of a shutdown, a slot that a dead session still has, and a standby's conflict with recovery."""
 
 
 def connect(url: str, root: Path, name: str) -> DatabaseSource:
@@ -66,7 +66,7 @@ class Server(Database):
 
     @contextmanager
     def _reading(self) -> Iterator[psycopg.Cursor[tuple[Any, ...]]]:
-        """Under a savepoint, so that one table's failure does not end the snapshot."""
+        """Yields a cursor under a savepoint, so that one table's failure does not end the snapshot."""
         with self.explained(), self._con.transaction(), self._con.cursor() as cursor:
             yield cursor
 
@@ -104,7 +104,7 @@ class Server(Database):
         }
 
     def columns(self, relation: Relation) -> dict[str, str]:
-        """A domain goes by its base type, and an enum by `text`."""
+        """Returns each column's type. A domain is given as its base type, and an enum as `text`."""
         return dict(
             self.rows(f"""
             select attname, case typtype when 'd' then format_type(typbasetype, typtypmod) when 'e' then 'text'
@@ -114,7 +114,7 @@ class Server(Database):
         )
 
     def definition(self, relation: Relation) -> str:
-        """A rewrite gives the table a new file."""
+        """Returns the table's columns, types and enum labels, and its file number, which a rewrite changes."""
         return repr(
             self.rows(f"""
             select pg_relation_filenode(attrelid), attnum, attname, atttypid, atttypmod,
@@ -175,7 +175,7 @@ class Server(Database):
             return f"case {cell} when 't' then '{true}' when 'f' then '{false}' end"
         if stored == "bytea":
             return f"{cell}[3:]" if kind == "blob" else f"if({cell} is not null, {sql.text(NOT_TEXT)}, null)"
-        if stored == "money":  # written for the server's locale, always with all of its places
+        if stored == "money":  # written for the server's locale, always with all of its decimal places
             places = self.value("select scale(0::money::numeric)")
             units = f"cast(regexp_replace({cell}, '[^0-9]', '', 'g') as decimal(20)) * if(regexp_matches({cell}, '[-(]'), -1, 1)"
             return f"cast({units} * {10**-places:.{places}f} as varchar)"
@@ -189,7 +189,10 @@ class Server(Database):
         return LogicalLog(self, table.slot_name) if table.technique.reads_log else PostgresTriggers(self)
 
     def require_whole_table(self, relation: Relation) -> None:
-        """Dropping or truncating a partition removes rows with no sign in its parent's log or triggers."""
+        """Refuses a table that is partitioned or inherited from.
+
+        Dropping or truncating a partition removes rows with no sign in its parent's log or triggers.
+        """
         if self.value(
             f"select relkind = 'p' or exists (select from pg_inherits where inhparent = oid) from pg_class where oid = {self.oid(relation)}"
         ):

@@ -1,7 +1,8 @@
-"""Logical replication, through a slot and a publication of one name. The slot is peeked at, and advanced only on release.
+"""Log capture on PostgreSQL, by logical replication through a slot and a publication of the same name.
 
-A cursor has the `lsn` below which every commit has landed, and the `snapshot` of the table's last whole reading. The
-transactions that this snapshot saw are passed over, so the reading meets the log with no gap and no repeat.
+The slot is peeked at, and advanced only on release. A cursor has the `lsn` below which every commit has landed, and the
+`snapshot` of the table's last full extract. The transactions that this snapshot saw are skipped, so the log continues
+that extract with no gap and no repeat.
 """
 
 from collections.abc import Iterator, Sequence
@@ -125,7 +126,7 @@ class LogicalLog(Stream):
         return Decoded(self._changes())
 
     def _changes(self) -> Iterator[Change]:
-        """They stop at the first transaction that the database's snapshot does not see, so that all tables agree."""
+        """Yields the slot's changes up to the first transaction that the snapshot does not see, so all tables agree."""
         self._end, now = (
             int(self.database.value("select pg_current_wal_flush_lsn() - '0/0'")),
             _Snapshot(self.database.snapshot),
@@ -152,7 +153,10 @@ class LogicalLog(Stream):
         )
 
     def _membership(self, table: DatabaseTable) -> int | None:
-        """Changes if the table ever leaves the publication. None if the publication filters its changes."""
+        """Returns the oid of the table's entry in the publication, which changes if the table ever leaves it.
+
+        It is None if there is no entry, or the publication filters the table's changes.
+        """
         found: int | None = self.database.value(f"""
             select member.oid from pg_publication_rel as member join pg_publication as p on p.oid = prpubid
             where pubname = {sql.text(self.slot)} and prrelid = {self.database.oid(table.relation)}

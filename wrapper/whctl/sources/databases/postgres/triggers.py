@@ -1,4 +1,7 @@
-"""Each change records its transaction, and the cursor is a snapshot. So the order of commits does not matter."""
+"""Trigger capture on PostgreSQL.
+
+Each change records its transaction, and the cursor is a snapshot. So the order of commits does not matter.
+"""
 
 import re
 from typing import TYPE_CHECKING
@@ -18,7 +21,7 @@ _FIELD = re.compile(r'(?:"([^"]*(?:""[^"]*)*)"|([^",)]*))[,)]')
 
 
 class PostgresTriggers(Triggers):
-    """Whole rows are kept in their text form, with their column names, so that no change to the table can make its writes fail."""
+    """Triggers that store whole rows as text, with their column names, so no ALTER can make the table's writes fail."""
 
     database: "Server"
     events = EVENTS | {"t": "truncate"}
@@ -89,7 +92,7 @@ class PostgresTriggers(Triggers):
 
 
 def _image(names: list[str], row: str | None) -> Image | None:
-    """In a row's text form a null is nothing at all, and within quotes a quote or a backslash is doubled."""
+    """Parses a row's text form. There a null is an empty field, and within quotes a quote or a backslash is doubled."""
     if row is None:
         return None
     fields = (

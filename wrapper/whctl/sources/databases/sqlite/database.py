@@ -146,7 +146,7 @@ class Sqlite(Database):
         return f"typeof({value}) not in ('text', 'integer') or cast({value} as text) in ({listed})"
 
     def is_since(self, value: str, stored: str, day: date) -> str:
-        """A column of any type can hold dates in any spelling."""
+        """Returns a condition that leaves out only ISO dates before that day, since a column can hold any format."""
         return (
             f"({value} glob '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' and cast({value} as text) < '{day}') is not 1"
         )

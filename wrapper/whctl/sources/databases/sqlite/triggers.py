@@ -1,4 +1,4 @@
-"""SQLite has one writer at a time, so its changes are numbered in the order in which they commit."""
+"""Trigger capture on SQLite. It has one writer at a time, so changes are numbered in the order in which they commit."""
 
 from whctl.common import sql
 from whctl.common.errors import LostChangesError

@@ -66,7 +66,10 @@ def parse_copybook(text: str) -> Layout:
 
 
 def _check_counted(layout: Layout) -> None:
-    """A table of varying size leaves every field in a fixed place only when nothing follows it."""
+    """Refuses an OCCURS DEPENDING ON that is not last in the record, or whose count is not a number field.
+
+    Any field after a table of varying size would have no fixed position.
+    """
     counters = {found.counted_by[0] for found in layout.fields if found.counted_by}
     fixed = [found for found in layout.fields if not found.counted_by]
     table_start = min((found.start for found in layout.fields if found.counted_by), default=layout.length)
@@ -135,7 +138,7 @@ def _item(level: int, words: list[str]) -> _Item:
 
 
 def _lay_out(item: _Item, group: str) -> Layout:
-    """One item's fields, placed from 0."""
+    """Returns the layout of one item's fields, with offsets from 0."""
     if item.children and item.pic:
         raise ConfigError(f"{item.name}: a group cannot have a picture")
     one = _lay_out_group(item) if item.children else _lay_out_elementary(item, group)

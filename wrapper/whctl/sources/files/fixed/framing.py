@@ -15,7 +15,7 @@ def is_ebcdic(encoding: str) -> bool:
 
 
 def records(path: Path, encoding: str, length: int, *, has_binary: bool) -> Iterator[bytes | str]:
-    """Lines come as text, with their line ends, and other records as bytes."""
+    """Returns the file's records. Lines come as text, with their line ends, and other records as bytes."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     if sample[:4] == min(length + 4, 0xFFFF).to_bytes(2) + b"\0\0" and path.stat().st_size % (length + 4) == 0:

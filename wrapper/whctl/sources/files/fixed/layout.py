@@ -11,7 +11,7 @@ from whctl.sources.files.fixed.pictures import USAGES, Picture, picture
 class Field:
     name: str
     start: int
-    """From 0."""
+    """The offset in the record, from 0."""
     picture: Picture
     group: str = ""
     record_type: str | None = None

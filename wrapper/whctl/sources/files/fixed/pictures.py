@@ -86,7 +86,7 @@ def picture(text: str | None, usage: Usage = "display", *, sign_is_separate: boo
 
 
 def display_number(text: str, picture: Picture) -> str | None:
-    """A zoned or an edited number in plain form. Raises ValueError when the characters are not one."""
+    """Returns a zoned or an edited number in plain form. Raises ValueError when the characters are not one."""
     written, text = text, text.strip(" \0")
     if not text:
         return None
@@ -109,7 +109,7 @@ def display_number(text: str, picture: Picture) -> str | None:
 
 
 def stored_number(data: bytes, picture: Picture, floats: str | None) -> str | None:
-    """A packed, binary or floating-point number in plain form. Raises ValueError when the bytes are not one."""
+    """Returns a packed, binary or floating-point number in plain form. Raises ValueError when the bytes are not one."""
     if picture.usage == "packed":
         if set(data) in ({0x00}, {0x20}, {0x40}):  # never written: low values or blanks
             return None

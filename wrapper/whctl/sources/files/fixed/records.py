@@ -54,7 +54,7 @@ class _Reader:
     def __init__(self, path: Path, table: Table, columns: Sequence[Column]) -> None:
         settings, layout = table.settings, _layout(table)
         self.columns, self.floats = columns, settings.floats
-        self.has_footer, self.placed = settings.footer, dict(enumerate(columns))
+        self.has_footer, self.by_index = settings.footer, dict(enumerate(columns))
         self.length = settings.record_length or layout.length
         self.has_binary = any(found.picture.usage != "display" for found in layout.fields)
         if (self.has_binary or settings.copybook) and not settings.encoding:
@@ -78,8 +78,8 @@ class _Reader:
             f"{f.group}.{f.name}" if f.group else "" for f in self.all_fields
         ]
         return [
-            None if place is None else self.all_fields[place % len(self.all_fields)]
-            for place in Header(names).places(columns)
+            None if index is None else self.all_fields[index % len(self.all_fields)]
+            for index in Header(names).indexes(columns)
         ]
 
     def _check(self, found: Field, table: Table) -> None:
@@ -118,14 +118,17 @@ class _Reader:
                     yield *cells, line, *self._doubt(cells, record)
 
     def _doubt(self, cells: list[str | None], record: Record) -> Row:
-        doubt = self.has_footer and total_doubt([cell or "" for cell in cells], self.placed, is_last=False)
+        doubt = self.has_footer and total_doubt([cell or "" for cell in cells], self.by_index, is_last=False)
         return (None, self.shown(record), doubt) if doubt else ()
 
     def shown(self, record: Record) -> str:
         return record if isinstance(record, str) else record.decode(self.encoding, "replace")
 
     def _without_line_end(self, line: str) -> Record:
-        """Some programs pad UTF-8 to a number of bytes, and others to a number of characters."""
+        """Strips the line end, and returns the line as bytes if only its bytes have the record's length.
+
+        Some programs pad UTF-8 to a number of bytes, and others to a number of characters.
+        """
         line = line.rstrip(_LINE_ENDS)
         return line.encode(self.encoding) if len(line) < self.length == len(line.encode(self.encoding)) else line
 
@@ -136,7 +139,10 @@ class _Reader:
         )
 
     def _is_heading(self, line: int, record: Record) -> bool:
-        """A heading may be cut to its field's width, but a letter or two could as well be a value."""
+        """Whether the record is a first line of field names.
+
+        A heading may be cut to its field's width, but a letter or two could as well be a value.
+        """
         if line > 1:
             return False
         titles = {f.name: folded(self.shown(record[f.start : f.end]).strip()) for f in filter(None, self.fields)}
@@ -164,7 +170,7 @@ class _Reader:
         is_whole = found.picture.scale == 0 and value.isdigit() and column.type.kind != "boolean"
         digits = (
             found.picture.digits // 2 * 2 if column.type.is_moment else found.picture.digits
-        )  # packing adds an odd one
+        )  # a packed date has a spare digit, to make the count odd
         return value.zfill(digits) if is_whole else value
 
     def _value(self, record: Record, found: Field) -> str | None:
