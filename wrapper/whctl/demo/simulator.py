@@ -45,7 +45,7 @@ def create_if_missing(folder: Path, *, scale: float = 1, seed: int = 1) -> None:
 
 
 def advance(folder: Path, days: int) -> date:
-    """Returns the last day traded."""
+    """Simulates that many more days of trade, and returns the date of the last."""
     try:
         with closing(sqlite3.connect(f"{(folder / DATABASE).resolve().as_uri()}?mode=rw", uri=True)) as database:
             clock = _Clock(*database.execute("select seed, scale, days from simulator").fetchone())
@@ -60,7 +60,10 @@ def advance(folder: Path, days: int) -> date:
 
 
 def _play(database: sqlite3.Connection, exports: Path, clock: _Clock, until: int) -> None:
-    """Each `pos` table and `exports` table of chain.sql has `day`: when its row is committed, or its file arrives."""
+    """Writes the changes and files of the days from the clock's up to `until`.
+
+    Each `pos` table and `exports` table of chain.sql has `day`: when its row is committed, or its file arrives.
+    """
     with duckdb.connect() as con:
         con.execute("set enable_progress_bar = false")
         settings = {
