@@ -1,23 +1,74 @@
-"""What whctl.build.dbt_compat assumes of dbt's internals."""
+"""What whctl.build.dbt_compat, and the kit's overrides of dbt's macros, assume of dbt's internals."""
 
+import ast
 import inspect
 import os
+import re
+from functools import reduce
+from importlib import import_module
+from importlib.resources import files
 
-from dbt.adapters.duckdb.impl import DuckDBAdapter
-from dbt.compilation import Compiler, Linker
-from dbt.contracts.graph.nodes import ModelNode
-from dbt.parser.unit_tests import UnitTestManifestLoader
+import pytest
 
+from harness import REPOSITORY
 from whctl.build.dbt_compat import ignoring_option_variables
 
 
-def test_what_is_patched_or_called_is_still_there():
-    assert "linker.link_graph(manifest)" in inspect.getsource(Compiler.compile)
-    assert hasattr(Linker().graph, "add_edges_from")
-    assert isinstance(ModelNode.materialization_enforces_constraints, property)
-    assert "store_relation" in DuckDBAdapter._available_
-    parameters = inspect.signature(UnitTestManifestLoader._get_original_input_node).parameters
-    assert list(parameters) == ["self", "input", "tested_node", "test_case_name"]
+def definition(path):
+    """Parses `module:Class.function` from dbt's source, since the object itself may be patched by now."""
+    module, _, names = path.partition(":")
+
+    def child(parent, name):
+        return next(each for each in parent.body if getattr(each, "name", None) == name)
+
+    return reduce(child, names.split("."), ast.parse(inspect.getsource(import_module(module))))
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters"),
+    {
+        "dbt.cli.main:dbtRunner.__init__": "self manifest callbacks",
+        "dbt.compilation:Linker.link_graph": "self manifest",
+        "dbt.clients.jinja:add_rendered_test_kwargs": "context node capture_macros",
+        "dbt.parser.unit_tests:UnitTestManifestLoader.__init__": "self manifest root_project selected",
+        "dbt.parser.unit_tests:UnitTestManifestLoader._get_original_input_node": "self input tested_node test_case_name",
+        "dbt.adapters.duckdb.connections:DuckDBConnectionManager.close_all_connections": "cls",
+        "dbt.adapters.trino.connections:TrinoConnectionManager.open": "cls connection",
+        "dbt.adapters.trino.connections:TrinoConnectionManager.add_query": "self sql auto_begin bindings abridge_sql_log",
+    }.items(),
+)
+def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
+    assert [each.arg for each in definition(path).args.args] == parameters.split()
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("dbt.compilation:Compiler.compile", "linker.link_graph(manifest)"),
+        ("dbt.compilation:Linker.__init__", "self.graph: nx.DiGraph"),
+        ("dbt.compilation:Compiler._create_node_context", "jinja.add_rendered_test_kwargs(context, node)"),
+        ("dbt.clients.jinja:add_rendered_test_kwargs", "context[GENERIC_TEST_KWARGS_NAME] ="),
+        ("dbt.contracts.graph.nodes:ModelNode.materialization_enforces_constraints", "@property"),
+        ("dbt.context.providers:RuntimeDatabaseWrapper.__getattr__", "name in self._adapter._available_"),
+        ("dbt_common.clients.jinja:get_environment", "env_cls = MacroFuzzEnvironment"),
+        ("dbt_common.clients.jinja:get_template", "env.from_string("),
+        ("dbt_common.clients.jinja:parse", "get_environment().parse("),
+    ],
+)
+def test_dbt_still_goes_through_what_is_patched(path, code):
+    assert code in ast.unparse(definition(path))
+
+
+def test_each_macro_that_the_kit_overrides_takes_dbts_own_arguments():
+    def signatures(folder):
+        text = "".join(path.read_text() for path in folder.rglob("*.sql"))
+        found = re.findall(r"\{%-?\s*macro\s+(\w+)\((.*?)\)\s*-?%\}", text, re.DOTALL)
+        return {name: re.sub(r"\s", "", parameters).lower() for name, parameters in found}
+
+    kit, own = signatures(REPOSITORY / "macros/whctl"), signatures(files("dbt.include.global_project"))
+    overridden = kit.keys() & own.keys()
+    assert overridden >= {"statement", "run_hooks", "should_full_refresh", "default__get_where_subquery"}
+    assert {name: kit[name] for name in overridden} == {name: own[name] for name in overridden}
 
 
 def test_only_the_variables_that_change_what_is_built_are_hidden(monkeypatch):

@@ -84,6 +84,31 @@ def test_a_contract_holds_in_a_full_build_and_in_an_incremental_one(wh):
     assert "not supported for whctl_fact" not in said
 
 
+def test_a_foreign_key_constraint_is_refused_before_it_can_block_every_later_build(wh):
+    wh.model("parent", "select 1 as id")
+    wh.model("child", "select 1 as id")
+    enforced = "config: {contract: {enforced: true}}"
+    keys = {"parent": "type: primary_key", "child": "type: foreign_key, to: \"ref('parent')\", to_columns: [id]"}
+    entries = [
+        f"{{name: {name}, {enforced}, columns: [{{name: id, data_type: integer, constraints: [{{{key}}}]}}]}}"
+        for name, key in keys.items()
+    ]
+    wh.write("models/marts/_models.yml", f"models: [{', '.join(entries)}]")
+    assert "Use a `relationships` test" in error_of(wh.run("refresh", status=1), "child")
+
+
+def test_a_star_that_a_hook_changes_after_its_test_is_not_published(wh):
+    def refresh(hook, status):
+        wh.write("dbt_project.yml", f"{settings}\non-run-end: ['{hook}']\n")
+        return wh.run("refresh", status=status).err
+
+    settings = (wh.root / "dbt_project.yml").read_text()
+    wh.fact("orders", grain="id")
+    refresh("create or replace table main.copied as from main.fct_orders", 0)
+    assert "A hook changed fct_orders after it was tested" in refresh("delete from main.fct_orders where id = 1", 1)
+    assert wh.query("select sum(amount) from fct_orders") == [(30,)]
+
+
 UNIT_TESTS = """
 unit_tests:
   - name: the_fact_has_the_last_state_under_the_version_of_its_day
@@ -127,7 +152,9 @@ unit_tests:
     model: total
     given:
       - {input: ref('stg_orders'), rows: [{id: 1, amount: 5}, {id: 1, amount: 6}]}
-      - {input: "source('files', 'orders')", format: sql, rows: "select 1 as id, 'delete' as _op, now() as _changed_at, 1 as _batch_id, 1 as _seq"}
+      - input: source('files', 'orders')
+        format: sql
+        rows: select 1 as id, 'delete' as _op, now() as _changed_at, 1 as _batch_id, 1 as _seq
     expect: {rows: [{total: 6, n: 0}]}
 """
 

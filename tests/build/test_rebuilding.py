@@ -171,6 +171,87 @@ def test_what_the_project_no_longer_makes_is_not_published_and_a_stock_snapshot_
     assert wh.query("select amount from elsewhere.stock order by dbt_valid_from") == [(1,), (2,)]
 
 
+def test_rows_that_could_not_be_made_again_outlast_their_models_absence(wh):
+    def counts():
+        wh.run("refresh")
+        return wh.query("select (select count(*) from a), (select count(*) from b), (select count(*) from stock)")[0]
+
+    kept = "{{{{ config(materialized='incremental', full_refresh=false, {}) }}}} select 1 as n"
+    stock = """{% snapshot stock %}{{ config(target_schema='main', strategy='check', check_cols='all', unique_key='id') }}
+        select * from {{ current_rows('stg_orders') }}{% endsnapshot %}"""
+    orders(wh, 1)
+    wh.write("snapshots/stock.sql", stock)
+    wh.model("a", kept.format(""))
+    wh.model("b", kept.format(""))
+    wh.model("Total", "select 1 as n")
+    wh.run("refresh")
+    orders(wh, 2)
+    assert counts() == (2, 2, 2)
+
+    (wh.root / "snapshots/stock.sql").unlink()
+    (wh.root / "models/marts/Total.sql").rename(wh.root / "models/marts/total.sql")
+    wh.model("stock", "select 'a model of the same name' as n")
+    wh.model("a", kept.format("enabled=false"))
+    wh.model("b", kept.format("schema='elsewhere'"))
+    assert "The incremental model a is no longer in the project" in wh.run("refresh").err
+    assert wh.query("select table_name from duckdb_tables() where table_name ilike 'total' or table_name = 'a'") == [
+        ("total",)
+    ]
+
+    (wh.root / "models/marts/stock.sql").unlink()
+    wh.write("snapshots/stock.sql", stock)
+    wh.model("a", kept.format(""))
+    wh.model("b", kept.format(""))
+    assert counts() == (3, 4, 2)
+
+
+def test_an_incremental_copy_of_a_log_takes_each_change_once(wh):
+    orders(wh, 1)
+    wh.model(
+        "stg_large",
+        INCREMENTAL.format(1).replace("{{ ref('stg_orders') }}", "(from {{ ref('stg_orders') }} where amount > 5)"),
+    )
+    wh.run("refresh")
+    orders(wh, 1, 7)
+    wh.run("refresh")
+    assert wh.query("select amount from staging.stg_large") == [(7,)]  # though it had no highest batch to go by
+
+    wh.model("stg_twice", INCREMENTAL.format(1) + " union all select *, amount from {{ ref('stg_orders') }}")
+    wh.run("refresh")
+    orders(wh, 1, 7, 9)
+    assert "it added changes that it already had" in error_of(wh.run("refresh", status=1), "stg_twice")
+
+
+def test_a_models_name_stands_for_its_latest_version(wh):
+    def totals(latest):
+        versions = f"latest_version: {latest}, versions: [{{v: 1}}, {{v: 2}}]"
+        wh.write("models/staging/_versions.yml", f"models: [{{name: stg_priced, {versions}}}]")
+        stars = f"{{name: fct_orders, data_tests: [star], {versions}}}, {{name: agg_orders, data_tests: [star]}}"
+        wh.write("models/marts/_models.yml", f"models: [{stars}]")
+        wh.run("refresh")
+        wh.audit()
+        sums = (f"(select sum(amount) from {name})" for name in ("fct_orders_v1", "fct_orders_v2", "agg_orders"))
+        asked = f"select {', '.join(sums)}"
+        return wh.run("query", asked, "--format", "csv").out.split()[-1]
+
+    orders(wh, 1, 20)
+    for version, where in ((1, "true"), (2, "id > 1")):
+        wh.model(
+            f"stg_priced_v{version}",
+            f"select * replace (amount * {version} as amount) from {{{{ ref('stg_orders') }}}}",
+        )
+        wh.fact(
+            f"orders_v{version}",
+            "stg_priced",
+            grain="id",
+            where=where,
+            measures=["amount"],
+            dates={"date_key": "date '2025-01-01'"},
+        )
+    wh.model("agg_orders", "{{ aggregate('fct_orders', ['dim_date']) }}")
+    assert (totals(1), totals(2)) == ("21,20,21", "42,40,40")
+
+
 def test_a_view_that_fails_when_it_is_read_is_named(wh):
     orders(wh, 1)
     wh.model(

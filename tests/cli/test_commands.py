@@ -26,6 +26,8 @@ def test_each_format_keeps_values_exact_and_text_as_text(empty):
     assert json.loads(empty.run("query", ODD, "--format", "json").out, parse_float=str) == [
         {"n": "1.10", "n_1": "12345678901234567890.12", "nothing": None, "text": '[red]a,"b"\x1b', "day": "2025-01-01"}
     ]
+    alike = empty.run("query", "select 1 as a, 2 as a, 3 as a_1", "--format", "json").out
+    assert json.loads(alike) == [{"a": 1, "a_2": 2, "a_1": 3}]
     assert '[red]a,"b"\\x1b' in empty.run("query", ODD).out
 
 
@@ -45,6 +47,17 @@ def test_the_project_is_found_upward_or_named_before_or_after_the_command(empty,
 @pytest.mark.parametrize(("time", "message"), [("yesterday", "is not a time"), ("2999-01-01", "is in the future")])
 def test_a_bad_as_of_is_bad_usage(empty, time, message):
     assert message in empty.run("extract", "--as-of", time, status=2).err
+
+
+def test_the_example_in_a_new_projects_sources_works_once_it_is_uncommented(wh):
+    example = (wh.root / "models/staging/_sources.yml").read_text().partition("#\n")[2]
+    wh.write("models/staging/_sources.yml", re.sub(r"(?m)^# ", "", example))
+    wh.sqlite(
+        "create table customers (customer_id, state, updated_at); insert into customers values (7, 'OH', '2025-01-01')",
+        "shop",
+    )
+    wh.run("extract")
+    assert wh.log("shop.customers", "customer_id, state") == [(7, "OH")]
 
 
 def test_init_overwrites_nothing(tmp_path):

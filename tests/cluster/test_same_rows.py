@@ -94,7 +94,8 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
         "{{ config(materialized='incremental', incremental_strategy='delete+insert', unique_key='person') }}"
         " select person, town from {{ current_rows('stg_people') }}",
     )
-    unit_test = """{name: shares, model: fct_shares, given: [{input: "ref('stg_shares')", rows: [{move: 1}]}], expect: {rows: [{move: 1}]}}"""
+    given = """{input: "ref('stg_shares')", rows: [{move: 1}]}"""
+    unit_test = f"{{name: shares, model: fct_shares, given: [{given}], expect: {{rows: [{{move: 1}}]}}}}"
     wh.write(
         "models/_checks.yml",
         f"models: [{{name: stg_moves, columns: [{{name: move, data_tests: [unique]}}]}}]\nunit_tests: [{unit_test}]",

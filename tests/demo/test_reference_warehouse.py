@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
@@ -72,10 +73,19 @@ def assert_traces_reach_every_table(wh):
     assert [str(key) for _, key in tables("dim_customer", f"durable_customer_id={member}")] == keys
 
 
+def assert_compiled_sql_reads_plainly(wh):
+    compiled = {path.stem: path.read_text() for path in wh.root.glob("target/compiled/*/models/*/*/*.sql")}
+    clutter = re.compile(r"where true\b|\band true\b|\brole_\d|/\*")
+    assert {name: found[0] for name, text in compiled.items() if (found := clutter.search(text))} == {}
+    assert "\n\ncustomer_key_versions as (\n    select" in compiled["fct_sales"]
+    assert re.search(r'\n +"revenue",\n +"cost",\n', compiled["fct_sales"])
+
+
 def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
     wh = Warehouse.new(tmp_path, "--demo", "--scale", "0.2")
     wh.spawn("build", program="dbt")
     assert_sales_equal_the_tills(wh)
+    assert_compiled_sql_reads_plainly(wh)
 
     stock = stock_on(wh, "2025-03-30")
     for days in ("4", "10"):  # the list of stores for day 60 comes on day 100

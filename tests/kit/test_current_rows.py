@@ -17,11 +17,16 @@ models:
         data_tests: [not_null, {relationships: {arguments: {to: "ref('stg_people')", field: who}}}, has_columns]
   - name: stg_events
     columns: [{name: event_id, data_tests: [unique]}]
+  - name: stg_running
+    data_tests: [{same_count: {arguments: {other: "ref('stg_orders')"}}}]
   - name: stg_fleeting
     columns: [{name: id, data_tests: [unique]}]
 """
-HAS_COLUMNS = """{% test has_columns(model, column_name) %}
+GENERIC_TESTS = """{% test has_columns(model, column_name) %}
 select * from {{ model }} as rows where {{ adapter.get_columns_in_relation(model) | length }} = 0
+{% endtest %}
+{% test same_count(model, other) %}
+select 1 where (select count(*) from {{ model }}) <> (select count(*) from {{ other }})
 {% endtest %}"""
 
 
@@ -51,13 +56,21 @@ def wh(tmp_path_factory):
         "stg_fleeting": "{{ config(materialized='ephemeral') }} select * from {{ ref('stg_orders') }}",
         "stg_large": "select * from {{ ref('stg_orders') }} where amount >= 20",
         "stg_both": "select * from {{ ref('stg_orders') }} union all select * from {{ source('files', 'more') }}",
+        "stg_padded": "select * from {{ ref('stg_orders') }} union all "
+        "select 90, 'old', 7, 'upsert', timestamp '2000-01-01', 0, 0",
         "stg_split": "select orders.*, part from {{ ref('stg_orders') }} as orders, range(2) as parts (part)",
         "stg_clean": "{{ cleanse('stg_orders', key='id', defaults={'who': '?'}) }}",
         "stg_running": "select *, sum(amount) over (order by id) as so_far from {{ current_rows('stg_orders') }}",
         "changes": "select _op, count(*) as n from {{ all_changes('stg_orders') }} group by _op",
     }
     logs = ["'stg_orders'", "'stg_renamed'", "'stg_large'", "'stg_both'", "'stg_split'", "'stg_clean'", "'stg_events'"]
-    logs += ["source('files', 'orders')", "'files', 'events'", "ref('stg_till')", "'stg_till', key='id'"]
+    logs += [
+        "'stg_padded'",
+        "source('files', 'orders')",
+        "'files', 'events'",
+        "ref('stg_till')",
+        "'stg_till', key='id'",
+    ]
     models["sums"] = " union all ".join(
         f"select $${log}$$ as log, count(*), sum(amount) from {{{{ current_rows({log}) }}}} as rows" for log in logs
     )
@@ -72,7 +85,7 @@ def wh(tmp_path_factory):
     wh.csv("events_1.csv", "id,who,amount,at,op,n", "1,,1,2025-01-01,i,1", "2,,2,2025-01-01,i,1", "1,,4,2025-01-01,u,2")
     wh.run("refresh")
     wh.write("models/staging/_tests.yml", TESTS)
-    wh.write("macros/has_columns.sql", HAS_COLUMNS)
+    wh.write("macros/generic_tests.sql", GENERIC_TESTS)
     wh.csv("orders.csv", "id,who,amount", "1,ann,11", "3,ann,30")
     wh.csv("people.csv", "who", "ann")
     wh.csv("till_2.csv", "id,who,amount", "1,,8")
@@ -86,6 +99,7 @@ def test_current_rows_are_right_through_any_staging(wh):
         "'stg_renamed'": [2, 41],
         "'stg_large'": [1, 30],
         "'stg_both'": [3, 1041],
+        "'stg_padded'": [3, 48],
         "'stg_split'": [4, 82],
         "'stg_clean'": [2, 41],
         "'stg_events'": [2, 6],
@@ -112,6 +126,9 @@ def test_generic_tests_fail_on_live_rows_and_misreadings_stop_the_build(wh):
         "spelt_out": ("select count(*) from landing.files.more", "aggregates the change log files.more"),
         "through_a_cte": ("select distinct * from {{ ref('stg_fleeting') }}", "de-duplicates"),
         "merged": (f"{{{{ config(materialized='incremental', unique_key='id') }}}} select * from {o}", "unique_key"),
+        "unfiltered": (f"{{{{ config(materialized='incremental') }}}} select * from {o}", "lacks the filter"),
+        "asked": ("{% set sums = run_query('select sum(amount) from ' ~ ref('stg_orders')) %} select 1", "aggregates"),
+        "by_name": (f"select sum(amount) from query_table('{o}')", "cannot parse"),
         "fct_in": ("{{ fact('stg_till', '_row_id', where='id in (from ' ~ ref('stg_people') ~ ')') }}", "looks things up"),
         "fct_around": (f"select f.* from ({{{{ fact('stg_till', '_row_id') }}}}) f join {o} using (id)", "around its macro"),
     }  # fmt: skip

@@ -13,7 +13,7 @@
     {{ return('(select * from ' ~ whctl_log_argument(log, table) ~ ' as whctl_all_changes)') }}
 {% endmacro %}
 
-{#- It also marks the model as one that may do more than pass changes on. -#}
+{#- Resolves the log that either macro was given, and marks the model as one that may do more than pass changes on. -#}
 {% macro whctl_log_argument(log, table) %}
     {% if not execute and model.resource_type in ['model', 'snapshot'] %}{% do config(meta={'whctl_reads_whole_logs': true}) %}{% endif %}
     {% if log is not string %}{{ return(log) }}{% endif %}
@@ -88,7 +88,7 @@
 )
 {%- endmacro %}
 
-{#- What a source has is live, whatever its date. But a row of status_history() does not hold until its date has come. -#}
+{#- Leaves out the rows of status_history() whose date has not come. What a source has is live, whatever its date. -#}
 {% macro whctl_in_force_until(node) %}
     {% set instants = [whctl_end_of_time()] %}
     {% for origin in whctl_origins(node.unique_id).values() if whctl_is_effective_dated(origin) and (origin == node or not whctl_is_unit_test()) %}

@@ -28,7 +28,7 @@ select null
     unnest(generate_series(cast({{ first }} as timestamp), cast({{ last }} as timestamp), {{ step }}))
 {%- endmacro %}
 
-{#- Plain dbt builds in the published file. So a refresh must learn of what it made, to drop that once the model is gone,
+{#- Records a model that plain dbt built in the published file. A refresh must know of it, to drop that once the model is gone,
     and the navigator must not take a model of the user's for the star that it replaced. -#}
 {% macro duckdb__whctl_note_built() %}
     {% if adapter.whctl().is_refresh %}{{ return(none) }}{% endif %}
@@ -41,7 +41,7 @@ select null
     {% do whctl_run(statements) %}
 {% endmacro %}
 
-{#- DuckDB cannot replace a table that a foreign key points to, so every later build would fail. -#}
+{#- Refuses a foreign key. DuckDB cannot replace a table that one points to, so every later build would fail. -#}
 {% macro duckdb__whctl_check_constraints() %}
     {% if not (model.config.contract and model.config.contract.enforced) %}{{ return(none) }}{% endif %}
     {% for constraint in model.columns.values() | sum(attribute='constraints', start=model.get('constraints', [])) if constraint.type == 'foreign_key' %}
@@ -98,7 +98,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
     {% do whctl_run('create or replace temp ' ~ kind ~ ' ' ~ relation ~ ' as\n' ~ query) %}
 {% endmacro %}
 
-{#- A statement's failure may show only when the next one runs. -#}
+{#- Runs one more statement, since a statement's failure may show only when the next one runs. -#}
 {% macro duckdb__whctl_finish() %}
     {% do whctl_run('select 1') %}
 {% endmacro %}
@@ -124,7 +124,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 
 {% macro duckdb__whctl_last_known(value, window) %}{{ return('last_value(' ~ value ~ ' ignore nulls) over ' ~ window) }}{% endmacro %}
 
-{#- A sum of integers would be 128 bits wide. -#}
+{#- Keeps the column's type, since a sum of integers would be 128 bits wide. -#}
 {% macro duckdb__whctl_running_sum(value, window) %}{{ return('cast_to_type(sum(' ~ value ~ ') over ' ~ window ~ ', ' ~ value ~ ')') }}{% endmacro %}
 
 {% macro duckdb__whctl_joined_texts(text) %}{{ return('listagg(' ~ text ~ ", ', ' order by " ~ text ~ ')') }}{% endmacro %}
@@ -140,3 +140,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 {% macro duckdb__whctl_last_by(value, order) -%}
     max_by({{ value }}, ({{ order | join(', ') }}, {{ value }})) filter (where ({{ value }}) is not null)
 {%- endmacro %}
+
+{% materialization snapshot, adapter='duckdb' %}
+    {{ return(whctl_snapshot(dbt.materialization_snapshot_default)) }}
+{% endmaterialization %}

@@ -138,3 +138,7 @@ select null
     {% if existing_relation is not none and not existing_relation.is_table %}{% do adapter.drop_relation(existing_relation) %}{% endif %}
     {% do dbt.on_table_exists_logic('skip' if on_table_exists == 'skip' else 'replace', existing_relation, none, none, target_relation) %}
 {% endmacro %}
+
+{% materialization snapshot, adapter='trino' %}
+    {{ return(whctl_snapshot(dbt.materialization_snapshot_trino)) }}
+{% endmaterialization %}

@@ -1,4 +1,4 @@
-{#- Stops the build when staging SQL has made a change log lie: it hid a change, multiplied one, or gave rows a key
+{#- Stops the build when staging SQL has made a change log wrong: it hid a change, multiplied one, or gave rows a key
     that does not identify them. Each of these would otherwise be a wrong result and a green run.
     A staged row is traced to its origin by `_batch_id` and `_seq`. Returns whether staging kept every row and its key.
     That is the usual case, and then there is nothing to look for. `unchecked` is the rows of which that is not yet known. -#}
@@ -44,7 +44,7 @@
 {% macro whctl_input_problems(input, key, origin, own_key) %}
     {% set settings = whctl_settings(origin) %}
     {#- Here each row is an event in the life of a member, and a later one may take over its key. -#}
-    {% set rows_are_events = (settings.capture == 'append' and not settings.key)
+    {% set rows_are_events = (settings.capture and adapter.whctl().technique(settings.capture).accumulates and not settings.key)
         or whctl_declared_columns(origin, settings.changed_at) | select('in', own_key) | list %}
     {#- A feed's own sequence may count per key, so there a place in the log needs the key, or failing that the time. -#}
     {% set place = ['_batch_id', '_seq'] %}

@@ -5,7 +5,7 @@
     {{ return(existing is not none and existing.is_table and whctl_is_log(model.unique_id) and whctl_origins(model.unique_id) | length > 0) }}
 {% endmacro %}
 
-{#- With no rows it has no highest batch, and `_batch_id > null` would never let any in. So it is built from scratch. -#}
+{#- Whether it has no rows, and so must be built from scratch: `_batch_id > null` would never let any in. -#}
 {% macro whctl_is_empty_log() %}
     {% set known = whctl_notes('empty logs') %}
     {% if model.unique_id not in known %}{% do known.update({model.unique_id: whctl_is_incremental_log() and not whctl_has_rows(this)}) %}{% endif %}

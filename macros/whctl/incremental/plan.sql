@@ -21,7 +21,7 @@
         {% set plan.is_incremental = plan.is_incremental and reading.is_same %}
         {% do state.inputs.append(dict(reading.state, is_one_to_one=whctl_check_input(input, reading.unread if was and was.is_one_to_one else 'true'))) %}
     {% endfor %}
-    {#- Without transactions, a build that is cut short must leave word that the table cannot be built on. -#}
+    {#- Without transactions, a build that is cut short must leave a record that the table cannot be built on. -#}
     {% if before.code and not adapter.dispatch('whctl_has_transactions')() %}{% do whctl_write_progress(dict(before, code=none), 'cast(null as bigint)') %}{% endif %}
     {% if plan.is_incremental %}{% do whctl_notes('contents').update({model.unique_id: before.contents}) %}{% endif %}
     {{ return({

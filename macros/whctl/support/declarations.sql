@@ -136,7 +136,7 @@
     {{ return(whctl_is_exact_number(type) or type in ['double', 'float', 'real']) }}
 {% endmacro %}
 
-{#- A seed's whole numbers read as text are what was written. Its fractions, dates and booleans may not be. -#}
+{#- Refuses a seed's column of fractions, dates or booleans where text is needed, since their text may not be what was written. -#}
 {% macro whctl_require_text(seed, columns, names) %}
     {% for name in names if columns[name] not in ['varchar', 'integer', 'bigint'] %}
         {% do whctl_fail('the seed ' ~ seed ~ ' must keep ' ~ name ~ ' as text, and dbt took it for ' ~ columns[name] ~ '. '

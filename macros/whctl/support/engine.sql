@@ -19,7 +19,7 @@
     {{ return(adapter.dispatch('whctl_checksum')(whctl_printable(names), where)) }}
 {% endmacro %}
 
-{#- Stands for all that a table holds. -#}
+{#- Returns a checksum of all that a table holds. -#}
 {% macro whctl_contents(relation) %}
     {{ return(whctl_run('select ' ~ whctl_checksum(whctl_columns(relation)) ~ ' from ' ~ relation)[0][0]) }}
 {% endmacro %}
@@ -36,7 +36,7 @@
     {{ return(relation) }}
 {% endmacro %}
 
-{#- Whether a key is quickly shown to be unique and never null. False says nothing. -#}
+{#- Whether a quick check shows that a key is unique and never null. False means only that it could not. -#}
 {% macro whctl_is_surely_unique(relation, key) %}
     {{ return(adapter.dispatch('whctl_is_surely_unique')(relation, key)) }}
 {% endmacro %}
@@ -46,7 +46,7 @@
     {{ return(adapter.dispatch('whctl_landed')(schema, name)) }}
 {% endmacro %}
 
-{#- dbt's own, but a source in the database `landing` is wherever this engine keeps that. -#}
+{#- Overrides dbt's own, so that a source in the database `landing` is wherever this engine keeps that. -#}
 {% macro source(source_name, table_name) %}
     {% set relation = builtins.source(source_name, table_name) %}
     {% if not execute or relation.database != 'landing' %}{{ return(relation) }}{% endif %}
@@ -54,7 +54,7 @@
     {{ return(relation.replace_path(database=landed.database, schema=landed.schema, identifier=landed.identifier)) }}
 {% endmacro %}
 
-{#- What this run of dbt has found out, and need not ask again. -#}
+{#- A dictionary that lasts for this run of dbt, for what need not be found out twice. -#}
 {% macro whctl_notes(topic) %}
     {{ return(graph.setdefault('whctl ' ~ invocation_id, {}).setdefault(topic, {})) }}
 {% endmacro %}

@@ -1,4 +1,4 @@
-{#- Every materialization calls dbt's `run_hooks` before and after its work, so this is where the kit sees each model. -#}
+{#- Overrides dbt's own, to inspect each model. Every materialization calls it before and after its work. -#}
 {% macro run_hooks(hooks, inside_transaction=true) %}
     {% set is_inspected = whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot', 'seed'] %}
     {% set noted = [] %}

@@ -14,7 +14,7 @@
     {% if refusal %}{% do whctl_fail(refusal) %}{% endif %}
 {% endmacro %}
 
-{#- dbt's own, which run_query() calls too. What a model's Jinja asks of a change log is checked as its SQL is. -#}
+{#- Overrides dbt's own, which run_query() calls too, to check what a model's Jinja asks of a change log. -#}
 {% macro statement(name=none, fetch_result=false, auto_begin=true, language='sql') %}
     {%- if execute -%}
         {%- set query = caller() -%}

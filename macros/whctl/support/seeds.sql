@@ -1,4 +1,4 @@
-{#- dbt takes a seed's column of codes such as 007 or +4420 for numbers, and loses what they were. This keeps it as text. -#}
+{#- Keeps a seed's column of codes, such as 007 or +4420, as text. dbt would take them for numbers. -#}
 {% macro load_agate_table() %}
     {% set table, declared = builtins.load_agate_table(), config.get('column_types') %}
     {% set numeric = [] %}

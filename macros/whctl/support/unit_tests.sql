@@ -24,7 +24,7 @@
     {{ return(made[node.unique_id]) }}
 {% endmacro %}
 
-{#- A change that leaves out the log's own columns is an upsert, and comes after the rows above it. -#}
+{#- A query of the given rows. A change without the log's own columns is an upsert, and comes after the rows above it. -#}
 {% macro whctl_given_rows(rows, columns, name) %}
     {%- for row in rows or [{}] %}
     {%- set values = {'_op': 'upsert', '_changed_at': '1970-01-01', '_batch_id': 1, '_seq': loop.index} %}

@@ -47,7 +47,7 @@ class LogReading:
         self._holds = holds
 
     def first_log(self, node: exp.Expr) -> exp.Table | None:
-        """The first log that it reads without either macro."""
+        """Returns the first log that the query reads without either macro."""
         return next((table for table, rows in self._tables(node, set()) if rows is Rows.CHANGES), None)
 
     def require_passed_on(self, node: exp.Expr) -> None:
@@ -122,12 +122,12 @@ class LogReading:
         return all(rows is Rows.FIXED for _, rows in self._tables(node, set()))
 
     def _is_last_batch(self, query: exp.Expr) -> bool:
-        """An incremental model may ask which batches it has. By any other column, it would miss a late change."""
+        """Whether the subquery asks only which batches the model has. Going by any other column would miss a late change."""
         is_own = all(rows is Rows.OWN for _, rows in self._tables(query, set()))
         return is_own and {column.name.lower() for column in query.find_all(exp.Column)} == {"_batch_id"}
 
     def _tables(self, node: exp.Expr, seen: set[int]) -> Iterator[tuple[exp.Table, Rows]]:
-        """Those that it reads, also through CTEs. A CTE that nothing uses is not read."""
+        """Yields the tables that a query reads, also through CTEs. A CTE that nothing uses is not read."""
         for table in node.walk(prune=lambda each: isinstance(each, exp.With)):
             if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
                 continue

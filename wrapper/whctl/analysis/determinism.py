@@ -72,7 +72,7 @@ def _changing(parsed: Parsed, nodes: list[exp.Expr]) -> Iterator[str]:
 
 
 def unknown_functions(parsed: Parsed) -> set[str]:
-    """The functions that it calls and that are not built in."""
+    """Returns the functions that it calls and that are not built in."""
     names = {call.name.lower() for tree in parsed.trees or [] for call in tree.find_all(exp.Anonymous)}
     if parsed.dialect == "duckdb":  # sqlglot also knows other engines' functions, which here can only be a user's own
         familiar = Dialect.get_or_raise(parsed.dialect).parser_class.FUNCTIONS

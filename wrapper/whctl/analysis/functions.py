@@ -58,7 +58,7 @@ def built_in_functions() -> Functions:
 
 
 def calls_among(tokens: list[Token]) -> list[tuple[Token, int]]:
-    """Each word that stands before a bracket, with its position. Keywords and the names of types are among them."""
+    """Finds each word that stands before a bracket, with its position. Keywords and the names of types are among them."""
     return [
         (token, place)
         for place, (token, following) in enumerate(pairwise(tokens))

@@ -30,7 +30,7 @@ def parse(text: str, dialect: str) -> Parsed:
 
 
 def cte_of(table: exp.Table) -> exp.CTE | None:
-    """The CTE that a name stands for: one of the nearest WITH that defines it before this place."""
+    """Returns the CTE that a table's name stands for: that of the nearest WITH which has defined it by then."""
     if table.db:
         return None
     node: exp.Expr = table

@@ -31,19 +31,19 @@ def code_fingerprint(project: Project) -> str:
 
 
 def names_asked(function: str, code: str) -> set[str] | None:
-    """The names that Jinja code gives to `var` or `env_var`. None if any is not written out, and so could be any."""
+    """Returns the names that Jinja code gives to `var` or `env_var`. None if any is computed, and so could be any."""
     names = re.findall(rf"""\b{function}\b(?:\s*\(\s*\\?['"]+([\w.:-]+)\\?['"]+\s*[,)])?""", code)
     return None if "" in names else set(names)
 
 
 def environment(names: set[str]) -> dict[str, str | None]:
-    """These variables' values. A secret is no part of a model, and even its hash stays out of whctl's notes."""
+    """Returns these variables' values. Secrets are left out, so that not even a hash of one is stored."""
     asked = (name for name in sorted(names) if not name.startswith("DBT_ENV_SECRET") and name != PRIVATE_COPY)
     return {name: os.environ.get(name) for name in asked}
 
 
 def variables_read(project: Project) -> dict[str, str]:
-    """The environment variables that the project's code asks for by name, with their values."""
+    """Returns the environment variables that the project's code asks for by name, with their values."""
     paths = [project.root / "dbt_project.yml", *project.code_files()]
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in paths if path.suffix != ".csv"]
     asked = {name for text in texts for name in re.findall(r"""env_var\(\s*\\?['"](\w+)""", text)}

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any
 from whctl.build.macro_cache import cached
 from whctl.build.manifest import star_of
 from whctl.common.errors import ConfigError, WhctlError
-from whctl.common.imports import lasting_imports
+from whctl.common.imports import gc_frozen_imports
 from whctl.config.target import PRIVATE_COPY
+from whctl.config.techniques import TECHNIQUES
 
 if TYPE_CHECKING:
     from whctl.build.inspector import Inspector
@@ -40,6 +41,8 @@ _run = _Run()
 class _Kit:
     """What the kit's macros get from `adapter.whctl()`."""
 
+    technique = staticmethod(TECHNIQUES.get)
+
     def __init__(self, config: Any) -> None:
         self._config = config
 
@@ -60,7 +63,7 @@ class _Kit:
         return _run.manifest.flat_graph
 
     def given(self, test_id: str) -> dict[str, Any]:
-        """A unit test's fixtures by the id of the node that each stands for: a list of rows, or SQL."""
+        """Returns a unit test's fixtures by the id of the node that each stands for: a list of rows, or SQL."""
         from dbt.parser.unit_tests import UnitTestManifestLoader
 
         manifest, test = _run.manifest, _run.manifest.unit_tests[test_id]
@@ -72,7 +75,7 @@ class _Kit:
 
     @staticmethod
     def reading_as(relation: Any, query: str) -> Any:
-        """The same relation to a macro that asks for its name or columns, but this subquery where it is written into SQL."""
+        """Returns a copy of the relation that is written into SQL as this subquery, but keeps its name and columns."""
         kind = type(type(relation).__name__, (type(relation),), {"__str__": lambda _: query})
         return kind(**{field.name: getattr(relation, field.name) for field in fields(relation)})
 
@@ -80,7 +83,7 @@ class _Kit:
 @cache
 def import_dbt() -> None:
     """Imports what a build needs of dbt, and applies whctl's patches."""
-    with lasting_imports():
+    with gc_frozen_imports():
         for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
             import_module(module)
     _cache_macros()
@@ -192,7 +195,7 @@ def _cache_macros() -> None:
 @cache
 def extend_dbt() -> None:
     """Gives every adapter the method `whctl`, has the calendar's readers wait for the facts, and gives tests live rows."""
-    from dbt.adapters.base import BaseRelation
+    from dbt.adapters.base.relation import BaseRelation
     from dbt.adapters.factory import FACTORY
     from dbt.clients import jinja
     from dbt.compilation import Linker
@@ -230,7 +233,7 @@ def extend_dbt() -> None:
 
 
 def _order_calendar_readers(graph: Any, manifest: Any) -> None:
-    """The calendar covers the years that the facts reach, so a model that reads it runs after each fact that does not need it."""
+    """Runs each model that reads the calendar after the facts that do not need it, since the calendar covers their years."""
     import networkx
 
     stars = {key: star_of(node) for key, node in manifest.nodes.items() if node.is_refable}
@@ -244,7 +247,7 @@ def _order_calendar_readers(graph: Any, manifest: Any) -> None:
 
 @contextmanager
 def inspecting(*, is_append_only: bool) -> Iterator[_Run]:
-    """For a refresh, which alone can tell the kit that the landing has only gained batches."""
+    """Tells the kit, for the block, whether the landing has only gained batches. Only a refresh can know that."""
     _run.is_append_only = is_append_only
     try:
         yield _run

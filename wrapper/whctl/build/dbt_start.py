@@ -47,7 +47,7 @@ def working_on(project: Project, warehouse: Path) -> Iterator[None]:
 
 
 def manifest_of(project: Project) -> Any:
-    """Within `working_on`, under the project's lock."""
+    """Parses the project, unless that was done ahead. Call it within `working_on`, under the project's lock."""
     code = code_fingerprint(project)
     if manifest := _parsed_ahead.pop(code, None):
         return manifest
@@ -64,7 +64,7 @@ def parse(project: Project, *options: str) -> Any:
 
 
 def parse_ahead(project: Project) -> None:
-    """For processes forked from this one. It opens no database, and leaves a broken project for them to report."""
+    """Parses the project for the processes forked from this one. It opens no database, and leaves errors for them to report."""
     with suppress(WhctlError), working_on(project, project.draft):
         if (code := code_fingerprint(project)) not in _parsed_ahead:
             _parsed_ahead.clear()

@@ -52,7 +52,7 @@ def require_as_tested(inspector: Inspector, sample_rows: SampleRows) -> None:
 
 
 def require_all_ran(manifest: Any, results: Any, inspector: Inspector | None) -> None:
-    """Whatever made dbt pass a node over, the build then is not published."""
+    """Refuses a build in which dbt passed over a model or a test, for whatever reason."""
     ran = {result.node.unique_id for result in results if str(result.status) in ("success", "pass", "warn")}
     due = [node for node in manifest.nodes.values() if node.is_refable or node.resource_type == "test"]
     due = [node for node in (*due, *manifest.unit_tests.values()) if node.config.enabled]

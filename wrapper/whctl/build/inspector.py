@@ -44,7 +44,7 @@ class Inspector:
         self._is_append_only, self._code = is_append_only, NodeCode(manifest, config)
         self._dialect: str = config.credentials.type
         built = (node for node in manifest.nodes.values() if node.is_refable and not node.is_ephemeral_model)
-        self._places = {_place(node.database, node.schema, node.alias): node for node in built}
+        self._by_location = {_location(node.database, node.schema, node.alias): node for node in built}
         self._has_sources = False
         self.inspected: dict[str, Inspected] = {}
         self.macro_queries: dict[str, str] = {}
@@ -82,18 +82,18 @@ class Inspector:
         self.stale_from = min(given, self.stale_from or given)
 
     def locate_sources(self, relation_of: Callable[[Any], Any]) -> None:
-        """The kit knows where each engine keeps the landing."""
+        """Notes where each source table is, by asking the kit, since that differs between engines."""
         if not self._has_sources:
             for key, source in self.manifest.flat_graph["sources"].items():
                 relation = relation_of(source)
-                self._places[_place(relation.database, relation.schema, relation.identifier)] = self._node(key)
+                self._by_location[_location(relation.database, relation.schema, relation.identifier)] = self._node(key)
             self._has_sources = True
 
     def node_at(self, database: str | None, schema: str | None, name: str) -> Any:
-        """The model, seed, snapshot or source that a table's name in SQL stands for."""
+        """Returns the model, seed, snapshot or source that a table's name in SQL stands for."""
         home = self.config.credentials
         options = [(database or home.database, schema or home.schema, name), (schema, "main", name)]
-        return next(filter(None, (self._places.get(_place(*option)) for option in options)), None)
+        return next(filter(None, (self._by_location.get(_location(*option)) for option in options)), None)
 
     def inspect_model(
         self, node_id: str, sql: str, queries: Sequence[str], columns: Collection[str], is_log: IsLog
@@ -128,7 +128,7 @@ class Inspector:
         return None
 
     def inspect_expression(self, node_id: str, text: str, is_log: IsLog) -> tuple[Dependencies, str | None]:
-        """For SQL that was given to a kit macro. Returns what it depends on, and why it is refused, if it is."""
+        """Inspects SQL that was given to a kit macro. Returns what it depends on, and why it is refused, if it is."""
         node, parsed = self.manifest.nodes[node_id], self._parse(f"select (\n{text}\n)")
         found = determinism.of_statements(parsed)
         self._note(found, node)
@@ -147,11 +147,11 @@ class Inspector:
         self.tested[name] = (query, checksum)
 
     def inspect_statements(self, node_id: str, sql: str) -> None:
-        """For a hook or a test, which publishes no rows, and so may read a log as it likes."""
+        """Notes whether a hook or a test is deterministic. It publishes no rows, and so may read a log as it likes."""
         self._note(determinism.of_statements(self._parse(sql)), self.manifest.nodes[node_id])
 
     def why_not_repeatable(self, node_id: str, sql: str) -> str | None:
-        """What the model reads that the landing and the code could not give again."""
+        """Names what the model reads that the landing and the code could not give again."""
         found = determinism.of_statements(self._parse(sql))
         return found.changing or self._outside(found) or self.code(node_id).clock
 
@@ -164,7 +164,7 @@ class Inspector:
         return is_deterministic
 
     def _outside(self, found: Dependencies) -> str | None:
-        """The first table that is neither built by the project nor landed."""
+        """Names the first table that is neither built by the project nor landed."""
         for table in found.tables:
             node = self._node_of(table)
             if not node or (node.resource_type == "source" and not _is_landed(node)):
@@ -172,10 +172,10 @@ class Inspector:
         return None
 
     def _misreading(self, node: Any, parsed: Parsed, is_log: IsLog, obstacle: str | None) -> str | None:
-        """`obstacle` is what keeps the model from passing a log on, whatever its SQL."""
+        """Returns how the SQL misreads a log, if it does. `obstacle` is what keeps the model from passing one on, whatever its SQL."""
         if parsed.trees is None or _READS_BY_NAME.search(parsed.text):
             text = re.sub(rf"\S+ as ({'|'.join(MEANT)})\b", "", parsed.text).lower()
-            for (_, schema, name), each in self._places.items():
+            for (_, schema, name), each in self._by_location.items():
                 is_named = re.search(rf'"?{re.escape(schema)}"?\."?{re.escape(name)}\b', text)
                 if each is not node and is_named and is_log(each.unique_id):
                     return _refusal("has SQL that whctl cannot parse, and reads", each)
@@ -238,7 +238,7 @@ class Inspector:
         return self.node_at(table.catalog, table.db, table.name)
 
 
-def _place(*parts: str | None) -> tuple[str, ...]:
+def _location(*parts: str | None) -> tuple[str, ...]:
     return tuple((part or "").lower() for part in parts)
 
 

@@ -61,7 +61,7 @@ class NodeCode:
         )
 
     def _macros_reached(self, jinja: str) -> list[Any]:
-        """Every macro whose name stands in this code, or in such a macro. dbt's own list misses dispatched ones."""
+        """Finds every macro whose name stands in this code, or in such a macro. dbt's own list misses dispatched ones."""
         found, waiting = dict[str, Any](), [jinja]
         while waiting:
             text = waiting.pop()
@@ -90,7 +90,7 @@ class NodeCode:
         return named
 
     def _variables(self, names: set[str] | None) -> str:
-        """Their values in each place that can set them. None stands for all."""
+        """Returns these variables' values in each file or option that can set them. None stands for all variables."""
         projects = self._config.load_dependencies()
         given = [self._config.cli_vars, *(project.vars.to_dict() for project in projects.values())]
         scoped = [value for values in given for key, value in values.items() if key in projects]
@@ -109,7 +109,7 @@ def digest(parts: object) -> str:
 
 
 def _own_text(node: Any) -> str:
-    """The file, and what is set for it in YAML, but for descriptions and labels."""
+    """Returns the node's file, and what is set for it in YAML but for descriptions and labels."""
     settings = {key: value for key, value in node.config.to_dict().items() if key not in _DESCRIPTIVE}
     if "meta" not in node.raw_code:
         settings["meta"] = {key: value for key, value in node.config.meta.items() if key.startswith("whctl")}

@@ -31,7 +31,7 @@ def land_what_is_missing(project: Project, archive: Archive) -> None:
 
 class _Warnings:
     def step(self, text: str) -> None:
-        """dbt's own output is progress enough."""
+        """Prints nothing, since dbt shows its own progress."""
 
     def warn(self, text: str) -> None:
         print(f"whctl: {text}", file=sys.stderr)

@@ -49,7 +49,7 @@ class Plugin(BasePlugin):
             restore_views(conn)
 
     def configure_cursor(self, cursor: sql.Connection) -> None:
-        """Each of dbt's threads opens one for the model that it builds, and only that one sees the model's scratch tables."""
+        """Remembers the thread's cursor, since only that one sees the scratch tables of the model that it builds."""
         self._thread.cursor = cursor
 
     def store(self, target_config: Any) -> None:

@@ -1,7 +1,6 @@
 """The command line. A command parses, calls one function and prints; heavy imports wait until it runs."""
 
 import io
-import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -9,9 +8,8 @@ from typing import Annotated
 import typer
 
 from whctl.cli import auditing, capturing, documenting, loading, projects, querying, reading, undoing
+from whctl.cli.errors import exiting_on_errors
 from whctl.cli.options import GivenProject, ProjectDir
-from whctl.common.errors import WhctlError
-from whctl.common.storage import explaining_storage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -56,22 +54,7 @@ def whctl(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Runs the CLI. This is the one place where an expected failure becomes a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a result is the same under any locale
-    try:
-        with explaining_storage():
-            app(arguments, prog_name="whctl")
-    except WhctlError as error:
-        _fail(str(error), error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.", 1)
-
-
-def _fail(message: str, status: int) -> None:
-    from whctl.cli.output import printable
-
-    print(f"Error: {printable(message)}", file=sys.stderr)
-    sys.exit(status)
+    with exiting_on_errors():
+        app(arguments, prog_name="whctl")

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from whctl.cli.errors import exiting_on_errors
 from whctl.cli.options import Format, ProjectDir, Selection, TargetName, project_of, with_option_groups
 from whctl.common.errors import ConfigError
-from whctl.common.imports import lasting_imports
+from whctl.common.imports import gc_frozen_imports
 from whctl.common.progress import counted
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def refresh(
 
     Example: whctl refresh --accept-deletes crm.customers
     """
-    with lasting_imports():
+    with gc_frozen_imports():
         from whctl.cli.output import showing_progress
         from whctl.commands import refresh as job
         from whctl.config.sources import load_tables, select_tables
@@ -90,7 +91,7 @@ def refresh(
         if any(astuple(extracting)) or no_extract or full_refresh:
             raise ConfigError("--every takes names of sources, and no other option.")
         select_tables(tables, names or [])
-        return _repeat(every, project, names or [])
+        return _repeat(context, every, project, names or [])
     if no_extract and (names or any(astuple(replace(extracting, ignore_schedule=False)))):
         raise ConfigError("--no-extract cannot be combined with a source's name or an option of extraction.")
     options = None if no_extract else extracting.checked(project, tables)
@@ -123,7 +124,7 @@ def extract(
 
     Example: whctl extract crm.customers --as-of 2025-03-01
     """
-    with lasting_imports():
+    with gc_frozen_imports():
         from whctl.cli.output import showing_progress
         from whctl.commands import extract as job
         from whctl.config.sources import load_tables, select_tables
@@ -153,8 +154,7 @@ def move(context: typer.Context, target: TargetName = None, project_dir: Project
     print(f"Moved {counted(changes, 'change')}. From now on, run `whctl refresh --target {project.target.name}`.")
 
 
-def _repeat(every: str, project: "Project", names: list[str]) -> None:
-    from whctl.cli import main
+def _repeat(context: typer.Context, every: str, project: "Project", names: list[str]) -> None:
     from whctl.commands.repeat import refresh_every
     from whctl.config.settings import duration
 
@@ -163,7 +163,12 @@ def _repeat(every: str, project: "Project", names: list[str]) -> None:
     except ValueError as error:
         raise ConfigError(f"--every: {error}.") from None
     chosen = ["--project-dir", str(project.root), *(["--target", project.target.name] if project.target.name else [])]
-    refresh_every(interval, project, lambda: main(["refresh", *chosen, "--", *names]))
+
+    def refresh_once() -> None:
+        with exiting_on_errors():
+            context.find_root().command.main(["refresh", *chosen, "--", *names], prog_name="whctl")
+
+    refresh_every(interval, project, refresh_once)
 
 
 def _instant(text: str, zone: str) -> datetime:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from decimal import Decimal
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from rich import box
@@ -102,9 +102,11 @@ def _as_json(value: Any) -> str:
 
 def _distinct(names: list[str]) -> list[str]:
     """Numbers repeated names, since a JSON object would lose one of two columns with the same name."""
-    return [
-        f"{name}_{names[:index].count(name)}" if name in names[:index] else name for index, name in enumerate(names)
-    ]
+    distinct: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{n}" for n in count(1) if f"{name}_{n}" not in names)
+        distinct.append(next(each for each in numbered if each not in distinct) if name in distinct else name)
+    return distinct
 
 
 class _Progress:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from whctl.commands.advise.workload import log_plan
+from whctl.commands.workload import log_plan
 from whctl.common.errors import WhctlError
 from whctl.common.progress import Progress
 from whctl.common.rows import Rows

@@ -12,7 +12,7 @@ from whctl.config.lock import project_lock
 from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.engines import engine_for
-from whctl.extract.batch.repeated_hour import place_all
+from whctl.extract.batch.repeated_hour import correct_repeated_hours
 from whctl.landing.loads import Load, unrecorded_loads
 from whctl.landing.store import open_landing
 from whctl.landing.undo import take_back
@@ -51,7 +51,7 @@ def undo(
                     take_back(con, cut, replay=replay)
                 for table in tables:
                     if any(cut.table_id == table.id for cut in cuts):
-                        place_all(con, table)
+                        correct_repeated_hours(con, table)
             with adding_to_failure(_NOT_PUBLISHED):
                 with open_landing(project, read_only=True) as con:
                     inputs = inputs_of(con, project, tables, publication)

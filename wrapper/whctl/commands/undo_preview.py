@@ -49,12 +49,12 @@ def _remarks(con: sql.Connection, table: Table | None, cut: Cut, replay: bool) -
         yield "the next extraction reads it whole, and lands what differs then."
     elif not files:
         yield "the next extraction lands what the source has then, so correct the source first."
-    if blamed := [names for batch_id, names in files if batch_id <= cut.last_blamed]:
+    if blamed := [names for batch_id, names in files if batch_id <= cut.last_bad]:
         yield (
             f"{_some(blamed)} will be left out until corrected. --accept-undone {table.label if table else cut.table_id} "
             "lands the same rows again, even if the file is gone by then."
         )
-    if table and (later := [names for batch_id, names in files if batch_id > cut.last_blamed]):
+    if table and (later := [names for batch_id, names in files if batch_id > cut.last_bad]):
         in_place = _in_place(table)
         if found := [names for names in later if names in in_place or set(names.split(", ")) <= in_place]:
             yield f"the next extraction reads {_some(found)} again."

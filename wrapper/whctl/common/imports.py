@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def lasting_imports() -> Iterator[None]:
+def gc_frozen_imports() -> Iterator[None]:
     """Pauses garbage collection in the block, and exempts what it imported from later collections.
 
     Modules are never freed, and scanning them takes a sixth of a refresh that finds nothing to do.

@@ -19,11 +19,11 @@ class SqlRunner:
         return self.con.execute(query).fetchall()
 
     def columns(self, relation: str) -> dict[str, str]:
-        """Each with its type, in lower case."""
+        """Returns the relation's columns, each with its type in lower case."""
         return {name: kind.lower() for name, kind, *_ in self.rows(f"describe select * from {relation} as described")}
 
     def keep(self, query: str) -> str:
-        """A relation of the query's rows, which are worked out once."""
+        """Runs the query once, and returns a relation of its rows."""
         name = f"whctl_kept_{len(self._kept)}"
         self.con.execute(f"create or replace temp table {name} as {query}")
         self._kept.append(name)
@@ -34,9 +34,9 @@ class SqlRunner:
             self.rows(f"drop table {self._kept.pop()}")
 
     def key_text(self, columns: Sequence[str]) -> str:
-        """As the kit's `whctl_key_text` writes a key."""
+        """Returns SQL that writes a key as the kit's `whctl_key_text` does."""
         return f"cast(to_json([{sql.listed(f'cast({column} as varchar)' for column in columns)}]) as varchar)"
 
     def source_key(self, columns: Sequence[str]) -> str:
-        """As a cross-reference writes a key."""
+        """Returns SQL that writes a key as a cross-reference does."""
         return f"cast({columns[0]} as varchar)" if len(columns) == 1 else self.key_text(columns)

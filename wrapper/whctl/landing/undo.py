@@ -20,7 +20,7 @@ def take_back(con: sql.Connection, cut: Cut, *, replay: bool) -> None:
     going = sql.temp_table(
         con,
         "going",
-        f"""select *, landed_anything and batch_id <= {cut.last_blamed} as is_blamed
+        f"""select *, landed_anything and batch_id <= {cut.last_bad} as is_blamed
         from (select *, {LANDED_ANYTHING} as landed_anything from _whctl.batches where {cut.condition})""",
     )
     con.execute(f"""

@@ -18,7 +18,7 @@ class Cut:
 
     table_id: str
     first: int
-    last_blamed: int
+    last_bad: int
     """Files up to this batch are taken to be bad. Later ones go only because they were landed on top."""
     has_cursor: bool
     """Whether they were read from a cursor, so that the source may be unable to give the same changes again."""
@@ -63,7 +63,7 @@ def was_undo_killed(con: sql.Connection) -> bool:
     )
 
 
-def _cut(con: sql.Connection, table_id: str, first: int, last_blamed: int) -> Cut:
+def _cut(con: sql.Connection, table_id: str, first: int, last_bad: int) -> Cut:
     has_cursor = sql.value(
         con,
         f"""select bool_or({IS_STREAMED} or (cursor ->> 1) is not null) from (
@@ -71,4 +71,4 @@ def _cut(con: sql.Connection, table_id: str, first: int, last_blamed: int) -> Cu
             union all select cursor from _whctl.undone_batches where table_id = $1 and awaits_replay)""",
         *(table_id, first),
     )
-    return Cut(table_id, first, last_blamed, bool(has_cursor))
+    return Cut(table_id, first, last_bad, bool(has_cursor))

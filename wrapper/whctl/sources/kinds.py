@@ -17,7 +17,7 @@ class Kind(NamedTuple):
     """The pip extra that installs its driver."""
 
 
-_FOLDER, _SCRIPT = Kind("files.folder"), Kind("function")
+_FOLDER, _SCRIPT = Kind("files.folder"), Kind("python.function")
 _BY_SCHEME = {
     "postgresql": Kind("databases.postgres.database", extra="postgres"),
     "postgres": Kind("databases.postgres.database", extra="postgres"),

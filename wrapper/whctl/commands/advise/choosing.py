@@ -16,7 +16,7 @@ from whctl.catalog.nodes import (
     Keyed,
 )
 from whctl.commands.advise.levels import Shape, Sizes, covers, level_with
-from whctl.commands.advise.workload import Workload
+from whctl.commands.workload import Workload
 from whctl.common.progress import Progress
 from whctl.navigator import Navigator
 from whctl.navigator.needs import Need, Summary

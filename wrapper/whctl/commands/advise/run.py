@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from whctl.commands.advise import workload
+from whctl.commands import workload
 from whctl.commands.advise.choosing import FEWEST_ROWS_PER_ROW, advise
 from whctl.commands.advise.dbt_files import AggregateFiles
 from whctl.common.errors import ConfigError

@@ -11,7 +11,7 @@ from whctl.commands.log_queries import among, live, where
 from whctl.common import sql
 from whctl.common.progress import counted, excerpt
 from whctl.engines.sql_runner import SqlRunner
-from whctl.extract.batch.corrections import standing
+from whctl.extract.batch.corrections import without_withdrawn
 from whctl.extract.extraction import Extraction
 from whctl.landing.log import CHANGE_COLUMNS
 from whctl.sources.base import Filterable, Streamable
@@ -52,7 +52,7 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
 
     technique, columns = table.technique, [*log.slots, *CHANGE_COLUMNS]
     now = live(log.rows, columns, log.key)
-    landed = where(standing(job), "_op = 'upsert'") if technique.accumulates else now
+    landed = where(without_withdrawn(job), "_op = 'upsert'") if technique.accumulates else now
     compared = _compared(job)
     unpaired = _pair_off(job, reading, landed, compared)
     if technique.has_events:

@@ -10,7 +10,7 @@ from whctl.common.storage import is_damage
 
 
 def drop_what_is_damaged(database: Path, log: Path) -> list[Path]:
-    """The write-ahead log alone, if the database is sound without it. Returns what it removed."""
+    """Removes a damaged database, or only its write-ahead log if it is sound without that. Returns what it removed."""
     dropped = []
     for suspect in (log, database):
         if suspect.exists() and database.exists():
@@ -22,7 +22,7 @@ def drop_what_is_damaged(database: Path, log: Path) -> list[Path]:
 
 
 def _is_sound(database: Path) -> bool:
-    """DuckDB checks a block only when it reads it, so every column is read."""
+    """Whether every column can be read. DuckDB checks a block only when it reads it."""
     try:
         with sql.connect(database, read_only=True) as con:
             for name in con.execute("select database_name, schema_name, table_name from duckdb_tables()").fetchall():

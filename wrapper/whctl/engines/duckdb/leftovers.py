@@ -18,13 +18,13 @@ from whctl.common.progress import Progress
 _BY_A_HOOK = "hook"
 """Stands in `_whctl.published` for the node of a table that a hook or a test made."""
 
-Place = tuple[str, str]
+Location = tuple[str, str]
 
 
 class Leftovers:
     def __init__(self, warehouse: Path, progress: Progress) -> None:
         self.warehouse, self.progress = warehouse, progress
-        self._before: dict[Place, str] = {}
+        self._before: dict[Location, str] = {}
 
     def before_build(self, nodes: Sequence[Node]) -> None:
         """Moves the tables whose rows could not be made again to where they are now declared, or else out of harm's way."""
@@ -35,12 +35,12 @@ class Leftovers:
             self._put_aside(con, nodes)
             there, recorded = _relations(con), _recorded(con)
             for node in (node for node in nodes if node.materialized not in ("source", "ephemeral")):
-                place, aside = _place(node), _aside(node.id)
-                is_back = _accumulates(node) and aside in there and recorded.get(place) != node.id
-                is_replaced = _is_stock_snapshot(node) and not recorded.get(place, node.id).startswith("snapshot.")
-                if place in there and place in recorded and (is_back or is_replaced):
-                    con.execute(f"drop {there.pop(place)} {_name(con, *place)}")
-                if _accumulates(node) and aside in there and place not in there:
+                location, aside = _location(node), _aside(node.id)
+                is_back = _accumulates(node) and aside in there and recorded.get(location) != node.id
+                is_replaced = _is_stock_snapshot(node) and not recorded.get(location, node.id).startswith("snapshot.")
+                if location in there and location in recorded and (is_back or is_replaced):
+                    con.execute(f"drop {there.pop(location)} {_name(con, *location)}")
+                if _accumulates(node) and aside in there and location not in there:
                     con.execute(f"create schema if not exists {_name(con, node.relation[1])}")
                     _move(con, aside, (node.relation[1], node.relation[2]))
             _mend_case(con, nodes)
@@ -48,55 +48,59 @@ class Leftovers:
 
     def _put_aside(self, con: sql.Connection, nodes: Sequence[Node]) -> None:
         """Moves each irreplaceable table into `_whctl`, unless a node of its kind is still going to add to it where it is."""
-        there, owners = _relations(con), {_place(node): node for node in nodes}
+        there, owners = _relations(con), {_location(node): node for node in nodes}
         irreplaceable = irreplaceable_models(lambda query: con.execute(query).fetchall())
         histories = {node for (node,) in con.execute("select node from _whctl.progress").fetchall()}
-        for place, node in _recorded(con).items():
-            kind, owner = node.partition(".")[0], owners.get(place)
+        for location, node in _recorded(con).items():
+            kind, owner = node.partition(".")[0], owners.get(location)
             is_irreplaceable = node in irreplaceable or (kind == "snapshot" and node not in histories)
             is_continued = owner and owner.type == kind and (_accumulates(owner) or kind == "snapshot")
-            if is_irreplaceable and there.get(place) == "table" and not is_continued:
+            if is_irreplaceable and there.get(location) == "table" and not is_continued:
                 aside = _aside(node) if _aside(node) not in there else ("_whctl", f"{node}#{uuid.uuid4().hex}#removed")
-                _move(con, place, aside)
+                _move(con, location, aside)
                 if not any(each.id == node and _accumulates(each) for each in nodes):
                     self.progress.warn(
-                        f"The {'snapshot' if kind == 'snapshot' else 'incremental model'} {place[1]} is no longer in the "
+                        f"The {'snapshot' if kind == 'snapshot' else 'incremental model'} {location[1]} is no longer in the "
                         f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does."
                     )
 
     def drop(self, nodes: Sequence[Node], statements: str) -> None:
-        """Also records what the project makes now. `statements` is all the SQL that this build ran."""
+        """Drops what the project no longer makes, and records what it does. `statements` is all the SQL that this build ran."""
         built = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
-        made = {_place(node): node.id for node in built}
+        made = {_location(node): node.id for node in built}
         with sql.connect(self.warehouse) as con:
             create_kit_tables(con)
             there, recorded = _relations(con), _recorded(con)
-            others = {place for place in there if place[0] != "_whctl" and place not in made}
-            by_hooks = {place for place in others if place not in self._before or recorded.get(place) == _BY_A_HOOK}
-            in_use = {place for place in by_hooks if _is_named_in(statements, place[1])}
-            for place in sorted((others & recorded.keys()) - in_use):
-                self._take_out(con, place, there[place], recorded[place], is_moved=recorded[place] in made.values())
+            others = {location for location in there if location[0] != "_whctl" and location not in made}
+            by_hooks = {
+                location for location in others if location not in self._before or recorded.get(location) == _BY_A_HOOK
+            }
+            in_use = {location for location in by_hooks if _is_named_in(statements, location[1])}
+            for location in sorted((others & recorded.keys()) - in_use):
+                self._take_out(
+                    con, location, there[location], recorded[location], is_moved=recorded[location] in made.values()
+                )
             for schema in {schema for schema, _ in recorded} - {schema for schema, _ in _relations(con)} - {"main"}:
                 _drop_if_empty(con, schema)
-            rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *place] for place in in_use]
+            rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *location] for location in in_use]
             values = sql.listed(f"({sql.listed(map(sql.text, row))}, null)" for row in rows)
             con.execute(
                 "delete from _whctl.published" + (f"; insert into _whctl.published values {values}" * bool(rows))
             )
             _forget_removed(con, built)
 
-    def _take_out(self, con: sql.Connection, place: Place, kind: str, node: str, *, is_moved: bool) -> None:
+    def _take_out(self, con: sql.Connection, location: Location, kind: str, node: str, *, is_moved: bool) -> None:
         """Drops a relation. A history can be rebuilt but for its keys, so those are kept."""
         state = json.loads(sql.value(con, "select state from _whctl.progress where node = ?", node) or "{}")
         if node.startswith("snapshot.") and kind == "table" and state and not is_moved:
             columns = sql.listed(map(sql.name, ["dbt_scd_id", *state["key"], "dbt_valid_from", "dbt_valid_to"]))
             keys = _name(con, "_whctl", f"{node}#keys")
-            con.execute(f"create or replace table {keys} as select {columns} from {_name(con, *place)}")
-        con.execute(f"drop {kind} {_name(con, *place)}")
+            con.execute(f"create or replace table {keys} as select {columns} from {_name(con, *location)}")
+        con.execute(f"drop {kind} {_name(con, *location)}")
 
 
 def _forget_removed(con: sql.Connection, built: Sequence[Node]) -> None:
-    """A snapshot's record stays, since it holds the highest key that was ever used."""
+    """Deletes the kit's records of removed models. A snapshot's stays, since it holds the highest key that was ever used."""
 
     def listed(values: list[str]) -> str:
         return f"(select unnest(cast([{sql.listed(map(sql.text, values))}] as varchar[])))"
@@ -116,7 +120,7 @@ def _forget_removed(con: sql.Connection, built: Sequence[Node]) -> None:
         con.execute(f"drop table {_name(con, '_whctl', name)}")
 
 
-def _relations(con: sql.Connection) -> dict[Place, str]:
+def _relations(con: sql.Connection) -> dict[Location, str]:
     found = con.execute("""
         select lower(schema_name), lower(table_name), 'table' from duckdb_tables() where not temporary
         union all
@@ -124,8 +128,8 @@ def _relations(con: sql.Connection) -> dict[Place, str]:
     return {(schema, name): kind for schema, name, kind in found.fetchall()}
 
 
-def _recorded(con: sql.Connection) -> dict[Place, str]:
-    """The node that last made each relation. A history that was removed under format 2 is known only by its progress."""
+def _recorded(con: sql.Connection) -> dict[Location, str]:
+    """Returns the node that last made each relation. A history that was removed under format 2 is known only by its progress."""
     found = con.execute("""
         select lower(schema_name), lower(table_name), node, -1 as position from _whctl.progress
         join duckdb_columns() on node = concat('snapshot.', split_part(node, '.', 2), '.', table_name)
@@ -137,7 +141,7 @@ def _recorded(con: sql.Connection) -> dict[Place, str]:
 
 
 def _drop_if_empty(con: sql.Connection, schema: str) -> None:
-    """A macro or a sequence of the user's keeps it."""
+    """Drops a schema, unless it still holds anything, such as a macro or a sequence of the user's."""
     with suppress(duckdb.DependencyException):
         con.execute(f"drop schema if exists {_name(con, schema)}")
 
@@ -148,7 +152,7 @@ def _is_named_in(statements: str, name: str) -> bool:
 
 def _mend_case(con: sql.Connection, nodes: Sequence[Node]) -> None:
     """Respells each relation whose model was renamed only in case, since dbt refuses to guess that they are one."""
-    spelt = {_place(node): node.relation[2] for node in nodes if node.type != "source"}
+    spelt = {_location(node): node.relation[2] for node in nodes if node.type != "source"}
     found = con.execute("""
         select lower(table_schema), table_name, table_type = 'VIEW' from information_schema.tables
         where table_catalog = current_database()""").fetchall()
@@ -162,7 +166,7 @@ def _mend_case(con: sql.Connection, nodes: Sequence[Node]) -> None:
             _move(con, ("_whctl", "respelt"), (schema, wanted))
 
 
-def _aside(node_id: str) -> Place:
+def _aside(node_id: str) -> Location:
     return "_whctl", f"{node_id}#removed".lower()
 
 
@@ -174,11 +178,11 @@ def _is_stock_snapshot(node: Node) -> bool:
     return node.materialized == "snapshot" and not node.kind
 
 
-def _place(node: Node) -> Place:
+def _location(node: Node) -> Location:
     return node.relation[1].lower(), node.relation[2].lower()
 
 
-def _move(con: sql.Connection, old: Place, new: Place) -> None:
+def _move(con: sql.Connection, old: Location, new: Location) -> None:
     con.execute(f"create or replace table {_name(con, *new)} as from {_name(con, *old)}; drop table {_name(con, *old)}")
 
 

@@ -88,7 +88,7 @@ def _show(con: sql.Connection, schema: LandedSchema, rows: str, last_batch_id: i
 
 
 def _put_views_back(con: sql.Connection) -> None:
-    """A view that was published as a table stays that table, since it is what readers see."""
+    """Recreates the views that publishing took out. One that was published as a table stays so, since readers see that."""
     con.execute("""
         drop view _whctl.published;
         create table _whctl.published as

@@ -23,7 +23,7 @@ def make_self_contained(warehouse: Path, project: Project, nodes: Sequence[Node]
 
 
 def _views_to_take_out(warehouse: Path) -> list[tuple[str, str, str]]:
-    """Each one's schema, name and SQL: those that read another file, and the calendar's, which are quicker as tables."""
+    """Lists, with their SQL, the views that read another file, and the calendar's, which are quicker as tables."""
     with sql.connect(warehouse, read_only=True) as con:
         con.execute("set enable_external_access = false")
         calendar = con.execute("select schema_name, relation from _whctl.stars where schema_name = 'main'").fetchall()
@@ -36,7 +36,7 @@ def _views_to_take_out(warehouse: Path) -> list[tuple[str, str, str]]:
 
 
 def _take_out(con: sql.Connection, views: list[tuple[str, str, str]], models: dict[tuple[str, str], str]) -> None:
-    """One in `main` leaves a table in its place."""
+    """Drops a view. One in `main` becomes a table of its rows."""
     for schema, name in (view[:2] for view in views if view[0] == "main"):
         view = qualified(con, schema, name)
         try:

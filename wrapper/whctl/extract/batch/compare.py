@@ -1,7 +1,7 @@
 """Lands the difference between a full extract and the extract before it in time."""
 
 from whctl.common import sql
-from whctl.extract.batch.corrections import compensate_for_withdrawn, standing, withdraw
+from whctl.extract.batch.corrections import compensate_for_withdrawn, withdraw, without_withdrawn
 from whctl.extract.batch.deletes import exclude_rejected, guard
 from whctl.extract.batch.fill import fill, fill_fixed_rows, filled_slots
 from whctl.extract.batch.incoming import mark_bad
@@ -45,7 +45,7 @@ def load_previous(job: Extraction, batch: Batch, delivery: Delivery | None = Non
     if job.read_again or job.table.technique.is_streamed or is_late:
         job.archive.recall_all(job.con, job.table)
     shown = f"""(
-        from {standing(job)}
+        from {without_withdrawn(job)}
         where _changed_at <= {batch.as_of_sql} and _batch_id not in ({_batches_after(job, batch)}))"""
     previous = sql.temp_table(job.con, "previous", f"from {job.log.latest(shown)}")
     if job.since and delivery:

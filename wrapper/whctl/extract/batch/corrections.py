@@ -13,7 +13,7 @@ def withdrawn(job: Extraction) -> str:
     return f"select seq from _whctl.withdrawn where table_id = {sql.text(job.table.id)}"
 
 
-def standing(job: Extraction) -> str:
+def without_withdrawn(job: Extraction) -> str:
     """Returns a relation of the log without its withdrawn rows."""
     return f"(from {job.log.rows} where _seq not in ({withdrawn(job)}))"
 

@@ -74,7 +74,7 @@ def move_misplaced(con: sql.Connection, table: Table, misplaced: str) -> None:
             where {agrees} and log._changed_at = misplaced._changed_at and log._seq = misplaced._seq""")
 
 
-def place_all(con: sql.Connection, table: Table) -> None:
+def correct_repeated_hours(con: sql.Connection, table: Table) -> None:
     """Corrects the repeated hours in the whole log, after events were taken out of it or put back.
 
     A log that awaits a new declaration is left as it is.

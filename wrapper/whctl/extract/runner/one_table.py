@@ -10,7 +10,7 @@ from whctl.common import sql
 from whctl.common.errors import ConfigError, DroppedError, MemoryBoundError, SourceError, WhctlError
 from whctl.common.progress import Progress
 from whctl.config.tables import Table
-from whctl.extract.batch.repeated_hour import place_all
+from whctl.extract.batch.repeated_hour import correct_repeated_hours
 from whctl.extract.batch.undone import accept_undone
 from whctl.extract.extraction import Extraction, naming
 from whctl.extract.runner.drift import check_drift
@@ -69,7 +69,7 @@ def extract_table(
             result.counts = replay(con, table, declared_ids)
             if result.counts.read:
                 with sql.transaction(con):
-                    place_all(con, table)
+                    correct_repeated_hours(con, table)
             if table.label in options.accept_undone:
                 accept_undone(con, table.id)
             options.archive.before_schema_change(con, table, declared_ids, restart=restart)

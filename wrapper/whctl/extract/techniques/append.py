@@ -3,7 +3,7 @@
 from whctl.common import sql
 from whctl.common.errors import ConfigError
 from whctl.extract.batch.arrivals import land_what_is_new
-from whctl.extract.batch.corrections import compensate_for_withdrawn, standing, withdraw
+from whctl.extract.batch.corrections import compensate_for_withdrawn, withdraw, without_withdrawn
 from whctl.extract.batch.counting import count_changes
 from whctl.extract.batch.deletes import exclude_rejected, guard
 from whctl.extract.batch.fill import fill, filled_slots
@@ -45,7 +45,7 @@ def land(job: Extraction, part: Part, batch: Batch) -> None:
 def _land_rows(job: Extraction, batch: Batch, delivery: Delivery) -> None:
     con, table = job.con, job.table
     is_this_file = f"_batch_id in (select batch_id from _whctl.batches where delivery_id = {batch.delivery_id})"
-    landed = f"(from {standing(job)} where {is_this_file})"
+    landed = f"(from {without_withdrawn(job)} where {is_this_file})"
     first = last_batch(con, table, "batch_id = ?", batch.delivery_id)
     # The same row in another file, or in another delivery of the same content, is another row.
     digest = (first or batch).digest

@@ -19,7 +19,8 @@ from whctl.common import sql
 from whctl.config.tables import Column, Table
 from whctl.sources.files import footers
 from whctl.sources.files.dialect import Dialect, dialects
-from whctl.sources.files.grid import BLANKS, GridRow
+from whctl.sources.files.grid import BLANKS
+from whctl.sources.files.grid_row import GridRow
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import plain_rows

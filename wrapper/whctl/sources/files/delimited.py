@@ -14,7 +14,8 @@ from whctl.config.tables import Column, Table
 from whctl.sources.files import limits, text
 from whctl.sources.files.clean_csv import read_if_clean
 from whctl.sources.files.dialect import NO_DELIMITER, Dialect, dialects
-from whctl.sources.files.grid import BLANKS, Grid, GridRow, best_header, likely_header
+from whctl.sources.files.grid import BLANKS, Grid, best_header, likely_header
+from whctl.sources.files.grid_row import GridRow
 from whctl.sources.header import Header
 from whctl.sources.raw import Found, Raw
 

@@ -6,13 +6,10 @@ Any other doubtful row is rejected, where the user sees it.
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from whctl.config.tables import Column
+from whctl.sources.files.grid_row import GridRow
 from whctl.sources.values.cells import read_cell
-
-if TYPE_CHECKING:
-    from whctl.sources.files.grid import GridRow
 
 LABELLED = "labelled"
 """The row calls itself a total. It is dropped if it adds up, and rejected if not."""
@@ -59,8 +56,8 @@ def total_doubt(
 
 
 def notes_at_end(
-    rows: "list[GridRow]", by_index: Mapping[int, Column], key: Sequence[Column], width: int
-) -> "list[GridRow]":
+    rows: list[GridRow], by_index: Mapping[int, Column], key: Sequence[Column], width: int
+) -> list[GridRow]:
     """Returns those of the last rows that are notes. A row that may be a note or a record is marked as a problem."""
     start = len(rows)
     while start and may_be_a_note(rows[start - 1], by_index, width):
@@ -87,7 +84,7 @@ def notes_at_end(
     return notes
 
 
-def may_be_a_note(row: "GridRow", by_index: Mapping[int, Column], width: int) -> bool:
+def may_be_a_note(row: GridRow, by_index: Mapping[int, Column], width: int) -> bool:
     """Whether the row is only words, in few of its cells."""
     filled = [(index, cell) for index, cell in enumerate(row.cells) if cell]
     if row.problem or not filled:
@@ -101,7 +98,7 @@ def may_be_a_note(row: "GridRow", by_index: Mapping[int, Column], width: int) ->
     return 2 * len(filled) <= width and is_words and has_no_value
 
 
-def _shape(row: "GridRow") -> tuple[bool, ...]:
+def _shape(row: GridRow) -> tuple[bool, ...]:
     return tuple(map(bool, row.cells))
 
 
@@ -109,7 +106,7 @@ def _is_value(cell: str, column: Column | None) -> bool:
     return column is not None and column.type.kind != "text" and not read_cell(cell, column, stored=False).reason
 
 
-def _cannot_be_a_record(row: "GridRow", by_index: Mapping[int, Column], key: Sequence[Column], width: int) -> bool:
+def _cannot_be_a_record(row: GridRow, by_index: Mapping[int, Column], key: Sequence[Column], width: int) -> bool:
     filled = [column for index, column in by_index.items() if index < len(row.cells) and row.cells[index]]
     is_typed = any(column.type.kind != "text" for column in filled)
     return len(row.cells) != width or not filled or is_typed or not set(key) <= set(filled)

@@ -2,10 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from statistics import median_high
-from typing import Any
 
 from whctl.common.errors import MissingColumnsError, SourceError
 from whctl.common.progress import counted, excerpt
@@ -13,6 +11,7 @@ from whctl.common.spool import Row
 from whctl.config.names import folded
 from whctl.config.tables import Column, Table
 from whctl.sources.files import footers, limits
+from whctl.sources.files.grid_row import GridRow
 from whctl.sources.files.trailer import without_trailer
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
@@ -20,17 +19,6 @@ from whctl.sources.raw import Raw
 BLANKS = " \t\r\n\u00a0"
 
 _TAIL_ROWS = 200
-
-
-@dataclass(slots=True)
-class GridRow:
-    line: int
-    cells: list[str]
-    text: str
-    problem: str | None = None
-    after_blank: bool = False
-    native: Sequence[Any] = ()
-    """A worksheet's own values, of which `cells` is the text."""
 
 
 def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[GridRow, Header] | None:

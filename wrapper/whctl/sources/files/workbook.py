@@ -28,7 +28,8 @@ from whctl.common.spool import Row
 from whctl.config.names import folded, suggestion
 from whctl.config.tables import Column, Table
 from whctl.sources.files import limits
-from whctl.sources.files.grid import BLANKS, Grid, GridRow, best_header, likely_header
+from whctl.sources.files.grid import BLANKS, Grid, best_header, likely_header
+from whctl.sources.files.grid_row import GridRow
 from whctl.sources.header import Header
 from whctl.sources.raw import Found, Raw
 from whctl.sources.values.moments import from_serial
