@@ -99,7 +99,7 @@ class Warehouse:
         settings = (self.root / "dbt_project.yml").read_text()
         self.write("dbt_project.yml", settings.replace("timezone: UTC", f"timezone: {zone}"))
 
-    def declare(self, table, columns, source="files", url=None, slot=None, **settings):
+    def declare(self, table, columns, source="files", url=None, source_settings=None, **settings):
         """`columns` maps a name to its type, or to its type and settings. The source `db` is the SQLite database."""
 
         def meta(given):
@@ -113,7 +113,7 @@ class Warehouse:
         ]
         url = url or ("sqlite:///data/app.db" if source == "db" else "data")
         entry = self.sources.setdefault(source, {"name": source, "database": "landing", "tables": []})
-        entry |= meta({"url": url} | ({"slot": slot} if slot else {}))
+        entry |= meta({"url": url} | (source_settings or {}))
         entry["tables"] = [known for known in entry["tables"] if known["name"] != table]
         entry["tables"].append({"name": table, "columns": declared} | meta(settings))
         self.write("models/staging/_sources.yml", yaml.safe_dump({"sources": list(self.sources.values())}))

@@ -16,24 +16,50 @@ import pytest
 PASSWORD = "p@ss/w0rd:é#%41"
 
 
-def on(*kinds):
-    return pytest.mark.parametrize("db", kinds, indirect=True)
+POSTGRES, MYSQL = ("postgres", "postgres18"), ("mariadb", "mysql")
+
+
+def on(*servers):
+    return pytest.mark.parametrize("db", servers, indirect=True)
+
+
+def each(pairs):
+    """Runs a test with each of these servers and techniques."""
+    return pytest.mark.parametrize(("db", "capture"), pairs, indirect=["db"])
+
+
+def address(server):
+    """The URL of a server's administrator."""
+    variable = f"WHCTL_TEST_{server.upper()}"
+    if not os.environ.get(variable):
+        (pytest.fail if os.environ.get("WHCTL_TEST_NEEDS_SERVERS") else pytest.skip)(
+            f"{variable} names no server. `bash .ci/servers make test` starts one"
+        )
+    return urlsplit(os.environ[variable])
 
 
 class Source:
-    def __init__(self, kind, wh, name, url, connect):
-        self.kind, self.wh, self.name, self.url, self.connect = kind, wh, name, url, connect
-        self.con = connect()
+    def __init__(self, server, wh, name, url, connect, admin=None):
+        self.server, self.wh, self.name, self.url, self.connect, self.admin = server, wh, name, url, connect, admin
+        self.kind = "postgres" if server in POSTGRES else "mysql" if server in MYSQL else server
+        self.con, self.source_settings = connect(), {"slot": name}
+
+    def through(self, server):
+        """Has whctl, from now on, reach this database at a standby or a pooler. Returns the port."""
+        self.url = self.url.replace(f":{urlsplit(self.url).port}/", f":{address(server).port}/")
+        return address(server).port
 
     def run(self, *statements, con=None):
         """Each commits by itself, unless a `begin` came first. Returns the last one's rows."""
         with closing((con or self.con).cursor()) as cursor:
             for statement in statements:
                 cursor.execute(statement)
+                if self.kind == "firebird" and not statement.startswith("select"):
+                    (con or self.con).commit()
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
     def declare(self, table, columns, capture, **settings):
-        self.wh.declare(table, columns, "db", self.url, slot=self.name, capture=capture, **settings)
+        self.wh.declare(table, columns, "db", self.url, self.source_settings, capture=capture, **settings)
 
     def follow(self, table, columns, capture, **settings):
         """Declares a table with the key `id`, and installs what its technique needs."""
@@ -54,42 +80,57 @@ def new(kind, wh):
         with closing(source.con):
             yield source
         return
-    variable = f"WHCTL_TEST_{kind.upper()}"
-    if not os.environ.get(variable):
-        (pytest.fail if os.environ.get("WHCTL_TEST_NEEDS_SERVERS") else pytest.skip)(
-            f"{variable} names no server. `bash .ci/servers make test` starts one"
-        )
-    admin = urlsplit(os.environ[variable])
+    admin = address(kind)
     url = f"{admin.scheme}://{name}:${{DB_PASSWORD}}@{admin.hostname}:{admin.port}/{name}"
     login = {"host": admin.hostname, "port": admin.port, "user": admin.username, "password": admin.password}
-    yield from (_postgres if kind == "postgres" else _mysql)(wh, name, url, login)
+    yield from (_postgres if kind in POSTGRES else _mysql if kind in MYSQL else _firebird)(kind, wh, name, url, login)
 
 
-def _postgres(wh, name, url, login):
+def _postgres(server, wh, name, url, login):
     with psycopg.connect(**login, dbname="postgres", autocommit=True) as admin:
         admin.execute(f"create user {name} replication password '{PASSWORD}'")
         admin.execute(f"create database {name} owner {name}")
-        own = login | {"user": name, "password": PASSWORD, "dbname": name, "options": "-c datestyle=ISO"}
-        source = Source("postgres", wh, name, url, lambda: psycopg.connect(**own, autocommit=True))
+        own = login | {
+            "user": name,
+            "password": PASSWORD,
+            "dbname": name,
+            "options": "-c datestyle=ISO",
+            "autocommit": True,
+        }
+        source = Source(server, wh, name, url, lambda **other: psycopg.connect(**own | other), admin)
         with source.con:
             yield source
         admin.execute(f"drop database {name} with (force)")
         admin.execute(f"drop user {name}")
 
 
-def _mysql(wh, name, url, login):
+def _mysql(server, wh, name, url, login):
     """One test at a time, since some change the settings of the whole server."""
     with (
         Path(tempfile.gettempdir(), f"whctl-test-{login['port']}.lock").open("w") as lock,
-        pymysql.connect(**login) as admin,
+        pymysql.connect(**login, autocommit=True) as admin,
     ):
         fcntl.flock(lock, fcntl.LOCK_EX)
+        admin.query("flush binary logs")
         admin.query(f"create database {name}")
         admin.query(f"create user {name} identified by '{PASSWORD}'")
-        admin.query(f"grant all on {name}.* to {name}")
-        admin.query(f"grant super, replication slave, binlog monitor on *.* to {name}")
-        source = Source("mysql", wh, name, url, lambda: pymysql.connect(**login, database=name, autocommit=True))
+        admin.query(f"grant all on `{name}`.* to {name}")
+        admin.query(f"grant super, replication slave, replication client on *.* to {name}")
+        source = Source(server, wh, name, url, lambda: pymysql.connect(**login, database=name, autocommit=True), admin)
         with source.con:
             yield source
         admin.query(f"drop database {name}")
         admin.query(f"drop user {name}")
+
+
+def _firebird(server, wh, name, url, login):
+    from firebird.driver import connect, create_database
+
+    path, secret = f"{address(server).path[1:]}/{name}.fdb", {"user": login["user"], "password": login["password"]}
+    location = f"{login['host']}/{login['port']}:{path}"
+    create_database(location, **secret, charset="UTF8").close()
+    url = f"firebird+firebird://{login['user']}:${{FIREBIRD_PASSWORD}}@{login['host']}:{login['port']}/{path}?charset=UTF8"
+    source = Source(server, wh, name, url, lambda: connect(location, **secret, charset="UTF8"))
+    with source.con, pytest.MonkeyPatch.context() as environment:
+        environment.setenv("FIREBIRD_PASSWORD", login["password"])
+        yield source

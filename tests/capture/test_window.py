@@ -23,7 +23,7 @@ def test_a_file_replaces_the_period_from_its_earliest_row(wh, key):
     assert "older than a window that has landed" in wh.run("extract", status=1).err
 
 
-@on("sqlite", "postgres", "mysql")
+@on("sqlite", "postgres", "mariadb")
 def test_a_table_is_read_from_a_window_before_its_last_extraction(wh, db):
     def ago(days):
         return date.today() - timedelta(days=days)

@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 from datetime import date, datetime
@@ -10,7 +11,7 @@ import pytest
 import yaml
 
 from harness import Warehouse
-from servers import PASSWORD, on
+from servers import MYSQL, PASSWORD, POSTGRES, on
 
 ID = UUID("123e4567-e89b-12d3-a456-426614174000")
 TEXT = 'a "b", \\N\r\n\\. é😀'
@@ -57,8 +58,8 @@ VALUES = {
         ("time(2)", "'09:05:00.25'", "time", clock(9, 5, 0, 250000)),
         ("time", "'-100:05:01'", "varchar", "-100:05:01"),
         ("year", "2025", "integer", 2025),
-        ("uuid", f"'{ID}'", "uuid", ID),
-        ("json", """'{"a": [1.10, null]}'""", "json", '{"a": [1.10, null]}'),
+        ("json", """'{"a": [1.5, null]}'""", "json", '{"a": [1.5, null]}'),
+        ("json", "'null'", "json", "null"),
         ("float", "1234567.5", "double", 1234567.5),
         ("float", "9.8", "decimal(10,2)", Decimal("9.80")),
         ("double", "0.1e0 + 0.2e0", "double", 0.1 + 0.2),
@@ -68,10 +69,12 @@ VALUES = {
         ("enum('x', 'é')", "'é'", "varchar", "é"),
         ("set('z', 'y', 'x')", "'x,z'", "varchar", "z,x"),
         ("set('z')", "''", "varchar", ""),
-        ("varchar(9) character set latin1", "'€é'", "varchar", "€é"),
+        ("varchar(9) character set latin1", "_latin1 x'80e99d'", "varchar", "€é\x9d"),
+        ("char(3)", "'é'", "varchar", "é"),
         ("text", "'" + TEXT.replace("\\", "\\\\") + "'", "varchar", TEXT),
     ],
 }
+OWN_VALUES = {"mariadb": [("uuid", f"'{ID}'", "uuid", ID)]}
 UNFIT = {
     "postgres": [
         ("timestamptz", "'infinity'", "timestamp"),
@@ -90,13 +93,15 @@ UNFIT = {
         ("bigint unsigned", "18446744073709551615", "bigint"),
     ],
 }
-SERVERS = on("postgres", "mysql")
+SERVERS = on(*POSTGRES, *MYSQL)
 SIMPLE = {"id": "bigint", "v": "varchar"}
 
 
 def simple(db, capture="compare", name="t"):
     db.run(
-        f"create table {name} (id bigint primary key, v varchar(9))", f"insert into {name} values (1, 'a'), (2, 'b')"
+        f"create table {name} (id bigint primary key, v varchar(9))",
+        f"insert into {name} values (1, 'a')",
+        f"insert into {name} values (2, 'b')",
     )
     db.follow(name, SIMPLE, capture)
 
@@ -104,7 +109,7 @@ def simple(db, capture="compare", name="t"):
 @SERVERS
 @pytest.mark.parametrize("capture", ["compare", "trigger", "log"])
 def test_values_land_exactly_or_are_rejected(wh, db, capture):
-    cases, unfit = VALUES[db.kind], UNFIT[db.kind]
+    cases, unfit = VALUES[db.kind] + OWN_VALUES.get(db.server, []), UNFIT[db.kind]
     every = cases + unfit
     db.run(f"create table t (id bigint primary key, {', '.join(f'c{n} {case[0]}' for n, case in enumerate(every))})")
     db.follow(
@@ -179,20 +184,23 @@ def test_a_dropped_connection_is_retried(wh, db):
     assert (process.returncode, wh.live("db.t", "id", "v")) == (0, [("a",), ("b",)])
 
 
-@on("sqlite", "postgres", "mysql")
+@on("sqlite", "postgres", *MYSQL, "firebird")
 def test_drift_is_reported_or_stops_that_table(wh, db):
     simple(db)
     simple(db, name="other")
     wh.run("extract")
-    db.run("alter table t add column extra int")
+    db.run("alter table t add extra int")
     assert "has gained extra" in wh.run("extract").err
     assert "extra" not in wh.run("extract").err
 
-    db.run("alter table t drop column v", "insert into other values (3, 'c')")
+    db.run(
+        "alter table t drop v" if db.kind == "firebird" else "alter table t drop column v",
+        "insert into other values (3, 'c')",
+    )
     assert "db.t: it has no column v" in wh.run("extract", status=1).err
     assert len(wh.live("db.other", "id", "id")) == 3
-    db.run("alter table t add column v int")
-    assert "and is now int" in wh.run("extract", status=1).err
+    db.run("alter table t add v int")
+    assert re.search("and is now (big)?int", wh.run("extract", status=1).err)
     wh.run("extract", "--full")
     assert wh.live("db.t", "id", "v") == [(None,), (None,)]
 
@@ -220,7 +228,7 @@ def test_rows_that_a_policy_hides_are_not_taken_for_deletes(wh, db):
     assert "row-level security" in wh.run("extract", status=1).err
 
 
-@SERVERS
+@on("postgres", "mysql")
 def test_init_models_a_server_and_no_password_is_kept_or_shown(wh, db, monkeypatch):
     db.run(
         "create table shops (id int primary key, name varchar(9))",

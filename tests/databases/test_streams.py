@@ -1,32 +1,14 @@
-import re
+import os
 import secrets
 import shutil
+import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 
+from databases.streams import COLUMNS, LOGS, SERVER_TRIGGERS, TRIGGERS, since_start, start
 from harness import at
-from servers import on
-
-COLUMNS = {"id": "bigint", "v": "varchar"}
-TRIGGERS = [("sqlite", "trigger"), ("postgres", "trigger"), ("mysql", "trigger")]
-LOGS = [("postgres", "log"), ("mysql", "log")]
-
-
-def each(pairs):
-    return pytest.mark.parametrize(("db", "capture"), pairs, indirect=["db"])
-
-
-def start(db, capture, columns=COLUMNS, **settings):
-    db.run(
-        "create table t (id bigint primary key, v text, w text)", "insert into t values (1, 'a', 'x'), (2, 'b', 'y')"
-    )
-    db.follow("t", columns, capture, **settings)
-    db.wh.run("extract")
-
-
-def since_start(wh, columns="id, v, _op"):
-    wh.run("extract")
-    return wh.log("db.t", columns)[2:]
+from servers import MYSQL, PASSWORD, POSTGRES, each, on
 
 
 @each(TRIGGERS + LOGS)
@@ -51,7 +33,7 @@ def test_key_updates_large_values_and_truncation(wh, db, capture):
     assert wh.landed("select id, v from db.t where _op = 'delete' and id > 2 order by id") == [(3, "c"), (4, "d")]
 
 
-@each(TRIGGERS[1:] + LOGS)
+@each(SERVER_TRIGGERS + LOGS)
 def test_a_transaction_that_is_open_during_extractions_is_not_missed(wh, db, capture):
     db.run("create table t (id bigint primary key, v text)")
     db.follow("t", COLUMNS, capture)
@@ -73,7 +55,7 @@ def test_a_column_that_is_not_declared_makes_no_change_until_it_is(wh, db, captu
     start(db, capture)
     db.run("update t set w = 'z'", "update t set v = 'c' where id = 1")
     db.declare("t", COLUMNS | {"w": "varchar"}, capture, key="id")
-    if capture == "trigger" and db.kind != "postgres":
+    if capture == "trigger":
         assert "do not copy w" in wh.run("extract", status=1).err
     wh.run("capture", "install")
     assert since_start(wh, "id, v, w") == [(1, "c", "z")]
@@ -100,7 +82,7 @@ def test_a_stamp_dates_a_change_and_cannot_reorder_it(wh, db, capture):
     assert rows[1][2] == at("2025-03-01") < rows[2][2]
 
 
-@each(TRIGGERS + LOGS[:1])
+@each(TRIGGERS + LOGS[:2])
 def test_only_capture_changes_the_source_and_a_gap_asks_to_resynchronise(wh, db, capture):
     db.run("create table t (id bigint primary key, v text)", "insert into t values (1, 'a'), (2, 'b')")
     db.declare("t", COLUMNS, capture, key="id")
@@ -109,7 +91,24 @@ def test_only_capture_changes_the_source_and_a_gap_asks_to_resynchronise(wh, db,
     if db.kind == "sqlite":
         db.con.executescript(printed)
     else:
-        db.run(*re.split(r"(?<=;)\n(?! |end|$)", printed))
+        url = urlsplit(db.url)
+        client = {
+            "postgres": [
+                "psql",
+                "-v",
+                "ON_ERROR_STOP=1",
+                "-h",
+                url.hostname,
+                "-p",
+                str(url.port),
+                "-U",
+                db.name,
+                db.name,
+            ],
+            "mysql": ["mariadb", "--no-defaults", "-h", url.hostname, "-P", str(url.port), "-u", db.name, db.name],
+        }
+        environment = os.environ | {"PGPASSWORD": PASSWORD, "MYSQL_PWD": PASSWORD}
+        subprocess.run(client[db.kind], input=printed, text=True, env=environment, check=True)
     wh.run("extract")
     assert ("holds" if capture == "log" else "change tables hold 0 rows") in wh.run("status").out
 
@@ -138,7 +137,7 @@ def test_a_row_that_replace_removes_without_a_trigger_is_found(wh, db):
     assert since_start(wh) == [(3, "c", "upsert"), (1, "a", "delete")]
 
 
-@on("postgres")
+@on(*POSTGRES)
 def test_the_slot_follows_the_slowest_table_and_only_what_has_landed(wh, db, tmp_path):
     start(db, "log")
     db.run("create table u (id bigint primary key, v text)")
@@ -157,24 +156,26 @@ def test_the_slot_follows_the_slowest_table_and_only_what_has_landed(wh, db, tmp
     assert "another landing has read from it" in wh.run("extract", status=1).err
 
 
-@on("postgres")
-def test_a_replica_identity_that_loses_values_is_refused(wh, db):
+@on(*POSTGRES)
+def test_a_replica_identity_that_loses_the_key_is_refused(wh, db):
     start(db, "log")
-    db.run("alter table t replica identity default", "update t set v = 'c'")
-    assert "replica identity is not FULL" in wh.run("extract", status=1).err
+    db.run("alter table t alter w set not null", "create unique index by_w on t (w)")
+    db.run("alter table t replica identity using index by_w", "delete from t where id = 1")
+    assert "replica identity lacks its key" in wh.run("extract", status=1).err
     wh.run("capture", "install")
-    assert "while its replica identity was not FULL" in wh.run("extract", status=1).err
+    assert "while its replica identity lacked its key" in wh.run("extract", status=1).err
 
 
-@on("mysql")
 @pytest.mark.parametrize(
-    ("setting", "bad", "good", "sign"),
+    ("db", "setting", "bad", "good", "sign"),
     [
-        ("binlog_format", "MIXED", "ROW", "logged as a statement"),
-        ("binlog_row_image", "MINIMAL", "FULL", "binlog_row_image was not FULL"),
-        ("binlog_row_metadata", "MINIMAL", "FULL", "binlog_row_metadata was not FULL"),
-        ("log_bin_compress", "ON", "OFF", "compressed"),
+        *((server, "binlog_format", "MIXED", "ROW", "logged as a statement") for server in MYSQL),
+        *((server, "binlog_row_image", "MINIMAL", "FULL", "binlog_row_image was not FULL") for server in MYSQL),
+        *((server, "binlog_row_metadata", "MINIMAL", "FULL", "binlog_row_metadata was not FULL") for server in MYSQL),
+        ("mariadb", "log_bin_compress", "ON", "OFF", "under log_bin_compress"),
+        ("mysql", "binlog_transaction_compression", "ON", "OFF", "under binlog_transaction_compression"),
     ],
+    indirect=["db"],
 )
 def test_a_setting_that_loses_rows_is_refused_also_after_it_is_put_back(wh, db, setting, bad, good, sign):
     start(db, "log")
@@ -190,20 +191,20 @@ def test_a_setting_that_loses_rows_is_refused_also_after_it_is_put_back(wh, db, 
     assert since_start(wh, "id, length(v)") == [(1, 999)]
 
 
-@on("mysql")
+@on(*MYSQL)
 def test_the_binlog_is_followed_across_files_until_one_is_purged(wh, db):
     start(db, "log")
     db.run("update t set v = 'c' where id = 1", "flush binary logs", "update t set v = 'd' where id = 1")
     assert since_start(wh, "v") == [("c",), ("d",)]
     assert "MB of binlog" in wh.run("status").out
-    [(needed, *_)] = db.run("show master status")
+    needed = db.run("show binary logs")[-1][0]
     db.run("flush binary logs")
     while needed in [row[0] for row in db.run("show binary logs")]:
-        db.run("flush engine logs", f"purge binary logs to '{db.run('show master status')[0][0]}'")
+        db.run("flush engine logs", f"purge binary logs to '{db.run('show binary logs')[-1][0]}'")
     assert "has been purged. Resynchronise" in wh.run("extract", status=1).err
 
 
-@each([TRIGGERS[2], LOGS[1]])
+@each(TRIGGERS[3:] + LOGS[2:])
 def test_a_cascade_that_the_server_does_not_tell_of_is_refused(wh, db, capture):
     start(db, capture)
     db.run("create table p (id bigint primary key)", "insert into p values (1), (2)")
@@ -211,7 +212,7 @@ def test_a_cascade_that_the_server_does_not_tell_of_is_refused(wh, db, capture):
     assert "foreign key to_p cascades" in wh.run("extract", status=1).err
 
 
-@each(TRIGGERS[1:] + LOGS)
+@each(SERVER_TRIGGERS + LOGS)
 def test_values_that_an_alter_changes_are_found(wh, db, capture):
     db.run(
         "create table t (id bigint primary key, v decimal(9,2), w text)",
@@ -230,7 +231,7 @@ def test_values_that_an_alter_changes_are_found(wh, db, capture):
     assert wh.landed("select arg_max(is_full, batch_id) from _whctl.batches") == [(False,)]
 
 
-@each([TRIGGERS[1], *LOGS])
+@each(SERVER_TRIGGERS + LOGS)
 def test_a_column_that_was_renamed_for_a_while_is_not_taken_for_null(wh, db, capture):
     start(db, capture)
     db.run("alter table t rename column v to x", "update t set x = 'c'", "alter table t rename column x to v")

@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from servers import MYSQL, POSTGRES, on
+
 COLUMNS = {"id": "bigint", "v": "bigint", "day": "date", "updated_at": "timestamp"}
 SETTINGS = {
     "compare": {},
@@ -70,7 +72,8 @@ class Writer(threading.Thread):
         return rows, changes
 
 
-@pytest.mark.parametrize("db", ["sqlite", "postgres", "mysql"], indirect=True)
+@pytest.mark.long
+@on("sqlite", *POSTGRES, *MYSQL)
 def test_the_landing_ends_equal_to_the_source_and_a_stream_has_each_state_once(wh, db):
     moment, today = "datetime(6)" if db.kind == "mysql" else "timestamp", datetime.now().date()
     first = [(key, 0) for side in range(1 if db.kind == "sqlite" else 2) for key in range(side * 100, side * 100 + 30)]

@@ -141,7 +141,9 @@ def test_a_column_that_a_bad_load_filled_is_filled_again_even_after_a_rename(wh)
 
 
 @pytest.mark.parametrize(
-    ("db", "capture"), [("sqlite", "trigger"), ("postgres", "log"), ("mysql", "log")], indirect=["db"]
+    ("db", "capture"),
+    [("sqlite", "trigger"), ("postgres", "log"), ("mariadb", "log"), ("mysql", "log")],
+    indirect=["db"],
 )
 def test_events_are_replayed_in_order_or_dropped_for_a_whole_reading(wh, db, capture):
     db.run("create table t (id bigint primary key, v text)", "insert into t values (1, '1'), (2, 'x')")

@@ -34,7 +34,7 @@ def remove(
 
 
 def _change(context: typer.Context, names: Selection, project_dir: ProjectDir, *, remove: bool, show_sql: bool) -> None:
-    from whctl.commands.capture import change_sources
+    from whctl.commands import capture as commands
     from whctl.config.sources import load_tables, select_tables
 
     project = project_of(context, project_dir)
@@ -45,8 +45,8 @@ def _change(context: typer.Context, names: Selection, project_dir: ProjectDir, *
         )
     tables = load_tables(project)
     chosen = select_tables(tables, names) if names else tables
-    for about, statements in change_sources(tables, chosen, remove=remove, run=not show_sql):
+    for about, script in (commands.remove if remove else commands.install)(tables, chosen, run=not show_sql):
         if show_sql:
-            print(f"-- {' '.join(about.split())}", *(f"{statement};" for statement in statements), sep="\n")
+            print(f"-- {' '.join(about.split())}\n{script}", end="")
         else:
-            print(f"{about}: {'nothing to change' if not statements else 'removed' if remove else 'installed'}.")
+            print(f"{about}: {'nothing to change' if not script else 'removed' if remove else 'installed'}.")

@@ -11,7 +11,10 @@ from whctl.common.errors import ConfigError
 
 def status(
     context: typer.Context,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if a load failed or a table is stale.")] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Exit with 1 if a load failed, a table is stale, or a slot holds too much log."),
+    ] = False,
     loads: Annotated[bool, typer.Option("--loads", help="Print only the recent loads.")] = False,
     batches: Annotated[bool, typer.Option("--batches", help="Print only the batches, with their ids.")] = False,
     output: OutputFormat = Format.table,

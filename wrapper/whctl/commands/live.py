@@ -16,7 +16,7 @@ from whctl.config.tables import Table
 from whctl.extract.runner import schedule
 from whctl.landing.batches import utc_now
 from whctl.sources.base import Source, SourceTable
-from whctl.sources.databases.table import DatabaseSource
+from whctl.sources.databases.source import DatabaseSource
 from whctl.sources.kinds import open_source
 from whctl.sources.values.convert import convert
 

@@ -50,7 +50,8 @@ def status(project: Project, tables: Sequence[Table]) -> Status:
         found.remarks.append(f"{counted(rejects, 'open reject')}: see `whctl rejects`.")
     if holder:
         found.remarks.append(f"Running now: {holder}.")
-    found.remarks += backlogs(tables)
+    for backlog in backlogs(tables):
+        (found.problems if backlog.is_problem else found.remarks).append(backlog.text)
     return found
 
 

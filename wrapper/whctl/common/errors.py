@@ -23,7 +23,7 @@ class MissingColumnsError(SourceError):
 
 
 class DroppedError(SourceError):
-    """A connection was lost, and another attempt may succeed."""
+    """A connection or its snapshot was lost, and another attempt may succeed."""
 
 
 class MemoryBoundError(SourceError):

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from whctl.common import sql
 
 Row = Sequence[object]
 
-_ROWS_PER_LINE = 500
+_MOST_ROWS_PER_LINE = 500
+_LINE_BYTES = 1 << 20
+"""Lines hold fewer rows when their values are large."""
 
 
 def spool(
@@ -26,8 +28,13 @@ def spool(
     with tempfile.TemporaryDirectory(prefix="whctl-") as folder:
         path, longest = Path(folder, "rows.jsonl"), 0
         with path.open("wb") as out:
-            for batch in _batches(iter(rows)):
-                longest = max(longest, out.write(f'{{"rows":{encode(batch)}}}\n'.encode()))
+            remaining, count = iter(rows), 1
+            while batch := list(islice(remaining, count)):
+                size = out.write(f'{{"rows":{encode(batch)}}}\n'.encode())
+                longest, count = (
+                    max(longest, size),
+                    max(1, min(2 * count, _MOST_ROWS_PER_LINE, count * _LINE_BYTES // size)),
+                )
         cells = ", ".join(f"cast(cells[{i}] as {kind}) as {name}" for i, (name, kind) in enumerate(columns.items(), 1))
         con.execute(f"""
             create or replace temp table {table} as
@@ -38,8 +45,3 @@ def spool(
                                maximum_object_size = {max(2 * longest, 1 << 24)})
             )""")
     return table
-
-
-def _batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    while batch := list(islice(rows, _ROWS_PER_LINE)):
-        yield batch

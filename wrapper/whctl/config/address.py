@@ -9,13 +9,15 @@ from whctl.config.tables import expand
 
 _URL = re.compile(
     r"(?P<scheme>[\w+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?"
-    r"(?P<host>\[[^]]*]|[^:/?@]*)(?::(?P<port>[^/?@]*))?/(?P<database>[^?@]+)(?:\?(?P<options>[^@]*))?"
+    r"(?P<host>\[[^]]*]|[^:/?@]*)(?::(?P<port>[^/?@]*))?(?:/(?P<database>[^?@]*))?(?:\?(?P<options>[^@]*))?"
 )
+_SECRET_OPTION = r"(?i:\w*(?:password|pwd|secret|token)|odbc_connect)"
 _VARIABLE = re.compile(r"(\$\{\w+\})")
 
 
 @dataclass(frozen=True)
 class Address:
+    scheme: str
     user: str
     host: str
     port: int | None
@@ -23,21 +25,27 @@ class Address:
     password: str = field(repr=False)
     options: dict[str, str] = field(repr=False)
 
+    @property
+    def secrets(self) -> list[str]:
+        hidden = (value for name, value in self.options.items() if re.fullmatch(_SECRET_OPTION, name))
+        return [text for text in (self.password, *hidden) if text]
 
-def address_of(url: str, needed_by: str) -> Address:
+
+def address_of(url: str, needed_by: str, *, needs_database: bool = True) -> Address:
     """Parses a database URL. It is split before `${NAME}` is filled in, so that a password needs no escaping."""
     parts = _URL.fullmatch(url)
-    as_written = bool(parts)
-    parts = parts or _URL.fullmatch(expand(url, needed_by))
+    as_written = bool(parts and (parts["database"] or parts["user"] or parts["options"]))
+    parts = parts if as_written else _URL.fullmatch(expand(url, needed_by))
 
     def filled(text: str | None) -> str:
         pieces = _VARIABLE.split(text or "") if as_written else [text or ""]
         return "".join(expand(piece, needed_by) if n % 2 else unquote(piece) for n, piece in enumerate(pieces))
 
-    if not parts or not re.fullmatch("[0-9]{0,5}", filled(parts["port"])):
+    if not parts or (needs_database and not parts["database"]) or not re.fullmatch("[0-9]{0,5}", filled(parts["port"])):
         raise ConfigError(f"{needed_by}: write the URL as scheme://user:${{PASSWORD}}@host:port/database.")
     options = (option.partition("=") for option in (parts["options"] or "").split("&") if option)
     return Address(
+        scheme=parts["scheme"],
         user=filled(parts["user"]),
         host=filled(parts["host"]).strip("[]"),
         port=int(filled(parts["port"]) or 0) or None,
@@ -54,4 +62,4 @@ def without_passwords(url: str, instead: str = "***") -> str:
         return match[0] if _VARIABLE.fullmatch(match[2]) else match[1] + instead
 
     url = re.sub(r"^([\w+]+://[^:/]*:)(.+)(?=@)", hidden, url)
-    return re.sub(r"([?&]\w*password=)([^&]+)", hidden, url) if "://" in url else url
+    return re.sub(rf"([?&;]{_SECRET_OPTION}=)([^&]+)", hidden, url) if "://" in url else url

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from whctl.common.sizes import bytes_in
 from whctl.config.techniques import TECHNIQUES
 
 SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms", "unix_us")
@@ -72,6 +73,12 @@ def _duration(text: str) -> str:
     return text
 
 
+def _size(text: str) -> str:
+    if bytes_in(text) is None:
+        raise ValueError("write a size such as 500MB or 20GB")
+    return text
+
+
 def _hours(text: str) -> str:
     if (
         not re.fullmatch(r"([01][0-9]|2[0-3]):[0-5][0-9]-(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)", text)
@@ -110,6 +117,7 @@ class FileSettings(Spelling):
     header: bool = True
     short_rows: Literal["reject", "pad"] = "reject"
     footer: bool = True
+    binary: Literal["base64", "hex"] | None = None
     settle_seconds: float = Field(1, ge=0, le=3600)
 
 
@@ -124,6 +132,7 @@ class Schedule(Settings):
 class SourceSettings(FileSettings, Schedule):
     url: str = Field(min_length=1)
     slot: str | None = None
+    slot_limit: Annotated[str, AfterValidator(_size)] | None = None
 
 
 class LayoutField(Settings):

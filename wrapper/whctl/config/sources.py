@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from whctl.common.errors import ConfigError
+from whctl.common.sizes import bytes_in
 from whctl.config import debezium
 from whctl.config.address import without_passwords
 from whctl.config.names import folded, suggestion
@@ -155,6 +156,7 @@ class _Declarations:
             sequence=find("sequence", settings.sequence, "bigint") if settings.sequence else None,
             period=find("period", settings.period) if settings.period else None,
             slot=inherited.slot,
+            slot_limit=bytes_in(inherited.slot_limit or ""),
         )
         if settings.format == "debezium":
             table = replace(
@@ -162,7 +164,7 @@ class _Declarations:
                 changed_at=debezium.TIME,
                 op=debezium.OP,
                 sequence=debezium.SEQUENCE,
-                extras=(debezium.UNAVAILABLE,),
+                extras=debezium.EXTRAS,
             )
         for text in contradictions(table):
             self.problem(where, text)

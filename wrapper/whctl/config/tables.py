@@ -43,6 +43,8 @@ class Table:
     period: Column | None = None
     slot: str | None = None
     """As declared: the name of its source's replication slot."""
+    slot_limit: float | None = None
+    """The bytes of log that the slot may hold before `status --check` fails."""
     extras: tuple[Column, ...] = ()
     """Metadata columns that an event has beside its row, such as its commit time."""
 

@@ -25,6 +25,9 @@ OP = Column("operation", data_type("varchar"), "c_event", ())
 A change of key is a delete and an insert.
 """
 AT = Column("commit time", data_type("timestamp"), "c_committed", ())
+UNCHANGED = Column("unchanged", data_type("varchar"), "c_unchanged", ())
+"""In a stream, the slots that an update left as they were and the log leaves out, each followed by a comma."""
+STREAM_COLUMNS = (OP, AT, UNCHANGED)
 
 
 class Part(ABC):
@@ -147,8 +150,11 @@ class Streamable(SourceTable):
         """Returns the cursor that follows a full extract made now."""
 
     @abstractmethod
-    def changes(self, cursor: Cursor) -> Part:
-        """Returns the changes after the cursor, with the columns `OP` and `AT`. Their `Raw` has the next cursor."""
+    def changes(self, cursor: Cursor, new_columns: Collection[str]) -> Part:
+        """Returns the changes after the cursor, with the `STREAM_COLUMNS`. Their `Raw` has the next cursor.
+
+        The `new_columns` were declared since the cursor, so a change need not have them.
+        """
 
     @abstractmethod
     def needs_full_extract(self, cursor: Cursor) -> bool:
@@ -170,6 +176,9 @@ class Source(ABC):
     def consistent_reads(self) -> AbstractContextManager[None]:
         """Makes every read in the block see the same state, if the source can."""
         return nullcontext()
+
+    def expect(self, tables: Sequence[Table], *, lock: bool = False) -> None:  # noqa: B027  most sources need not know
+        """Names the tables that are about to be read. With `lock`, it keeps them from being replaced meanwhile, if it can."""
 
     def release(self, table: Table, cursors: Sequence[Cursor]) -> None:  # noqa: B027  most sources hold nothing for whctl
         """Lets the source discard the changes that all of these cursors have passed, in this table's stream."""

@@ -18,12 +18,13 @@ class Kind(NamedTuple):
 
 
 _FOLDER, _SCRIPT = Kind("files.folder"), Kind("python.function")
+_OTHER_DATABASE = Kind("databases.generic.source", extra="sqlalchemy")
 _BY_SCHEME = {
-    "postgresql": Kind("databases.postgres.database", extra="postgres"),
-    "postgres": Kind("databases.postgres.database", extra="postgres"),
-    "mysql": Kind("databases.mysql.database", extra="mysql"),
-    "mariadb": Kind("databases.mysql.database", extra="mysql"),
-    "sqlite": Kind("databases.sqlite.database"),
+    "postgresql": Kind("databases.postgres.source", extra="postgres"),
+    "postgres": Kind("databases.postgres.source", extra="postgres"),
+    "mysql": Kind("databases.mysql.source", extra="mysql"),
+    "mariadb": Kind("databases.mysql.source", extra="mysql"),
+    "sqlite": Kind("databases.sqlite.source"),
 }
 
 
@@ -34,17 +35,16 @@ def is_script(url: str) -> bool:
 def open_source(url: str, root: Path, name: str) -> Source:
     """Connects to the source. A relative path counts from `root`, and `name` is what messages call the source."""
     scheme = re.match(r"([\w+]+)://", expand(url, name))
-    kind = _BY_SCHEME.get(scheme[1].partition("+")[0]) if scheme else _SCRIPT if is_script(url) else _FOLDER
-    if not kind:
-        known = ", ".join(f"{each}://" for each in _BY_SCHEME)
-        raise ConfigError(
-            f"{name}: cannot read a {scheme and scheme[0]} URL. whctl reads {known}, folders and .py files."
-        )
+    kind = _SCRIPT if is_script(url) else _FOLDER
+    if scheme:
+        kind = _BY_SCHEME.get(scheme[1].partition("+")[0], _OTHER_DATABASE)
     try:
         module = import_module(f"whctl.sources.{kind.module}")
     except ModuleNotFoundError:
         if not kind.extra:
             raise
-        raise ConfigError(f"{name} needs a driver. Run: pip install 'whctl[{kind.extra}]'") from None
+        raise ConfigError(
+            f"{name}: a {scheme and scheme[0]} URL needs a driver. In whctl's own folder, run: pip install '.[{kind.extra}]'"
+        ) from None
     source: Source = module.connect(url, root, name)
     return source

@@ -81,7 +81,7 @@ def audit_sources(
 def _connections(tables: Sequence[Table], earliest: datetime) -> Iterator[tuple[Table, SourceConnection]]:
     for _, group in groupby(tables, key=lambda table: table.source):
         own = list(group)
-        with closing(SourceConnection(own[0], earliest)) as connection:
+        with closing(SourceConnection(own, earliest)) as connection:
             yield from ((table, connection) for table in own)
 
 

@@ -9,6 +9,7 @@ from whctl.common.errors import MissingColumnsError
 from whctl.engines.sql_runner import SqlRunner
 from whctl.extract.batch.compare import one_row_per_key
 from whctl.extract.batch.incoming import read_delivery
+from whctl.extract.batch.log_order import remembered
 from whctl.extract.batch.periods import start_before, start_of_delivered
 from whctl.extract.extraction import Extraction
 from whctl.extract.techniques.feed import check_events
@@ -107,7 +108,7 @@ class Reader:
         def check(job: Extraction, incoming: str) -> None:
             reading.figures += figures_of(SqlRunner(job.con), incoming, self.measures)
             if technique.has_events:
-                check_events(job, incoming)
+                check_events(job, incoming, remembered(job))
             elif job.table.key and not technique.accumulates:
                 reading.repeats += figures_of(SqlRunner(job.con), _repeats(job, incoming), self.measures)
                 one_row_per_key(job, incoming)

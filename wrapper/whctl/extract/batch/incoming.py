@@ -124,7 +124,7 @@ def _added(con: sql.Connection, table: Table, typed: str) -> dict[str, tuple[str
     return {
         "_record": ("varchar", "null"),
         "_stamp": ("timestamp", stamp_of(table)),
-        "_op": ("varchar", _operation(con, table, typed)),
+        "_op": ("varchar", operation_of(con, table, typed)),
     }
 
 
@@ -140,11 +140,12 @@ def _note_offsets(job: Extraction, raw: Raw) -> None:
             cell = sql.value(job.con, first(raw.relation))
             if cell and raw.as_written:
                 cell = sql.value(job.con, first(f"({raw.as_written})"))
-            if (column.date_format or "").startswith("unix") or _ENDS_IN_A_ZONE.search(cell or ""):
+            is_count = (column.date_format or "").startswith("unix") and ":" not in (cell or "")
+            if is_count or _ENDS_IN_A_ZONE.search(cell or ""):
                 job.schema.with_offsets.append(column.name)
 
 
-def _operation(con: sql.Connection, table: Table, typed: str) -> str:
+def operation_of(con: sql.Connection, table: Table, typed: str) -> str:
     """Returns the SQL of a row's `_op`, having checked that `deleted_when` binds."""
     if not table.settings.deleted_when:
         return "'upsert'"

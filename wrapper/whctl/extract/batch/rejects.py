@@ -3,6 +3,7 @@
 from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.common.progress import counted, excerpt
+from whctl.config.tables import Table
 from whctl.extract.extraction import Delivery, Extraction
 from whctl.landing.batches import Batch
 
@@ -45,6 +46,13 @@ def record_rejects(job: Extraction, batch: Batch, delivery: Delivery, scope: str
             f"rejected {counted(batch.counts.rejected, 'row')} (see `whctl rejects`):\n{_examples(con, bad, 2)}",
             batch.files,
         )
+
+
+def is_open_reject_of(table: Table, row: str) -> str:
+    """Returns the condition that a row of `rejects` is open, and has this row's key. Its record must be a list of cells."""
+    cell = "try_cast(json_extract_string(if(json_valid(rejects.record), rejects.record, null), {}) as {})".format
+    its_key = " and ".join(f"{cell(table.columns.index(c), c.type.sql)} = {row}.{c.slot}" for c in table.key)
+    return f"rejects.table_id = {sql.text(table.id)} and rejects.is_open and {its_key}"
 
 
 def _examples(con: sql.Connection, bad: str, count: int) -> str:

@@ -76,7 +76,8 @@ class Workers:
     def _source(self, con: sql.Connection, own: list[Table]) -> None:
         """Extracts one source's tables.
 
-        After a dropped connection it reads them all again, so that they come from one snapshot.
+        After a dropped connection, or a table that was replaced since the snapshot, it reads them all again from a new one.
+        Only then are they locked first, since a lock that lasts makes the application's TRUNCATE or ALTER wait.
         """
         options = self.options
         for seconds in (*_RETRY_AFTER_SECONDS, None):
@@ -94,7 +95,7 @@ class Workers:
         self, con: sql.Connection, own: list[Table], options: ExtractOptions, *, is_retry: bool, is_last: bool
     ) -> WhctlError | None:
         """Extracts the tables through one connection. Returns the failure that calls for another attempt, if any."""
-        with closing(SourceConnection(own[0], self.scheduler.earliest)) as connection:
+        with closing(SourceConnection(own, self.scheduler.earliest, lock=is_retry)) as connection:
             for table in own:
                 result = self.results[table.label]
                 if self.scheduler.may_run(table) and not self.stopping.is_set():

@@ -1,5 +1,7 @@
 """`capture: feed`: the source writes its own change events, in any order, perhaps more than once."""
 
+from functools import partial
+
 from whctl.common import sql
 from whctl.config.debezium import SEQUENCE, UNAVAILABLE
 from whctl.extract.batch import repeated_hour
@@ -7,6 +9,7 @@ from whctl.extract.batch.arrivals import land_what_is_new
 from whctl.extract.batch.counting import count_changes
 from whctl.extract.batch.fill import fill, filled_slots
 from whctl.extract.batch.incoming import mark_bad, read_delivery
+from whctl.extract.batch.log_order import Memory, date_in_log_order, remembered, with_same_table
 from whctl.extract.batch.rejects import record_rejects
 from whctl.extract.extraction import Delivery, Extraction
 from whctl.landing import row_provenance
@@ -30,10 +33,13 @@ def land(job: Extraction, part: Part, batch: Batch) -> None:
     """Lands the events of one delivery that have not landed before."""
     con, table = job.con, job.table
     with sql.dropping_temp_tables(con):
-        delivery = read_delivery(job, [part], check_events)
+        known = remembered(job)
+        delivery = read_delivery(job, [part], partial(check_events, known=known))
         batch.counts.read, batch.cursor = delivery.rows_read, delivery.cursor
         were_rejected = sql.value(con, "select count(*) from _whctl.rejects where table_id = ? and is_open", table.id)
         with job.landing(batch):
+            if known:
+                batch.cursor = with_same_table(known, delivery.cursor)
             record_rejects(job, batch, delivery, scope=str(batch.delivery_id) if batch.digest else "")
             fill(job, batch, delivery.rows, filled_slots(job))
             is_known = isinstance(part, File) and job.manifest.has_same_content(part)
@@ -45,7 +51,7 @@ def land(job: Extraction, part: Part, batch: Batch) -> None:
                 job.manifest.note(part, batch.delivery_id)
 
 
-def check_events(job: Extraction, incoming: str) -> None:
+def check_events(job: Extraction, incoming: str, known: Memory) -> None:
     """Sets each event's `_op`, and marks as bad those that lack an operation, a time or a sequence, or that conflict."""
     con, table = job.con, job.table
     assert table.op
@@ -57,6 +63,7 @@ def check_events(job: Extraction, incoming: str) -> None:
     if repeated_hour.is_ambiguous(table, job.schema):
         repeated_hour.as_landed(con, table, incoming)
     if UNAVAILABLE in table.extras:
+        date_in_log_order(job, incoming, known)
         _carry_unavailable(job, incoming)
     if table.sequence:
         mark_bad(con, incoming, f"{table.sequence.slot} is null", "an event needs its sequence number", table.sequence)

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 from whctl.common import sql
 from whctl.common.errors import ConfigError, LostChangesError
+from whctl.common.progress import counted
 from whctl.extract.batch.counting import count_changes
 from whctl.extract.batch.fill import fill_fixed_rows, filled_slots
 from whctl.extract.batch.incoming import read_delivery
-from whctl.extract.batch.rejects import record_rejects
+from whctl.extract.batch.rejects import is_open_reject_of, record_rejects
+from whctl.extract.batch.unchanged import carry_unchanged
 from whctl.extract.extraction import Delivery, Extraction
 from whctl.extract.techniques import full_extracts
 from whctl.landing.batches import last_cursor, new_batch, utc_now
-from whctl.sources.base import AT, OP, Cursor, Part, Streamable
+from whctl.sources.base import AT, OP, STREAM_COLUMNS, UNCHANGED, Cursor, Part, Streamable
 
 
 def capture(job: Extraction) -> None:
@@ -22,7 +24,7 @@ def capture(job: Extraction) -> None:
         if cursor := last_cursor(job.con, table):
             job.as_of = max(job.as_of, utc_now())
             try:
-                cursor = _land_changes(job, source.changes(cursor))
+                cursor = _land_changes(job, source.changes(cursor, job.schema.unfilled))
             except LostChangesError as loss:
                 if not job.is_full:
                     raise LostChangesError(
@@ -41,37 +43,39 @@ def _land_changes(job: Extraction, changes: Part) -> Cursor:
     con, truncates = job.con, sql.temp_name("truncates")
     batch = new_batch(con, None, None, job.as_of, is_full=False)
 
-    def set_truncates_aside(_: Extraction, incoming: str) -> None:
+    def prepare(_: Extraction, incoming: str) -> None:
         con.execute(f"""
             create temp table {truncates} as select _row, {AT.slot} from {incoming} where {OP.slot} = 't';
             delete from {incoming} where {OP.slot} = 't'""")
         if sql.count(con, truncates):
             job.archive.recall_all(con, job.table)
+        carry_unchanged(job, incoming)
 
-    delivery = read_delivery(replace(job, table=replace(job.table, extras=(OP, AT))), [changes], set_truncates_aside)
+    delivery = read_delivery(replace(job, table=replace(job.table, extras=STREAM_COLUMNS)), [changes], prepare)
     batch.counts.read, batch.cursor = delivery.rows_read, delivery.cursor
     with job.landing(batch):
         record_rejects(job, batch, delivery, scope=f"changes {batch.id}")
         if batch.counts.read or sql.count(con, truncates):
+            _close_fixed_rejects(job, delivery)
+            if unknown := sql.value(con, f"delete from {delivery.rows} where {UNCHANGED.slot} is not null"):
+                job.warn(
+                    f"the log leaves a large value out of {counted(unknown, 'update')}, so the table is compared whole."
+                )
+                batch.cursor["is_doubtful"] = True
             fill_fixed_rows(job, batch, delivery.rows)
             job.log.append(_changes(job, delivery.rows, truncates, batch.as_of_sql), batch.id)
             count_changes(job, batch)
-            _close_fixed_rejects(job, delivery)
     return dict(batch.cursor)
 
 
 def _close_fixed_rejects(job: Extraction, delivery: Delivery) -> None:
-    """Closes the rejects of keys that have since come with a good row. A reject's record has its cells in the columns' order."""
-    columns, log = job.table.columns, job.log
-    its_key = " and ".join(
-        f"try_cast(json_extract_string(record, {columns.index(c)}) as {c.type.sql}) = incoming.{c.slot}"
-        for c in job.table.key
-    )
+    """Closes the rejects of keys that have since come with a good row."""
+    log = job.log
     job.con.execute(f"""
         update _whctl.rejects set is_open = false
-        where table_id = {sql.text(job.table.id)} and is_open and json_valid(record) and exists (
+        where exists (
             from {delivery.rows} as incoming
-            where {its_key}
+            where {is_open_reject_of(job.table, "incoming")}
                 and not exists (from {delivery.bad} as bad where {sql.same(log.key, "bad", "incoming")} and bad._row > incoming._row))""")
 
 

@@ -8,13 +8,14 @@ from typing import IO, Any, NamedTuple
 from whctl.common import sql
 from whctl.common.errors import LostChangesError
 from whctl.common.spool import Row
-from whctl.sources.base import AT, OP
+from whctl.sources.base import STREAM_COLUMNS
+from whctl.sources.databases.streams import NOT_RECORDED
 from whctl.sources.databases.table import DatabaseTable
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 
 Image = Mapping[str, Any]
-"""A row's cells, by the source's names at the time."""
+"""A row's cells, by the source's names at the time. `...` stands for a value that an update left as it was."""
 
 
 class Change(NamedTuple):
@@ -52,7 +53,7 @@ def raw_from_changes(
 ) -> Raw:
     """Reads the changes into a table. `cell` formats a logged value, of a stored type, as a full extract would."""
     columns, key = table.table.columns, [table.table.columns.index(column) for column in table.table.key]
-    types = [table.stored.get(table.names.get(column, ""), "") for column in columns]
+    types = [table.stored[table.names[column]] if column in table.names else "" for column in columns]
     names_by_header: dict[tuple[str, ...], list[str | None]] = {}
 
     def cells(image: Image) -> list[object]:
@@ -61,14 +62,15 @@ def raw_from_changes(
             names_by_header[logged] = [
                 next((logged[index] for index in header.matches(column)), None) for column in columns
             ]
-            if lacking := [
-                c.name
-                for c, name in zip(columns, names_by_header[logged], strict=True)
-                if not name and c in table.names
-            ]:
-                raise LostChangesError(f"some were recorded without {', '.join(lacking)}")
-        values = (image[name] if name else None for name in names_by_header[logged])
-        return [None if value is None else cell(value, stored) for value, stored in zip(values, types, strict=True)]
+        return [
+            NOT_RECORDED if name is None else value if (value := image[name]) in (None, ...) else cell(value, stored)
+            for name, stored in zip(names_by_header[logged], types, strict=True)
+        ]
+
+    def row(values: list[object], op: str, at: str) -> Row:
+        unchanged = "".join(f"{column.slot}," for column, value in zip(columns, values, strict=True) if value is ...)
+        kept = (None if value is ... or not stored else value for value, stored in zip(values, types, strict=True))
+        return *kept, op, at, unchanged or None
 
     def rows() -> Iterator[Row]:
         for change in changes:
@@ -77,8 +79,8 @@ def raw_from_changes(
             before, after = (None if image is None else cells(image) for image in (change.before, change.after))
             is_update = before and after and all(before[index] == after[index] for index in key)
             if not is_update and (before or not after):
-                yield *(before or [None] * len(columns)), "d" if before else "t", change.at
+                yield row(before or [None] * len(columns), "d" if before else "t", change.at)
             if after:
-                yield *after, "u" if is_update else "i", change.at
+                yield row(after, "u" if is_update else "i", change.at)
 
-    return Raw().with_rows(con, [*columns, OP, AT], rows())
+    return Raw().with_rows(con, [*columns, *STREAM_COLUMNS], rows())

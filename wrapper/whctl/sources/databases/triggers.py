@@ -11,8 +11,9 @@ from whctl.common import sql
 from whctl.common.errors import LostChangesError, SourceError
 from whctl.common.progress import counted
 from whctl.sources.base import OP, Cursor
-from whctl.sources.databases.database import Database, Relation
-from whctl.sources.databases.streams import INSTALL, Stream
+from whctl.sources.databases.change_table import ChangeTable, unread
+from whctl.sources.databases.database import Relation
+from whctl.sources.databases.streams import INSTALL, Backlog, Stream
 from whctl.sources.databases.table import DatabaseTable
 from whctl.sources.raw import Raw
 
@@ -33,26 +34,37 @@ class Triggers(Stream):
     sees_every_delete = False
     name_prefix = ""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
-
     @abstractmethod
     def _triggers(self, table: DatabaseTable) -> dict[str, bool]:
         """Returns the names of the enabled triggers in the table's schema, each with whether it is on this table."""
 
     @abstractmethod
+    def _copied(self, table: DatabaseTable) -> set[str]:
+        """Returns the columns that the triggers copy, as this release would have them copied."""
+
+    @abstractmethod
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]: ...
 
     @abstractmethod
-    def _drop_triggers(self, table: DatabaseTable) -> list[str]: ...
-
-    @abstractmethod
-    def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:
-        """Returns the cursor's fields that mark which rows of the change table are visible now."""
+    def _remove(self, table: DatabaseTable) -> list[str]: ...
 
     @abstractmethod
     def _fetch(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
         """Reads the changes that the cursor has not passed, in order."""
+
+    def _together(self, tables: Sequence[DatabaseTable], statements: list[str]) -> list[str]:
+        """Wraps the statements for these tables in one transaction, if the database has those for DDL."""
+        return statements
+
+    def _position(self, table: DatabaseTable, rows: ChangeTable, cursor: Cursor, last: int) -> Cursor:
+        """Returns the database's own fields of the next cursor, such as its gaps. `cursor` is empty at the start."""
+        return {}
+
+    def _unread(self, cursor: Cursor) -> str:
+        return unread(cursor)
+
+    def _trimmed(self, table: DatabaseTable) -> int:
+        return int(self.database.value(f"select coalesce(sum(row_count), 0) from {self.tally(table).quoted}"))
 
     def changes(self, table: DatabaseTable) -> Relation:
         """Returns the table's change table. A long name is cut, and ends in a hash."""
@@ -61,44 +73,52 @@ class Triggers(Stream):
             name = name.encode()[: _LONGEST_NAME - 9].decode(errors="ignore") + "_" + _digest(name, 8)
         return Relation(schema, PREFIX + name, self.database.name(schema, PREFIX + name))
 
+    def tally(self, table: DatabaseTable) -> Relation:
+        """Returns the table in which a trigger on the change table counts the rows that are deleted from that."""
+        schema, name = table.relation.schema, f"{self.changes(table).name}#trimmed"
+        return Relation(schema, name, self.database.name(schema, name))
+
+    def is_installed(self, table: DatabaseTable) -> bool:
+        return bool(self.database.columns(self.changes(table)))
+
     def install(self, tables: Sequence[DatabaseTable]) -> list[str]:
+        due = [table for table in tables if not self._token(table) or self._copied(table) != set(table.names.values())]
         statements = []
-        for table in tables:
+        for table in due:
             token = self._token(table) or self._key_digest(table) + secrets.token_hex(3)
             statements += self._install(
                 table, {op: f"{self.name_prefix}{self.changes(table).name}_{token}_{op}" for op in self.events}
             )
-        return statements
+        return self._together(due, statements) if due else []
 
     def remove(self, tables: Sequence[DatabaseTable], *, is_last: bool) -> list[str]:
-        return [
-            statement
-            for table in tables
-            for statement in (*self._drop_triggers(table), f"drop table if exists {self.changes(table).quoted}")
-        ]
+        due = [table for table in tables if self.is_installed(table) or self.own_triggers(table)]
+        return self._together(due, [statement for table in due for statement in self._remove(table)]) if due else []
 
     def start(self, table: DatabaseTable) -> Cursor:
-        return {"token": self._checked_token(table), "rows": self._count(table)} | self._position(table, None)
+        token = self._checked_token(table)
+        rows = ChangeTable(self.database, self.changes(table), self._trimmed(table))
+        reached = rows.position({})
+        return {"token": token, "rows": self._count(table)} | reached | self._position(table, rows, {}, reached["last"])
 
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
         if self._checked_token(table) != cursor["token"]:
             raise LostChangesError("its triggers were installed anew")
         raw = self._fetch(con, table, cursor)
-        gained = sql.value(
+        rows = ChangeTable(self.database, self.changes(table), self._trimmed(table))
+        reached = rows.advance(cursor, self._unread(cursor))
+        reached |= self._position(table, rows, cursor, reached["last"])
+        reached["rows"] = cursor["rows"] + sql.value(
             con, f"select count(*) filter ({OP.slot} = 'i') - count(*) filter ({OP.slot} = 'd') from {raw.relation}"
         )
-        return replace(raw, cursor={"rows": cursor["rows"] + gained} | self._position(table, cursor))
+        # MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger.
+        if not self.sees_every_delete and self._count(table) != reached["rows"]:
+            reached["is_doubtful"] = True
+        return replace(raw, cursor=reached)
 
-    def has_missed_changes(self, table: DatabaseTable, cursor: Cursor) -> bool:
-        """Whether the cursor is marked as doubtful, or the table's row count disagrees with the changes.
-
-        MySQL's TRUNCATE and SQLite's REPLACE remove rows without firing a trigger.
-        """
-        return bool(cursor.get("is_doubtful")) or (not self.sees_every_delete and self._count(table) != cursor["rows"])
-
-    def backlog(self, tables: Sequence[DatabaseTable]) -> str:
+    def backlog(self, tables: Sequence[DatabaseTable]) -> Backlog:
         rows = sum(int(self.database.value(f"select count(*) from {self.changes(table).quoted}")) for table in tables)
-        return f"its change tables hold {counted(rows, 'row')}"
+        return Backlog(f"its change tables hold {counted(rows, 'row')}")
 
     def own_triggers(self, table: DatabaseTable) -> list[str]:
         """Lists whctl's triggers that are on this table or fill its change table.
@@ -112,22 +132,13 @@ class Triggers(Stream):
             and (is_on_table or found[1] == self.changes(table).name)
         ]
 
-    def copied(self, table: DatabaseTable) -> list[str]:
-        """Lists the columns for the triggers to copy: those declared, and those that the change table already has."""
-        kept = self.database.columns(self.changes(table))
-        return [name for name in table.stored if name in kept or name in table.names.values()]
-
-    def require_copied(self, table: DatabaseTable) -> None:
-        if lacking := set(table.names.values()) - self.database.columns(self.changes(table)).keys():
-            raise SourceError(f"its triggers do not copy {', '.join(sorted(lacking))}. {INSTALL}")
-
     def _count(self, table: DatabaseTable) -> int:
         return (
             0 if self.sees_every_delete else int(self.database.value(f"select count(*) from {table.relation.quoted}"))
         )
 
     def _key_digest(self, table: DatabaseTable) -> str:
-        return _digest(repr(sorted(table.names[column] for column in table.table.key)), 4)
+        return _digest(repr(sorted(table.key_names)), 4)
 
     def _token(self, table: DatabaseTable) -> str | None:
         start = f"{self.name_prefix}{self.changes(table).name}_{self._key_digest(table)}"
@@ -143,6 +154,10 @@ class Triggers(Stream):
         if not (token := self._token(table)):
             raise SourceError(
                 f"its triggers are missing, disabled, made for another key, or hidden from a MySQL user without TRIGGER. {INSTALL}"
+            )
+        if lacking := set(table.names.values()) - self._copied(table):
+            raise SourceError(
+                f"its triggers do not copy {', '.join(sorted(lacking))}, or were made for other types or by an earlier whctl. {INSTALL}"
             )
         return token
 

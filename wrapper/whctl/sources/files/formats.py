@@ -23,7 +23,7 @@ _READERS = {
     "json": "json_records",
     "jsonl": "json_records",
     "fixed": "fixed.records",
-    "debezium": "debezium",
+    "debezium": "debezium.events",
 }
 EXTENSIONS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt", ".asc"), "csv"),

@@ -15,7 +15,7 @@ from whctl.config.address import address_of, without_passwords
 from whctl.config.names import snake_case
 from whctl.config.tables import expand
 from whctl.config.types import data_type
-from whctl.sources.databases.table import DatabaseSource
+from whctl.sources.databases.source import DatabaseSource
 from whctl.sources.kinds import open_source
 
 
@@ -49,9 +49,9 @@ def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
     location = expand(url, "The source")
     source = cleanup.enter_context(open_source(url, Path(), "The source"))
     if isinstance(source, DatabaseSource):
-        name = snake_case(
-            Path(location).stem if location.startswith("sqlite:") else address_of(url, "The source").database
-        )
+        is_file = location.startswith("sqlite:")
+        database = location if is_file else address_of(url, "The source", needs_database=False).database
+        name = snake_case(Path(database).stem if "/" in database else database)
         return read_catalog(source.database, name or "source", url)
     if not Path(location).expanduser().is_dir():
         raise ConfigError(

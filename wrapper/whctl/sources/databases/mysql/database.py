@@ -1,79 +1,39 @@
 """A MySQL or MariaDB server. The server casts each value to text itself, so that no driver can alter one."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import pymysql
 from pymysql.cursors import SSCursor
 
 from whctl.common import sql
-from whctl.common.errors import ConfigError, DroppedError, SourceError
-from whctl.config.address import Address, address_of, without_passwords
-from whctl.config.tables import Column, Table
-from whctl.sources.databases.database import CONNECT_SECONDS, LOCK_WAIT_SECONDS, Database, ForeignKey, Relation
-from whctl.sources.databases.mysql.triggers import MysqlTriggers
-from whctl.sources.databases.streams import Stream
-from whctl.sources.databases.table import DatabaseSource
+from whctl.common.errors import SourceError
+from whctl.config.address import Address
+from whctl.config.tables import Column
+from whctl.sources.databases.database import (
+    Condition,
+    ForeignKey,
+    NativeDatabase,
+    Relation,
+)
+from whctl.sources.databases.mysql.session import Session
 from whctl.sources.raw import Raw
 from whctl.sources.values.reading import NOT_TEXT
 
-BINARY = re.compile(r"(var)?binary|\w*blob|geometry|(multi)?(point|linestring|polygon)|geomcollection")
-
-_SETTINGS = f"""set time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES', net_write_timeout = 3600,
-    sql_select_limit = 18446744073709551615, lock_wait_timeout = {LOCK_WAIT_SECONDS}"""
-_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
-_DROPPED = (0, 1053, 1927, 2003, 2006, 2013, 4031)
-"""Error numbers for a connection that is closed, killed, refused or lost."""
+BINARY = re.compile(r"(var)?binary|\w*blob|vector|geometry|(multi)?(point|linestring|polygon)|geomcollection")
+_TEXT = re.compile(r"(var)?char|\w*text|json")
 
 
-def connect(url: str, root: Path, name: str) -> DatabaseSource:
-    return DatabaseSource(Server(address_of(url, name), without_passwords(url)))
-
-
-class Server(Database):
+class Server(NativeDatabase):
     marks_cells = True
 
     def __init__(self, address: Address, shown: str) -> None:
-        if unknown := address.options.keys() - set(_OPTIONS):
-            raise ConfigError(f"{shown}: unknown option `{min(unknown)}`. The options are {', '.join(_OPTIONS)}.")
-        self.address, self.shown = address, shown
-        is_verified = "ssl_ca" in address.options or None
-        self.settings: dict[str, Any] = address.options | {
-            "host": address.host or None,
-            "port": address.port or 3306,
-            "user": address.user or None,
-            "password": address.password.encode(),
-            "connect_timeout": CONNECT_SECONDS,
-            "ssl_verify_cert": is_verified,
-            "ssl_verify_identity": is_verified,
-        }
-        with self.explained("connect to"):
-            self._con = self.connect()
-        self.rows("set transaction isolation level repeatable read")
-        self.rows("start transaction with consistent snapshot, read only")
-
-    def connect(self) -> pymysql.Connection:
-        return pymysql.connect(
-            **self.settings, database=self.address.database, charset="utf8mb4", autocommit=True, init_command=_SETTINGS
-        )
-
-    @contextmanager
-    def explained(self, verb: str = "read") -> Iterator[None]:
-        try:
-            yield
-        except pymysql.Error as error:
-            cause = str(error.args[-1]).rstrip(".") or "the connection is closed"
-            raise (DroppedError if error.args[0] in _DROPPED else SourceError)(
-                f"cannot {verb} {self.shown}: {cause}."
-            ) from None
+        self.session, self.shown = Session(address, shown), shown
 
     def close(self) -> None:
-        with suppress(pymysql.Error):
-            self._con.close()
+        self.session.close()
 
     def name(self, *parts: str) -> str:
         return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
@@ -82,21 +42,14 @@ class Server(Database):
         return f"'{pymysql.converters.escape_string(value)}'"
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with self.explained(), self._con.cursor() as cursor:
-            cursor.execute(query)
-            return list(cursor.fetchall())
-
-    def uncommitted_rows(self, query: str) -> list[tuple[Any, ...]]:
-        with self.explained(), closing(self.connect()) as con, con.cursor() as cursor:
-            cursor.execute("set transaction isolation level read uncommitted")
-            cursor.execute(query)
-            return list(cursor.fetchall())
+        return self.session.rows(query)
 
     def change(self, statements: Sequence[str]) -> None:
-        self.rows("commit")  # its own locks on the tables would be in the way
-        with self.explained("change"), closing(self.connect()) as con, con.cursor() as cursor:
-            for statement in statements:
-                cursor.execute(statement)
+        self.session.change(statements)
+
+    def script(self, statements: Sequence[str]) -> str:
+        """Changes the client's delimiter around a trigger, whose body has semicolons."""
+        return "".join(f"delimiter ;;\n{each};;\ndelimiter ;\n" if ";" in each else f"{each};\n" for each in statements)
 
     def is_table(self, relation: Relation, schema: str = "table_schema", name: str = "table_name") -> str:
         """Returns the condition that picks this table in information_schema, whose own comparisons ignore case."""
@@ -157,9 +110,9 @@ class Server(Database):
         return self.as_text(value, stored)
 
     def as_text(self, value: str, stored: str) -> str:
-        """Returns SQL that casts a value to text. No session setting affects the result, since triggers use it too."""
-        if BINARY.match(stored):
-            return f"hex({value})"
+        """Returns SQL that gives a value as text or bytes. No session setting affects the result, since triggers use it too."""
+        if BINARY.match(stored) or _TEXT.match(stored):  # a function gives null for a result past max_allowed_packet
+            return value
         if stored.startswith("timestamp"):
             in_utc = f"timestampadd(microsecond, unix_timestamp({value}) * 1000000, timestamp '1970-01-01 00:00:00')"
             return f"if({value} is null, null, if(unix_timestamp({value}) > 0, concat({in_utc}, '+00'), '0000-00-00'))"
@@ -177,10 +130,22 @@ class Server(Database):
         return f"{value} is null or {self.as_text(value, stored)} in ({sql.listed(map(self.text, cells)) or 'null'})"
 
     def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> Raw:
-        with self.explained():
-            cursor = self._con.cursor(SSCursor)
+        with self.session.reading():
+            cursor = self.session.con.cursor(SSCursor)
             cursor.execute(query)
-            return Raw().with_rows(con, columns, cursor)
+            return Raw().with_rows(con, columns, cursor, default=in_hex)
+
+    def read_table(
+        self,
+        con: sql.Connection,
+        relation: Relation,
+        cells: Mapping[Column, str | None],
+        condition: Condition,
+        typed: Collection[Column],
+    ) -> Raw:
+        raw = super().read_table(con, relation, cells, condition, typed)
+        self.session.require_same(None if relation.unlike_a_table else relation.name)
+        return raw
 
     def plain(self, cell: str, stored: str, column: Column) -> str:
         if BINARY.match(stored):
@@ -189,13 +154,6 @@ class Server(Database):
         if stored.startswith(("float", "double")):
             return f"cast(cast({cell} as {'float' if stored.startswith('float') else 'double'}) as varchar)"
         return f"hex(encode({cell}))" if column.type.kind == "blob" else cell
-
-    def _open_stream(self, table: Table) -> Stream:
-        if not table.technique.reads_log:
-            return MysqlTriggers(self)
-        from whctl.sources.databases.mysql.log import Binlog
-
-        return Binlog(self)
 
     def require_whole_table(self, relation: Relation) -> None:
         """Refuses a table that is not plain InnoDB, or that has a cascading foreign key.
@@ -217,3 +175,7 @@ class Server(Database):
                 f"its foreign key {cascading} cascades or sets null, and the server tells neither the log nor a trigger "
                 "of such changes. Use `compare`."
             )
+
+
+def in_hex(data: bytes) -> str:
+    return data.hex().upper()

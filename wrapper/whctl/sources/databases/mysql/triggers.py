@@ -1,30 +1,34 @@
-"""Trigger capture on MySQL and MariaDB.
+"""Trigger capture on MySQL and MariaDB. Their DDL has no transactions, so each step of `install` leaves the application safe."""
 
-Changes are numbered as they are written, not as they commit. So the cursor keeps the gaps in the numbers that may yet
-be filled.
-"""
-
+import hashlib
+import secrets
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from datetime import timedelta
 
 from whctl.common import sql
-from whctl.sources.base import AT, OP, Cursor
+from whctl.sources.base import STREAM_COLUMNS, Cursor
+from whctl.sources.databases.change_table import ChangeTable, within
+from whctl.sources.databases.mysql.database import BINARY, Server
+from whctl.sources.databases.streams import NOT_RECORDED
 from whctl.sources.databases.table import DatabaseTable
-from whctl.sources.databases.triggers import EVENTS, Triggers
+from whctl.sources.databases.triggers import EVENTS, PREFIX, Triggers
 from whctl.sources.raw import Raw
 
-if TYPE_CHECKING:
-    from whctl.sources.databases.mysql.database import Server
-
-_RECENT = "_whctl_at > utc_timestamp() - interval 10 minute"
-"""The condition that a change is recent. A gap before one may be a number that is taken but not yet written."""
+_RECENT = timedelta(minutes=10)
+"""A gap before a row that is younger than this may be a number that is taken but not yet written."""
+_NO_SUCH_COLUMN, _NO_SUCH_TABLE = 1054, 1146
+_NOT_RECORDED = f"_utf8mb4 x'{NOT_RECORDED.encode().hex()}'"
 
 
 class MysqlTriggers(Triggers):
-    """Triggers that store values as text, so that widening a column's type cannot make the table's writes fail."""
+    """Triggers that store values as text or bytes, and handle a missing column, so that no ALTER can make a write fail.
 
-    database: "Server"
+    Each column of the change table has a comment: a digest of how its values are copied, and a token that is new whenever the
+    column is. A cursor keeps those tokens, and so knows a column that the changes after it may lack.
+    """
+
+    database: Server
 
     def _triggers(self, table: DatabaseTable) -> dict[str, bool]:
         is_on_table = self.database.is_table(table.relation, "event_object_schema", "event_object_table")
@@ -34,36 +38,110 @@ class MysqlTriggers(Triggers):
             )
         )
 
+    def _copies(self, table: DatabaseTable) -> dict[str, tuple[str, str]]:
+        """Returns the digest and the token of each copied column of the change table. Format 2's have neither."""
+        found = self.database.rows(f"""select column_name, cast(column_comment as char) from information_schema.columns
+            where {self.database.is_table(self.changes(table))}""")
+        return {name: comment.partition(" ")[::2] for name, comment in found if not name.startswith(PREFIX)}
+
+    def _digest(self, table: DatabaseTable, name: str) -> str:
+        stored = table.stored.get(name, "")
+        return hashlib.sha256(f"{self.database.as_text('', stored)} {_holder(stored)}".encode()).hexdigest()[:8]
+
+    def _copied(self, table: DatabaseTable) -> set[str]:
+        """Lists the copy of a column that has changed its type under no name, so that `install` makes it anew."""
+        return {
+            name if digest == self._digest(table, name) else "" for name, (digest, _) in self._copies(table).items()
+        }
+
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]:
-        name, changes, copied = self.database.name, self.changes(table).quoted, self.copied(table)
-        kept = self.database.columns(self.changes(table))
+        changes, target = self.changes(table).quoted, table.relation.quoted
+        columns = ", ".join(self._column_changes(table))
+        return [
+            *self._create_tables(table),
+            # The triggers run as this user, so these fail now where they would otherwise fail the application's writes.
+            f"do (select 1 from (select {sql.listed(map(self.database.name, table.names.values()))} from {target} limit 0) as tried)",
+            f"insert into {changes} (_whctl_op, _whctl_at) select 'i', now() from dual where false",
+            *self._drop_triggers(table, on_table=False),
+            f"lock tables {target} write, {changes} write",
+            *self._drop_triggers(table, on_table=True),
+            *([f"alter table {changes} {columns}"] if columns else []),
+            *(
+                f"create trigger {self.database.name(table.relation.schema, name)} after {EVENTS[op]} on {target} "
+                f"for each row begin\n  {self._body(table, op)}\nend"
+                for op, name in names.items()
+            ),
+            "unlock tables",
+        ]
 
-        def cell(row: str, column: str) -> str:
-            return self.database.as_text(f"{row}.{name(column)}", table.stored[column])
+    def _create_tables(self, table: DatabaseTable) -> list[str]:
+        """Returns the SQL that makes the change table and its tally. It also tries each privilege before a trigger is dropped."""
+        changes, tally, schema = self.changes(table), self.tally(table).quoted, table.relation.schema
+        counter, trial = (self.database.name(schema, f"{changes.name}#{name}") for name in ("counts", "trial"))
+        return [
+            *([] if self.is_installed(table) else [f"drop table if exists {tally}, {changes.quoted}"]),
+            f"create table if not exists {changes.quoted} (_whctl_id bigint auto_increment primary key, _whctl_op char(1) not null,\n"
+            "  _whctl_at datetime(6) not null) engine = InnoDB character set utf8mb4",
+            f"alter table {changes.quoted} comment 'Changes for whctl to read'",
+            # Its foreign key keeps the change table from being truncated, which no trigger could count.
+            f"create table if not exists {tally} (id int primary key, row_count bigint not null, never_set bigint,\n"
+            f"  foreign key (never_set) references {changes.quoted} (_whctl_id)) engine = InnoDB",
+            f"insert ignore into {tally} (id, row_count) values (1, 0)",
+            f"update {tally} set row_count = row_count where false",
+            f"create trigger if not exists {counter} after delete on {changes.quoted} for each row\n"
+            f"  update {tally} set row_count = row_count + 1",
+            f"create trigger if not exists {trial} before update on {changes.quoted} for each row begin end",
+            f"drop trigger {trial}",
+        ]
 
-        key = [table.names[column] for column in table.table.key]
-        moved = " or ".join(f"not (cast({cell('old', k)} as binary) <=> cast({cell('new', k)} as binary))" for k in key)
+    def _column_changes(self, table: DatabaseTable) -> list[str]:
+        copies, clauses = self._copies(table), []
+        for name in table.names.values():
+            quoted, holder, digest = self.database.name(name), _holder(table.stored[name]), self._digest(table, name)
+            was = copies.pop(name, None)
+            if was == ("", "") and holder != "longblob":  # format 2 copied the same text, but bytes in hex
+                clauses.append(f"modify column {quoted} {holder} comment '{digest}'")
+            elif not was or was[0] != digest:
+                clauses += [f"drop column {quoted}"] * bool(was)
+                clauses.append(f"add column {quoted} {holder} comment '{digest} {secrets.token_hex(3)}'")
+        return [*(f"drop column {self.database.name(name)}" for name in copies), *clauses]
 
-        def values(op: str, row: str) -> str:
-            return f"select {op}, utc_timestamp(6), {sql.listed(cell(row, column) for column in copied)} from dual"
+    def _body(self, table: DatabaseTable, op: str) -> str:
+        """Returns a trigger's statements. It inserts with VALUES, since INSERT … SELECT would lock the whole change table."""
+        every, key, declared, copies = list(table.names.values()), table.key_names, [], []
+        for row, names in {"old": [] if op == "i" else key, "new": [] if op == "d" else every}.items():
+            for name in names:
+                variable, stored = f"{row}_{every.index(name)}", table.stored[name]
+                value = self.database.as_text(f"{row}.{self.database.name(name)}", stored)
+                declared.append(f"declare {variable} {_holder(stored)};")
+                copies.append(
+                    f"begin declare exit handler for {_NO_SUCH_COLUMN} set {variable} = {_NOT_RECORDED}; set {variable} = {value}; end;"
+                )
 
-        def trigger(trigger_name: str, event: str, rows: str) -> str:
+        def insert(event: str, row: str, names: Sequence[str]) -> str:
+            columns, values = map(self.database.name, names), (f"{row}_{every.index(name)}" for name in names)
             return (
-                f"create trigger {name(table.relation.schema, trigger_name)} after {event} on {table.relation.quoted} for each row\n"
-                f"  insert into {changes} (_whctl_op, _whctl_at, {sql.listed(map(name, copied))})\n  {rows}"
+                f"insert into {self.changes(table).quoted} (_whctl_op, _whctl_at, {sql.listed(columns)})"
+                f" values ({event}, utc_timestamp(6), {sql.listed(values)});"
             )
 
-        left, arrived = values("'d'", "old"), values(f"if({moved}, 'i', 'u')", "new")
-        rows = {"i": values("'i'", "new"), "u": f"{left} where {moved}\n  union all {arrived}", "d": left}
+        moved = " or ".join(f"not (cast(old_{n} as binary) <=> cast(new_{n} as binary))" for n in map(every.index, key))
+        inserts = {
+            "i": [insert("'i'", "new", every)],
+            "u": [
+                f"if {moved} then",
+                insert("'d'", "old", key),
+                "end if;",
+                insert(f"if({moved}, 'i', 'u')", "new", every),
+            ],
+            "d": [insert("'d'", "old", key)],
+        }
+        return "\n  ".join([*declared, f"declare exit handler for {_NO_SUCH_TABLE} begin end;", *copies, *inserts[op]])
+
+    def _remove(self, table: DatabaseTable) -> list[str]:
         return [
-            f"create table if not exists {changes} (_whctl_id bigint auto_increment primary key, _whctl_op char(1) not null,\n"
-            "  _whctl_at datetime(6) not null) engine = InnoDB character set utf8mb4",
-            *(f"alter table {changes} add column {name(column)} longtext" for column in copied if column not in kept),
-            *self._drop_triggers(table, on_table=False),
-            f"lock tables {table.relation.quoted} write, {changes} write",
-            *self._drop_triggers(table, on_table=True),
-            *(trigger(trigger_name, EVENTS[op], rows[op]) for op, trigger_name in names.items()),
-            "unlock tables",
+            *self._drop_triggers(table),
+            f"drop table if exists {self.tally(table).quoted}, {self.changes(table).quoted}",
         ]
 
     def _drop_triggers(self, table: DatabaseTable, on_table: bool | None = None) -> list[str]:
@@ -71,41 +149,40 @@ class MysqlTriggers(Triggers):
         names = [name for name in self.own_triggers(table) if on_table in (None, is_on_table[name])]
         return [f"drop trigger {self.database.name(table.relation.schema, name)}" for name in names]
 
-    def _position(self, table: DatabaseTable, cursor: Cursor | None) -> Cursor:
-        self.require_copied(table)
-        changes, last = self.changes(table).quoted, cursor["last"] if cursor else 0
-        passed = min((first - 1 for first, _ in cursor["gaps"]), default=last) if cursor else 0
-        gaps = self.database.rows(f"""
-            select previous + 1, _whctl_id - 1, {_RECENT}
-            from (
-                select _whctl_id, _whctl_at, coalesce(lag(_whctl_id) over (order by _whctl_id), {passed:d}) as previous
-                from {changes} where _whctl_id > {passed:d}
-            ) as numbered
-            where _whctl_id > previous + 1""")
-        gaps = [(int(first), int(end), is_recent) for first, end, is_recent in gaps]
-        old = _within(gap[:2] for gap in gaps if not gap[2])
-        written = [
-            number
-            for (number,) in self.database.uncommitted_rows(f"select _whctl_id from {changes} where {old} order by 1")
-        ]
+    def _together(self, tables: Sequence[DatabaseTable], statements: list[str]) -> list[str]:
+        """Sets the session up. A trigger keeps the sql_mode that it was made under, and in a strict one a warning would fail the write."""
+        return ["set session sql_mode = '', lock_wait_timeout = 1", *statements]
+
+    def _position(self, table: DatabaseTable, rows: ChangeTable, cursor: Cursor, last: int) -> Cursor:
+        """Keeps the gaps that are recent, or in which an open transaction has written."""
+        recent = self.database.value("select utc_timestamp()") - _RECENT
+        gaps = [(first, end, bool(at and at > recent)) for first, end, at in rows.gaps(cursor, last)]
+        old = within(gap for gap in gaps if not gap[2])
+        uncommitted = self.database.session.uncommitted_rows(
+            f"select _whctl_id from {rows.rows} where {old} order by 1"
+        )
+        written = [number for (number,) in uncommitted]
         return {
-            "last": max(last, self.database.value(f"select max(_whctl_id) from {changes}") or 0),
             "gaps": [
                 [first, end]
                 for first, end, is_recent in gaps
                 if is_recent or bisect_left(written, first) < bisect_left(written, end + 1)
             ],
+            "copies": {name: token for name, (_, token) in self._copies(table).items()},
         }
 
     def _fetch(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
-        self.require_copied(table)
-        cells = sql.listed(
-            self.database.name(table.names[c]) if c in table.names else "null" for c in table.table.columns
-        )
-        query = f"""select {cells}, _whctl_op, concat(_whctl_at, '+00') from {self.changes(table).quoted}
-            where _whctl_id > {cursor["last"]:d} or {_within(cursor["gaps"])} order by _whctl_id"""
-        return self.database.fetch(con, [*table.table.columns, OP, AT], query)
+        known, columns = cursor.get("copies", {}), table.table.columns
+        copies = {
+            name: self.database.name(name) if token == known.get(name, "") else _NOT_RECORDED
+            for name, (_, token) in self._copies(table).items()
+        }
+        cells = sql.listed(copies[table.names[column]] if column in table.names else "null" for column in columns)
+        query = f"""select {cells}, _whctl_op, concat(_whctl_at, '+00')
+            from {self.changes(table).quoted} where {self._unread(cursor)} order by _whctl_id"""
+        return self.database.fetch(con, [*columns, *STREAM_COLUMNS], query)
 
 
-def _within(gaps: Iterable[tuple[int, ...]]) -> str:
-    return " or ".join(f"_whctl_id between {first:d} and {end:d}" for first, end in gaps) or "false"
+def _holder(stored: str) -> str:
+    """Returns the type in which a trigger keeps a value."""
+    return "longblob" if BINARY.match(stored) else "longtext character set utf8mb4"

@@ -6,87 +6,60 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import psycopg
-
 from whctl.common import sql
 from whctl.common.errors import DroppedError, SourceError
-from whctl.config.address import Address, address_of, without_passwords
-from whctl.config.tables import Column, Table
-from whctl.sources.databases.database import CONNECT_SECONDS, LOCK_WAIT_SECONDS, Database, ForeignKey, Relation
+from whctl.config.address import Address
+from whctl.config.tables import Column
+from whctl.sources.databases.database import (
+    ForeignKey,
+    NativeDatabase,
+    Relation,
+)
 from whctl.sources.databases.postgres.copying import copy_out
-from whctl.sources.databases.postgres.log import LogicalLog
-from whctl.sources.databases.postgres.triggers import PostgresTriggers
-from whctl.sources.databases.streams import Stream
-from whctl.sources.databases.table import DatabaseSource
+from whctl.sources.databases.postgres.session import Session
 from whctl.sources.raw import Raw
 from whctl.sources.values.reading import FAULTY, NOT_TEXT
 
-# With row_security off, a policy that would hide rows raises an error, where they would be taken for deletes.
-_SETTINGS = f"""
-    set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'iso_8601'; set extra_float_digits = 3;
-    set bytea_output = 'hex'; set standard_conforming_strings = on; set row_security = off; set statement_timeout = 0;
-    set idle_in_transaction_session_timeout = 0; set lock_timeout = '{LOCK_WAIT_SECONDS}s'"""
 _INTEGERS = ("smallint", "integer", "bigint")
 _KINDS = {"v": "a view", "m": "a materialized view", "f": "a foreign table"}
-_WORTH_RETRYING = ("57P01", "57P02", "57P03", "55006", "40001")
-"""The SQLSTATEs of a shutdown, a slot that a dead session still has, and a standby's conflict with recovery."""
+# The tables that this transaction has locked, and that are no longer as its snapshot of the catalog has them.
+_REPLACED = """
+    select identity
+    from pg_locks as held
+    cross join pg_identify_object('pg_class'::regclass, relation, 0) as now
+    left join pg_class as was on was.oid = relation
+    where pid = pg_backend_pid() and locktype = 'relation' and now.type <> 'index' and now.schema !~ '^pg_' and (
+        was.oid is null
+        or relfilenode <> coalesce(pg_relation_filenode(relation), 0)
+        or quote_ident(relname) <> now.name
+        or relkind = 'p' and array(select inhrelid from pg_inherits where inhparent = relation order by 1)
+            <> array(select relid::oid from pg_partition_tree(relation) where level = 1 order by 1))"""
 
 
-def connect(url: str, root: Path, name: str) -> DatabaseSource:
-    return DatabaseSource(Server(address_of(url, name), without_passwords(url)))
-
-
-class Server(Database):
+class Server(NativeDatabase):
     def __init__(self, address: Address, shown: str) -> None:
-        self.address, self.shown = address, shown
-        with self.explained("connect to"):
-            self._con = self.connect()
-            self._con.execute("begin isolation level repeatable read read only")
-        self.snapshot: str = self.value("select pg_current_snapshot()::text")
-
-    def connect(self) -> psycopg.Connection[tuple[Any, ...]]:
-        at = self.address
-        given = {"user": at.user, "password": at.password, "host": at.host, "port": at.port, "dbname": at.database}
-        defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "whctl", "keepalives_idle": 60}
-        options: dict[str, Any] = defaults | {name: value for name, value in given.items() if value} | at.options
-        con = psycopg.connect(**options | {"autocommit": True, "client_encoding": "utf8", "prepare_threshold": None})
-        con.execute(_SETTINGS)
-        return con
-
-    @contextmanager
-    def explained(self, verb: str = "read") -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            is_dropped = isinstance(error, psycopg.OperationalError) and error.sqlstate in (None, *_WORTH_RETRYING)
-            cause = error.diag.message_primary or str(error).partition("\n")[0]
-            raise (DroppedError if is_dropped else SourceError)(
-                f"cannot {verb} {self.shown}: {cause.rstrip('.')}."
-            ) from None
-
-    @contextmanager
-    def _reading(self) -> Iterator[psycopg.Cursor[tuple[Any, ...]]]:
-        """Yields a cursor under a savepoint, so that one table's failure does not end the snapshot."""
-        with self.explained(), self._con.transaction(), self._con.cursor() as cursor:
-            yield cursor
+        self.session, self.shown = Session(address, shown), shown
 
     def close(self) -> None:
-        self._con.close()
+        self.session.close()
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with self._reading() as cursor:
+        with self.session.reading() as cursor:
             return cursor.execute(query.encode()).fetchall()
 
     @contextmanager
-    def streamed(self, query: str) -> Iterator[Iterator[tuple[Any, ...]]]:
-        with self._reading() as cursor, closing(cursor.stream(query.encode())) as rows:  # type: ignore[type-var]
+    def streamed(self, query: str, *, binary: bool = False) -> Iterator[Iterator[tuple[Any, ...]]]:
+        with self.session.reading() as cursor, closing(cursor.stream(query.encode(), binary=binary)) as rows:  # type: ignore[type-var]
             yield rows
 
     def change(self, statements: Sequence[str]) -> None:
-        self._con.close()  # its own locks and snapshot would be in the way
-        with self.explained("change"), self.connect() as con:
-            for statement in statements:
-                con.execute(statement.encode())
+        self.session.change(statements)
+
+    def lock(self, relations: Collection[Relation]) -> None:
+        if lockable := sorted(
+            each.quoted for each in relations if each.unlike_a_table not in (_KINDS["m"], _KINDS["f"])
+        ):
+            self.session.lock(lockable)
 
     def oid(self, relation: Relation) -> str:
         return f"to_regclass({sql.text(relation.quoted)})"
@@ -117,7 +90,7 @@ class Server(Database):
         """Returns the table's columns, types and enum labels, and its file number, which a rewrite changes."""
         return repr(
             self.rows(f"""
-            select pg_relation_filenode(attrelid), attnum, attname, atttypid, atttypmod,
+            select (select nullif(relfilenode, 0) from pg_class where oid = attrelid), attnum, attname, atttypid, atttypmod,
                 array(select enumlabel::text from pg_enum where enumtypid in (atttypid, typelem, typbasetype) order by enumsortorder)
             from pg_attribute join pg_type as t on t.oid = atttypid
             where attrelid = {self.oid(relation)} and attnum > 0 order by attnum""")
@@ -144,9 +117,6 @@ class Server(Database):
             where conrelid = {self.oid(relation)} and contype = 'f' and conparentid = 0 order by conname""")
         return [ForeignKey(columns, parents.get((schema, name)), to) for columns, schema, name, to in rows]
 
-    def cell(self, value: str, stored: str, column: Column) -> str:
-        return value
-
     def is_among(self, value: str, stored: str, column: Column, cells: Collection[str]) -> str:
         listed = sql.listed(map(sql.text, cells))
         return f"{value} is null or {value}::text in (select unnest(array[{listed}]::text[]))"
@@ -158,8 +128,13 @@ class Server(Database):
         with tempfile.TemporaryDirectory(prefix="whctl-") as folder:
             path = Path(folder, "rows.csv")
             # A first column that is never null keeps a row of one null from being a blank line.
-            with self._reading() as cursor, path.open("wb", buffering=1 << 20) as out:
+            with self.session.reading() as cursor, path.open("wb", buffering=1 << 20) as out:
                 longest = copy_out(cursor, f"copy (select 1, * from ({query}) as found) to stdout (format csv)", out)
+                # TRUNCATE and some ALTERs leave a table empty to every earlier snapshot.
+                if replaced := cursor.execute(_REPLACED).fetchone():
+                    raise DroppedError(
+                        f"{replaced[0]} was truncated, rewritten or replaced while the source was being read."
+                    )
             types = {"_one": "varchar"} | {c.slot: c.type.sql if c in typed else "varchar" for c in columns}
             return Raw().with_query(
                 con,
@@ -185,19 +160,20 @@ class Server(Database):
             return f"if({cell} = 'NaN', '{FAULTY}NaN is not a number', {cell})"
         return f"hex(encode({cell}))" if kind == "blob" else cell
 
-    def _open_stream(self, table: Table) -> Stream:
-        return LogicalLog(self, table.slot_name) if table.technique.reads_log else PostgresTriggers(self)
+    def generated_columns(self, relation: Relation) -> dict[str, bool]:
+        """Returns the table's generated columns, each with whether it is stored."""
+        found = f"from pg_attribute where attrelid = {self.oid(relation)} and attgenerated <> '' and not attisdropped"
+        return dict(self.rows(f"select attname, attgenerated = 's' {found}"))
+
+    def is_partitioned(self, relation: Relation) -> bool:
+        return bool(self.value(f"select relkind = 'p' from pg_class where oid = {self.oid(relation)}"))
 
     def require_whole_table(self, relation: Relation) -> None:
-        """Refuses a table that is partitioned or inherited from.
-
-        Dropping or truncating a partition removes rows with no sign in its parent's log or triggers.
-        """
-        if self.value(
-            f"select relkind = 'p' or exists (select from pg_inherits where inhparent = oid) from pg_class where oid = {self.oid(relation)}"
+        if not self.is_partitioned(relation) and self.value(
+            f"select true from pg_inherits where inhparent = {self.oid(relation)}"
         ):
             raise SourceError(
-                "it is partitioned or inherited from, so its changes cannot all be followed. Use `timestamp` or `compare`."
+                "other tables inherit from it, so its changes cannot all be followed. Use `timestamp` or `compare`."
             )
 
 

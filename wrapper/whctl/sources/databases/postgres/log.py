@@ -1,125 +1,143 @@
-"""Log capture on PostgreSQL, by logical replication through a slot and a publication of the same name.
+"""Log capture on PostgreSQL, by logical replication through a slot and a publication.
 
 The slot is peeked at, and advanced only on release. A cursor has the `lsn` below which every commit has landed, and the
 `snapshot` of the table's last full extract. The transactions that this snapshot saw are skipped, so the log continues
 that extract with no gap and no repeat.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from whctl.common import sql
 from whctl.common.errors import LostChangesError, SourceError
+from whctl.config.tables import Table
 from whctl.sources.base import Cursor
 from whctl.sources.databases.logs import Change, Decoded, raw_from_changes
+from whctl.sources.databases.postgres.database import Server
 from whctl.sources.databases.postgres.pgoutput import decode
-from whctl.sources.databases.streams import INSTALL, Stream
+from whctl.sources.databases.postgres.publication import Publication
+from whctl.sources.databases.postgres.slot import Slot
+from whctl.sources.databases.streams import INSTALL, Backlog, Stream
 from whctl.sources.databases.table import DatabaseTable
 from whctl.sources.raw import Raw
-
-if TYPE_CHECKING:
-    from whctl.sources.databases.postgres.database import Server
 
 _WRAP = 1 << 32
 
 
 class LogicalLog(Stream):
-    def __init__(self, database: "Server", slot: str) -> None:
-        self.database, self.slot = database, slot
-        self._own_slot = f"pg_replication_slots where slot_name = {sql.text(slot)} and database = current_database()"
-        self._end = 0
+    database: Server
+
+    def __init__(self, database: Server, table: Table) -> None:
+        super().__init__(database)
+        if database.value("select pg_is_in_recovery()"):
+            raise SourceError(f"{database.shown} is a standby, and `capture: log` reads the primary. Or use `trigger`.")
+        self.slot, self._end = Slot(database, table), 0
+        self.publication = Publication(database, table.slot_name, self.slot.name)
+
+    def is_installed(self, table: DatabaseTable) -> bool:
+        return bool(self.publication.membership(table))
 
     def install(self, tables: Sequence[DatabaseTable]) -> list[str]:
-        publication, statements = sql.name(self.slot), ["begin"]
-        if is_new := not self.database.value(f"select true from pg_publication where pubname = {sql.text(self.slot)}"):
-            statements.append(f"create publication {publication}")
-        for table in tables:
-            # Its lock also waits for open writers, whose changes the publication would miss.
-            if not self._is_full(table) or not self._membership(table):
-                statements.append(f"alter table {table.relation.quoted} replica identity full")
-            if not self._membership(table):
-                statements.append(f"alter publication {publication} add table {table.relation.quoted}")
-        statements.append("commit")
-        if is_new or self._confirmed is None:  # a slot cannot decode from before its publication was made
-            statements += [
-                f"select pg_drop_replication_slot(slot_name) from {self._own_slot}",
-                f"select pg_create_logical_replication_slot({sql.text(self.slot)}, 'pgoutput')",
-            ]
-        return statements if len(statements) > 2 else []
+        # A slot cannot decode from before its publication was made.
+        needs_slot = not self.publication.exists or self.slot.confirmed is None
+        return self.publication.add(tables) + (self.slot.create() if needs_slot else [])
 
     def remove(self, tables: Sequence[DatabaseTable], *, is_last: bool) -> list[str]:
-        publication = sql.name(self.slot)
-        if is_last:
-            return [
-                f"select pg_drop_replication_slot(slot_name) from {self._own_slot}",
-                f"drop publication if exists {publication}",
-            ]
-        return [
-            f"alter publication {publication} drop table {t.relation.quoted}" for t in tables if self._membership(t)
-        ]
+        return (self.slot.drop() if is_last else []) + self.publication.drop(tables, is_last=is_last)
+
+    def require_followable(self, table: DatabaseTable) -> None:
+        if (level := self.database.value("show wal_level")) != "logical":
+            raise SourceError(f"the server's wal_level is {level}. Set wal_level = logical, and restart it.")
+        super().require_followable(table)
+        for name, is_stored in self.database.generated_columns(table.relation).items():
+            if name in table.names.values() and not (is_stored and self.database.session.version >= 18):
+                raise SourceError(f"the log leaves out the generated column {name}. Derive it in staging.")
+        self.publication.safe_identity(table)
 
     def start(self, table: DatabaseTable) -> Cursor:
         self.require_followable(table)
-        if self._confirmed is None:
+        if self.slot.confirmed is None:
             raise SourceError(
-                f"the replication slot {self.slot} is missing or lost. {INSTALL} "
+                f"the replication slot {self.slot.name} is missing or lost. {INSTALL} "
                 "If it was in use, then resynchronise with `whctl refresh --full`."
             )
-        if not (membership := self._membership(table)):
-            raise SourceError(f"the publication {self.slot} does not have all of its changes. {INSTALL}")
-        if not self._is_full(table):
-            raise SourceError(f"its replica identity is not FULL. {INSTALL}")
-        generated = self.database.rows(
-            f"select attname from pg_attribute where attrelid = {self.database.oid(table.relation)} and attgenerated <> ''"
-        )
-        if unlogged := {name for (name,) in generated} & set(table.names.values()):
-            raise SourceError(f"the log leaves out the generated column {min(unlogged)}. Derive it in staging.")
-        seen_below = int(self.database.value("select pg_current_wal_insert_lsn() - '0/0'"))
+        if not (membership := self.publication.membership(table)):
+            raise SourceError(f"the publication {self.publication.name} does not have all of its changes. {INSTALL}")
+        if not self.publication.is_safe(table):
+            raise SourceError(
+                f"its replica identity lacks its key, or can make the application's updates fail. {INSTALL}"
+            )
         return {
             "membership": membership,
-            "lsn": self._confirmed,
-            "snapshot": self.database.snapshot,
-            "seen_below": seen_below,
+            "lsn": self.slot.confirmed,
+            "snapshot": self.database.session.snapshot,
+            "seen_below": int(self.database.value("select pg_current_wal_insert_lsn() - '0/0'")),
+            "partitions": self._partitions(table),
         }
 
     def read(self, con: sql.Connection, table: DatabaseTable, cursor: Cursor) -> Raw:
         now = self.start(table)
         if now["membership"] != cursor["membership"]:
-            raise LostChangesError(f"it was put into the publication {self.slot} anew")
+            raise LostChangesError(f"it was put into the publication {self.publication.name} anew")
         if not now["lsn"] <= cursor["lsn"] <= now["seen_below"]:
-            raise LostChangesError(f"the slot {self.slot} was made anew, or another landing has read from it")
-        oid, seen = (
-            self.database.value(f"select {self.database.oid(table.relation)}::oid"),
-            _Snapshot(cursor["snapshot"]),
-        )
-        changes = (
-            change
-            for change in self._decoded
-            if change.relation == oid
-            and change.transaction.commit_lsn >= cursor["lsn"]
-            and not (change.transaction.commit_lsn < cursor["seen_below"] and seen.has(change.transaction.xid))
-        )
-        raw = raw_from_changes(con, table, changes, lambda value, _: value)
-        return replace(raw, cursor={"lsn": max(self._end, cursor["lsn"])})
+            raise LostChangesError(f"the slot {self.slot.name} was made anew, or another landing has read from it")
+        known, partitions, key = cursor.get("partitions", {}), now["partitions"], set(table.key_names)
+        present = set(map(int, partitions)) or {self.database.value(f"select {self.database.oid(table.relation)}::oid")}
+        gained = Counter[object]()
+
+        def own() -> Iterator[Change]:
+            for change in self._since(cursor, present | set(map(int, known))):
+                gained[change.relation] += (change.before is None) - (change.after is None)
+                if change.before is not None and not change.before.keys() >= key:
+                    yield change._replace(problem="the table was changed while its replica identity lacked its key")
+                elif not isinstance(change.relation, frozenset) or change.relation >= present:
+                    yield change
+
+        raw = raw_from_changes(con, table, own(), lambda value, _: value)
+        reached: Cursor = {"lsn": max(self._end, cursor["lsn"]), "partitions": partitions}
+        # The log does not show the rows that leave with a partition, or come with one.
+        if not known.items() <= partitions.items() or any(
+            self._rows_in(int(oid)) != gained[int(oid)] for oid in partitions.keys() - known.keys()
+        ):
+            reached["is_doubtful"] = True
+        return replace(raw, cursor=reached)
 
     def release(self, cursors: Sequence[Cursor]) -> None:
-        reached = f"'0/0'::pg_lsn + {min(cursor['lsn'] for cursor in cursors):d}"
-        with self.database.explained(), self.database.connect() as con:
-            behind = f"{self._own_slot} and wal_status <> 'lost' and confirmed_flush_lsn < {reached}"
-            con.execute(f"select pg_replication_slot_advance(slot_name, {reached}) from {behind}".encode())
+        self.slot.advance(min(cursor["lsn"] for cursor in cursors))
 
-    def backlog(self, tables: Sequence[DatabaseTable]) -> str:
-        held = self.database.value(f"select pg_size_pretty(pg_current_wal_lsn() - restart_lsn) from {self._own_slot}")
-        return f"the slot {self.slot} " + (f"holds {held} of log" if held else "is missing or lost")
+    def backlog(self, tables: Sequence[DatabaseTable]) -> Backlog:
+        return self.slot.backlog()
 
-    @cached_property
-    def _confirmed(self) -> int | None:
-        found = self.database.value(
-            f"select confirmed_flush_lsn - '0/0' from {self._own_slot} and wal_status <> 'lost'"
+    def _partitions(self, table: DatabaseTable) -> dict[str, str]:
+        """Returns, by each partition's oid, a text that changes when it is truncated, rewritten, or detached and attached again."""
+        return dict(
+            self.database.rows(f"""
+            with recursive tree (relid, attached) as (
+                select {self.database.oid(table.relation)}::oid, ''
+                union all
+                select inhrelid, attached || ' ' || pg_inherits.xmin from tree join pg_inherits on inhparent = relid
+            )
+            select relid::text, relfilenode || attached from tree join pg_class on oid = relid
+            where relispartition and relkind <> 'p'""")
         )
-        return None if found is None else int(found)
+
+    def _rows_in(self, partition: int) -> int | None:
+        """Counts a partition's rows, if the user may read it."""
+        name = self.database.value(
+            f"select {partition}::regclass::text where has_table_privilege({partition}, 'select')"
+        )
+        return int(self.database.value(f"select count(*) from {name}")) if name else None
+
+    def _since(self, cursor: Cursor, relations: Collection[int]) -> Iterator[Change]:
+        """Yields the changes to these relations, and all truncates, that the cursor has not passed."""
+        seen = _Snapshot(cursor["snapshot"])
+        for change in self._decoded:
+            commit_lsn, xid = change.transaction
+            is_own = isinstance(change.relation, frozenset) or change.relation in relations
+            if is_own and commit_lsn >= cursor["lsn"] and not (commit_lsn < cursor["seen_below"] and seen.has(xid)):
+                yield change
 
     @cached_property
     def _decoded(self) -> Decoded:
@@ -127,41 +145,16 @@ class LogicalLog(Stream):
 
     def _changes(self) -> Iterator[Change]:
         """Yields the slot's changes up to the first transaction that the snapshot does not see, so all tables agree."""
-        self._end, now = (
-            int(self.database.value("select pg_current_wal_flush_lsn() - '0/0'")),
-            _Snapshot(self.database.snapshot),
-        )
-        peek = f"""select data from pg_logical_slot_peek_binary_changes({sql.text(self.slot)}, '0/0'::pg_lsn + {self._end}, null,
-            'proto_version', '1', 'publication_names', {sql.text(self.slot)})"""
-        with self.database.explained(), self.database.connect() as con, con.cursor() as cursor:
-            for change in decode(data for (data,) in cursor.stream(peek.encode(), binary=True)):
+        self._end = int(self.database.value("select pg_current_wal_flush_lsn() - '0/0'"))
+        now = _Snapshot(self.database.session.snapshot)
+        peek = f"""select data from pg_logical_slot_peek_binary_changes({sql.text(self.slot.name)}, '0/0'::pg_lsn + {self._end}, null,
+            'proto_version', '1', 'publication_names', {sql.text(self.publication.name)})"""
+        with self.database.streamed(peek, binary=True) as messages:
+            for change in decode(data for (data,) in messages):
                 if not now.has(change.transaction.xid):
                     self._end = min(self._end, change.transaction.commit_lsn)
                 if change.transaction.commit_lsn < self._end:
                     yield change
-
-    def require_followable(self, table: DatabaseTable) -> None:
-        if (level := self.database.value("show wal_level")) != "logical":
-            raise SourceError(f"the server's wal_level is {level}. Set wal_level = logical, and restart it.")
-        super().require_followable(table)
-
-    def _is_full(self, table: DatabaseTable) -> bool:
-        return bool(
-            self.database.value(
-                f"select relreplident = 'f' from pg_class where oid = {self.database.oid(table.relation)}"
-            )
-        )
-
-    def _membership(self, table: DatabaseTable) -> int | None:
-        """Returns the oid of the table's entry in the publication, which changes if the table ever leaves it.
-
-        It is None if there is no entry, or the publication filters the table's changes.
-        """
-        found: int | None = self.database.value(f"""
-            select member.oid from pg_publication_rel as member join pg_publication as p on p.oid = prpubid
-            where pubname = {sql.text(self.slot)} and prrelid = {self.database.oid(table.relation)}
-                and pubinsert and pubupdate and pubdelete and pubtruncate and to_json(member) ->> 'prqual' is null""")
-        return found
 
 
 class _Snapshot:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from whctl.sources.databases.logs import Change, Image
 
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
-_NOT_FULL = "the table was changed while its replica identity was not FULL"
 
 
 class Transaction(NamedTuple):
@@ -18,8 +17,11 @@ class Transaction(NamedTuple):
 
 
 def decode(messages: Iterable[bytes]) -> Iterator[Change]:
-    """Yields the changes in these messages. A change's `relation` is its table's oid."""
-    columns: dict[int, list[str]] = {}
+    """Yields the changes in these messages. A change's `relation` is its table's oid, or a set of them for a truncate.
+
+    A row before a change has only the columns of the table's replica identity.
+    """
+    columns: dict[int, dict[str, bool]] = {}
     transaction, at = Transaction(0, 0), ""
     for message in messages:
         kind = message[:1]
@@ -27,43 +29,46 @@ def decode(messages: Iterable[bytes]) -> Iterator[Change]:
             commit_lsn, microseconds, xid = struct.unpack_from("!QqI", message, 1)
             transaction, at = Transaction(commit_lsn, xid), str(_EPOCH + timedelta(microseconds=microseconds))
         elif kind == b"R":
-            columns[int.from_bytes(message[1:5])] = _column_names(message)
+            columns[int.from_bytes(message[1:5])] = _columns(message)
         elif kind == b"T":
-            for (oid,) in struct.iter_unpack("!I", message[6:]):
-                yield Change(oid, at, transaction=transaction)
+            yield Change(
+                frozenset(oid for (oid,) in struct.iter_unpack("!I", message[6:])), at, transaction=transaction
+            )
         elif kind in b"IUD":
-            oid, offset, before, after = int.from_bytes(message[1:5]), 5, None, None
-            if kind != b"I" and message[5:6] != b"O":
-                yield Change(oid, at, transaction=transaction, problem=_NOT_FULL)
-                continue
-            if kind != b"I":
+            oid, offset = int.from_bytes(message[1:5]), 5
+            before: Image | None = None
+            after: Image | None = None
+            if message[5:6] in (b"K", b"O"):
                 before, offset = _row(message, offset + 1, columns[oid], {})
             if kind != b"D":
                 after, offset = _row(message, offset + 1, columns[oid], before or {})
+            if kind != b"I":  # an update that keeps the identity's values has no row before
+                before = {name: value for name, value in (before or after or {}).items() if columns[oid][name]}
             yield Change(oid, at, before, after, transaction)
 
 
-def _column_names(message: bytes) -> list[str]:
+def _columns(message: bytes) -> dict[str, bool]:
+    """Returns a table's columns, each with whether it is part of the replica identity."""
     offset = message.index(0, message.index(0, 5) + 1) + 2  # past the schema, the name and the replica identity
-    count, offset, names = int.from_bytes(message[offset : offset + 2]), offset + 2, []
+    count, offset, columns = int.from_bytes(message[offset : offset + 2]), offset + 2, {}
     for _ in range(count):
         end = message.index(0, offset + 1)
-        names.append(message[offset + 1 : end].decode())
+        columns[message[offset + 1 : end].decode()] = bool(message[offset] & 1)
         offset = end + 9  # past the type and its modifier
-    return names
+    return columns
 
 
-def _row(message: bytes, offset: int, names: list[str], before: Image) -> tuple[Image, int]:
+def _row(message: bytes, offset: int, names: Iterable[str], before: Image) -> tuple[Image, int]:
     """Returns the row at an offset in the message, and the offset after it.
 
-    A large value that an update left alone is marked `u`, and is taken from the row before.
+    A large value that an update left alone is marked `u`. It is taken from the row before, if that has it.
     """
-    row, offset = dict[str, str | None](), offset + 2
+    row, offset = dict[str, object](), offset + 2
     for name in names:
         mark, offset = message[offset : offset + 1], offset + 1
         if mark == b"t":
             end = offset + 4 + int.from_bytes(message[offset : offset + 4])
             row[name], offset = message[offset + 4 : end].decode(), end
         else:
-            row[name] = before[name] if mark == b"u" else None
+            row[name] = (before.get(name) or ...) if mark == b"u" else None
     return row, offset

@@ -12,13 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from whctl.common import sql
-from whctl.common.errors import ConfigError, SourceError
+from whctl.common.errors import SourceError
 from whctl.common.stat import signature
-from whctl.config.tables import Column, Table, expand
-from whctl.sources.databases.database import LOCK_WAIT_SECONDS, Database, ForeignKey, Relation
-from whctl.sources.databases.sqlite.triggers import SqliteTriggers
-from whctl.sources.databases.streams import Stream
-from whctl.sources.databases.table import DatabaseSource
+from whctl.config.tables import Column
+from whctl.sources.databases.database import LOCK_WAIT_SECONDS, ForeignKey, NativeDatabase, Relation
 from whctl.sources.raw import Raw
 from whctl.sources.values.reading import NATIVE, NOT_TEXT
 
@@ -26,14 +23,7 @@ _COARSEST_CLOCK_SECONDS = 2
 _SHADOW = re.compile("_(data|idx|content|docsize|config|segments|segdir|stat|node|parent|rowid)$")
 
 
-def connect(url: str, root: Path, name: str) -> DatabaseSource:
-    scheme, _, path = expand(url, name).partition(":///")
-    if scheme != "sqlite":
-        raise ConfigError(f"{name}: write a SQLite URL as sqlite:///relative.db or sqlite:////absolute.db.")
-    return DatabaseSource(Sqlite(root / Path(path).expanduser(), url))
-
-
-class Sqlite(Database):
+class Sqlite(NativeDatabase):
     marks_cells = True
 
     def __init__(self, path: Path, url: str) -> None:
@@ -154,14 +144,6 @@ class Sqlite(Database):
     def fetch(self, con: sql.Connection, columns: Sequence[Column], query: str, typed: Collection[Column] = ()) -> Raw:
         with self._explained():
             return Raw().with_rows(con, columns, self._con.execute(query), default=_blob_as_text)
-
-    def plain(self, cell: str, stored: str, column: Column) -> str:
-        return cell
-
-    def _open_stream(self, table: Table) -> Stream:
-        if table.technique.reads_log:
-            raise ConfigError(f"{self.shown} keeps no log that can be read. Use `capture: trigger`.")
-        return SqliteTriggers(self)
 
 
 def _blob_as_text(blob: bytes) -> str:
