@@ -9,7 +9,13 @@ from whctl.common.rows import Rows
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
 from whctl.engines.trino.cluster import Cluster, columns_of
-from whctl.engines.trino.publishing import freeze_tables_becoming_views, publish, read_record, restore_histories
+from whctl.engines.trino.publishing import (
+    freeze_tables_becoming_views,
+    is_complete,
+    publish,
+    read_record,
+    restore_histories,
+)
 
 
 class TrinoPublication(Publication):
@@ -21,7 +27,7 @@ class TrinoPublication(Publication):
     @cached_property
     def last(self) -> Record | None:
         record = read_record(self.cluster)
-        return record if record.load else None
+        return record if record.load and is_complete(self.cluster, record) else None
 
     def build_and_publish(
         self, inputs: Record, progress: Progress, *, full_refresh: bool, has_only_grown: bool

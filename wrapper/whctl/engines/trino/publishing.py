@@ -125,31 +125,34 @@ def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Rec
     if not before.load:
         _switch(cluster, TrinoRecord())
 
-    # Whether a view is up to date is read from its SQL, not from the record: a publish may have been killed half-way.
-    texts = dict(
-        cluster.rows(
-            f"select table_name, view_definition from information_schema.views where table_schema = '{PUBLISHED}'"
-        )
-    )
-    pinned = {
-        name: re.findall(r"(?i)for version as of (-?\d+)", text)
-        for name, text in texts.items()
-        if '"publication"' not in text
-    }
-    changed = [name for name, pin in record.views.items() if pinned.get(name) != [str(pin.snapshot)]]
+    pinned = _pins_in_views(cluster)
+    changed = [name for name, pin in record.views.items() if pinned.get(name) != pin.snapshot]
     with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
         list(pool.map(lambda name: _offer_both(cluster, name, before, record), changed))
         time.sleep(_PLANNING_SECONDS)
         _switch(cluster, record)
         time.sleep(_PLANNING_SECONDS)
         list(pool.map(lambda name: _show(cluster, name, f"select * from {record.views[name].rows(cluster)}"), changed))
-    for name in texts.keys() - record.views.keys():
-        if pinned.get(name) != []:  # a view with no pin is a user's own
-            cluster.rows(f"drop view {cluster.name(PUBLISHED, name)}")
+    for name in pinned.keys() - record.views.keys():
+        cluster.rows(f"drop view {cluster.name(PUBLISHED, name)}")
     kept_tables = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
     for name in before.views.keys() - record.views.keys():
         if before.views[name].place not in kept_tables:
             cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
+
+
+def is_complete(cluster: Cluster, record: TrinoRecord) -> bool:
+    """Whether the views are exactly the record's. They are not after a publish that was killed half-way."""
+    return _pins_in_views(cluster) == {name: pin.snapshot for name, pin in record.views.items()}
+
+
+def _pins_in_views(cluster: Cluster) -> dict[str, int | None]:
+    """Returns the snapshot that each of whctl's views shows, or None for one that goes by the record. Users' views have no pin."""
+    texts = cluster.rows(
+        f"select table_name, view_definition from information_schema.views where table_schema = '{PUBLISHED}'"
+    )
+    pins = ((name, '"publication"' in text, re.findall(r"(?i)for version as of (-?\d+)", text)) for name, text in texts)
+    return {name: None if is_switching else int(found[0]) for name, is_switching, found in pins if found}
 
 
 def _pin(cluster: Cluster, tables: dict[str, list[str]]) -> dict[str, Pinned]:
