@@ -2,7 +2,6 @@ import os
 from pathlib import Path
 
 import pytest
-from dbt_common.behavior_flags import BehaviorFlagRendered
 
 pytest.register_assert_rewrite("harness", "databases.streams", "kit.random_histories", "on_trino")
 
@@ -20,11 +19,6 @@ def pytest_runtest_logreport(report):
     if has_run and (listing := os.environ.get("WHCTL_TESTS_RUN")):
         with Path(listing).open("a") as file:
             print(report.fspath, file=file)
-
-
-def pytest_configure():
-    """To name a module in a warning, dbt reads the source of the whole stack. Under pytest-xdist, that takes seconds at each run."""
-    BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt")
 
 
 @pytest.fixture

@@ -50,6 +50,7 @@ def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
         ("dbt.clients.jinja:add_rendered_test_kwargs", "context[GENERIC_TEST_KWARGS_NAME] ="),
         ("dbt.contracts.graph.nodes:ModelNode.materialization_enforces_constraints", "@property"),
         ("dbt.context.providers:RuntimeDatabaseWrapper.__getattr__", "name in self._adapter._available_"),
+        ("dbt_common.behavior_flags:BehaviorFlagRendered.__init__", "self._default_source()"),
         ("dbt_common.clients.jinja:get_environment", "env_cls = MacroFuzzEnvironment"),
         ("dbt_common.clients.jinja:get_template", "env.from_string("),
         ("dbt_common.clients.jinja:parse", "get_environment().parse("),

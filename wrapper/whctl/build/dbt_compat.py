@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whctl.build.macro_cache import cached
-from whctl.build.manifest import star_of
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.imports import gc_frozen_imports
 from whctl.config.target import PRIVATE_COPY
@@ -87,6 +86,7 @@ def import_dbt() -> None:
         for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
             import_module(module)
     _cache_macros()
+    _skip_stack_inspection()
     extend_dbt()
 
 
@@ -170,6 +170,13 @@ def extend_adapter(
     adapter._available_ |= {"whctl_task"}
 
 
+def _skip_stack_inspection() -> None:
+    """Names the module that dbt would otherwise look up by reading the source of the whole stack, for each flag at each start."""
+    from dbt_common.behavior_flags import BehaviorFlagRendered
+
+    BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt.adapters.base.impl")  # type: ignore[method-assign]
+
+
 def _cache_macros() -> None:
     """Has dbt's Jinja environment take each macro from `whctl.build.macro_cache`."""
     from dbt_common.clients.jinja import MacroFuzzEnvironment as Environment
@@ -235,6 +242,8 @@ def extend_dbt() -> None:
 def _order_calendar_readers(graph: Any, manifest: Any) -> None:
     """Runs each model that reads the calendar after the facts that do not need it, since the calendar covers their years."""
     import networkx
+
+    from whctl.build.manifest import star_of
 
     stars = {key: star_of(node) for key, node in manifest.nodes.items() if node.is_refable}
     calendar = {key for key, star in stars.items() if "periods" in star or star.get("models") == ["dim_date"]}

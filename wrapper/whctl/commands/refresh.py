@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from whctl.build.code import code_fingerprint
-from whctl.build.dbt_run import Built
 from whctl.build.dbt_start import BackgroundParse
 from whctl.build.tasks.run import OTHER_KIT
 from whctl.catalog.record import Record
@@ -29,6 +29,9 @@ from whctl.landing.loads import Load
 from whctl.landing.store import content_version, nothing_landed
 from whctl.landing.summary import open_rejects
 
+if TYPE_CHECKING:
+    from whctl.build.dbt_run import Built
+
 _NOT_PUBLISHED = "Nothing was published. What was landed waits for the next refresh."
 
 
@@ -37,7 +40,7 @@ class Refreshed:
     """What a refresh did. It is filled in on the way, so that a failed one can still say what it landed."""
 
     extracted: list[Extracted] = field(default_factory=list)
-    built: Built | None = None
+    built: "Built | None" = None
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,7 @@ def is_published(publication: Publication, inputs: Inputs) -> bool:
 
 def build_and_publish(
     project: Project, publication: Publication, inputs: Inputs, progress: Progress, *, full_refresh: bool = False
-) -> Built:
+) -> "Built":
     if "version.sql" in (differences := kit_differences(project.kit)):
         raise ConfigError(OTHER_KIT)
     if differences:

@@ -1,6 +1,7 @@
 """The build and publish steps of a refresh, on DuckDB."""
 
 import re
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -75,23 +76,30 @@ class FilePublication(Publication):
     def _build(self, inputs: Record, progress: Progress, full_refresh: bool, is_append_only: bool) -> "Built":
         from whctl.build import dbt_run
         from whctl.engines.duckdb.leftovers import Leftovers
-        from whctl.engines.duckdb.self_contained import make_self_contained
+        from whctl.engines.duckdb.self_contained import take_out, views_to_take_out
 
         project, draft = self.project, self.file.draft
         leftovers = Leftovers(draft, progress)
+        if is_append_only:
+            leftovers.note_unchanged(self.file.published)
         built = dbt_run.build(
             project,
             draft,
             progress,
             full_refresh=full_refresh,
             is_append_only=is_append_only,
-            on_parsed=leftovers.before_build,
+            on_parsed=(lambda _: None) if is_append_only else leftovers.before_build,
             sample_rows=partial(_sample_rows, draft, project.landing),
         )
         progress.step("Publishing")
-        leftovers.drop(built.nodes, built.statements)
-        make_self_contained(draft, project, built.nodes)
-        write_record(draft, project.landing, completed(inputs, built))
+        with sql.connect(draft) as con:
+            leftovers.drop(con, built.nodes, built.statements)
+            views = views_to_take_out(con)
+        with chdir(project.root), sql.connect(draft) as con:
+            sql.attach(con, project.landing, "landing")
+            take_out(con, views, built.nodes)
+            write_record(con, completed(inputs, built))
+            con.execute("checkpoint")
         return built
 
 

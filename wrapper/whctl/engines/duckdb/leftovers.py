@@ -26,6 +26,10 @@ class Leftovers:
         self.warehouse, self.progress = warehouse, progress
         self._before: dict[Location, str] = {}
 
+    def note_unchanged(self, published: sql.Connection) -> None:
+        """Takes the place of `before_build` when the project is the one that was last published, so that nothing has moved."""
+        self._before = _relations(published)
+
     def before_build(self, nodes: Sequence[Node]) -> None:
         """Moves the tables whose rows could not be made again to where they are now declared, or else out of harm's way."""
         if not self.warehouse.exists():
@@ -64,30 +68,27 @@ class Leftovers:
                         f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does."
                     )
 
-    def drop(self, nodes: Sequence[Node], statements: str) -> None:
+    def drop(self, con: sql.Connection, nodes: Sequence[Node], statements: str) -> None:
         """Drops what the project no longer makes, and records what it does. `statements` is all the SQL that this build ran."""
         built = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
         made = {_location(node): node.id for node in built}
-        with sql.connect(self.warehouse) as con:
-            create_kit_tables(con)
-            there, recorded = _relations(con), _recorded(con)
-            others = {location for location in there if location[0] != "_whctl" and location not in made}
-            by_hooks = {
-                location for location in others if location not in self._before or recorded.get(location) == _BY_A_HOOK
-            }
-            in_use = {location for location in by_hooks if _is_named_in(statements, location[1])}
-            for location in sorted((others & recorded.keys()) - in_use):
-                self._take_out(
-                    con, location, there[location], recorded[location], is_moved=recorded[location] in made.values()
-                )
-            for schema in {schema for schema, _ in recorded} - {schema for schema, _ in _relations(con)} - {"main"}:
-                _drop_if_empty(con, schema)
-            rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *location] for location in in_use]
-            values = sql.listed(f"({sql.listed(map(sql.text, row))}, null)" for row in rows)
-            con.execute(
-                "delete from _whctl.published" + (f"; insert into _whctl.published values {values}" * bool(rows))
+        create_kit_tables(con)
+        there, recorded = _relations(con), _recorded(con)
+        others = {location for location in there if location[0] != "_whctl" and location not in made}
+        by_hooks = {
+            location for location in others if location not in self._before or recorded.get(location) == _BY_A_HOOK
+        }
+        in_use = {location for location in by_hooks if _is_named_in(statements, location[1])}
+        for location in sorted((others & recorded.keys()) - in_use):
+            self._take_out(
+                con, location, there[location], recorded[location], is_moved=recorded[location] in made.values()
             )
-            _forget_removed(con, built)
+        for schema in {schema for schema, _ in recorded} - {schema for schema, _ in _relations(con)} - {"main"}:
+            _drop_if_empty(con, schema)
+        rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *location] for location in in_use]
+        values = sql.listed(f"({sql.listed(map(sql.text, row))}, null)" for row in rows)
+        con.execute("delete from _whctl.published" + (f"; insert into _whctl.published values {values}" * bool(rows)))
+        _forget_removed(con, built)
 
     def _take_out(self, con: sql.Connection, location: Location, kind: str, node: str, *, is_moved: bool) -> None:
         """Drops a relation. A history can be rebuilt but for its keys, so those are kept."""

@@ -57,6 +57,12 @@ class WarehouseFile:
                 return read_record(self._guard, sql.value(self._guard, "select current_database()"))
         return None
 
+    @property
+    def published(self) -> sql.Connection:
+        """The read-only connection to the published file, which must exist."""
+        assert self._guard
+        return self._guard
+
     def copy_meanwhile(self) -> Future[None]:
         with self._starting:
             self._copying = self._copying or self._copier.submit(self._copy)

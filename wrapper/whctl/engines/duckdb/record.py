@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+
+import duckdb
 
 from whctl.catalog.record import Record
 from whctl.common import sql
@@ -22,17 +23,15 @@ def models_built(con: sql.Connection) -> str:
     return str(sql.value(con, "select md5(coalesce(string_agg(state, '' order by node), '')) from _whctl.progress"))
 
 
-def write_record(warehouse: Path, landing: Path, record: Record) -> None:
-    with sql.connect(warehouse) as con:
-        sql.attach(con, landing, "landing")
-        own = FileRecord(**vars(record), seals=seals_up_to(con, record.last_batch_id), models=models_built(con))
-        con.execute("create or replace table _whctl.build as select ? as record", [json.dumps(asdict(own))])
+def write_record(con: sql.Connection, record: Record) -> None:
+    """Stores the record in the warehouse. The landing must be attached."""
+    own = FileRecord(**vars(record), seals=seals_up_to(con, record.last_batch_id), models=models_built(con))
+    con.execute("create or replace table _whctl.build as select ? as record", [json.dumps(asdict(own))])
 
 
 def read_record(con: sql.Connection, database: str) -> FileRecord | None:
     """Returns None for a warehouse that no refresh of this format has published."""
-    is_there = """from duckdb_columns()
-        where (database_name, schema_name, table_name, column_name) = (?, '_whctl', 'build', 'record')"""
-    if not sql.value(con, is_there, database):
+    try:
+        return FileRecord(**json.loads(sql.value(con, f"select record from {sql.name(database)}._whctl.build")))
+    except (duckdb.CatalogException, duckdb.BinderException):
         return None
-    return FileRecord(**json.loads(sql.value(con, f"select record from {sql.name(database)}._whctl.build")))

@@ -1,8 +1,6 @@
 """Makes a built warehouse fit to publish: nothing in it needs another file."""
 
 from collections.abc import Sequence
-from contextlib import chdir
-from pathlib import Path
 
 import duckdb
 
@@ -11,32 +9,27 @@ from whctl.catalog.views import can_run, qualified
 from whctl.common import sql
 from whctl.common.errors import WhctlError
 from whctl.common.storage import is_damage
-from whctl.config.project import Project
+
+View = tuple[str, str, str]
+"""Its schema, name and SQL."""
 
 
-def make_self_contained(warehouse: Path, project: Project, nodes: Sequence[Node]) -> None:
-    views = _views_to_take_out(warehouse)
-    with chdir(project.root), sql.connect(warehouse) as con:
-        sql.attach(con, project.landing, "landing")
-        _take_out(con, views, {(node.relation[1], node.relation[2]): node.name for node in nodes})
-        con.execute("checkpoint")
+def views_to_take_out(con: sql.Connection) -> list[View]:
+    """Lists the views that read another file, and the calendar's, which are quicker as tables.
+
+    The connection can open no other file afterwards.
+    """
+    con.execute("set enable_external_access = false")
+    calendar = con.execute("select schema_name, relation from _whctl.stars where schema_name = 'main'").fetchall()
+    views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
+    return [
+        view for view in views if view[:2] in calendar or not can_run(con, f"describe from {qualified(con, *view[:2])}")
+    ]
 
 
-def _views_to_take_out(warehouse: Path) -> list[tuple[str, str, str]]:
-    """Lists, with their SQL, the views that read another file, and the calendar's, which are quicker as tables."""
-    with sql.connect(warehouse, read_only=True) as con:
-        con.execute("set enable_external_access = false")
-        calendar = con.execute("select schema_name, relation from _whctl.stars where schema_name = 'main'").fetchall()
-        views = con.execute("select schema_name, view_name, sql from duckdb_views() where not internal").fetchall()
-        return [
-            view
-            for view in views
-            if view[:2] in calendar or not can_run(con, f"describe from {qualified(con, *view[:2])}")
-        ]
-
-
-def _take_out(con: sql.Connection, views: list[tuple[str, str, str]], models: dict[tuple[str, str], str]) -> None:
-    """Drops a view. One in `main` becomes a table of its rows."""
+def take_out(con: sql.Connection, views: list[View], nodes: Sequence[Node]) -> None:
+    """Drops the views. One in `main` becomes a table of its rows, so the landing must be attached."""
+    models = {(node.relation[1], node.relation[2]): node.name for node in nodes}
     for schema, name in (view[:2] for view in views if view[0] == "main"):
         view = qualified(con, schema, name)
         try:
