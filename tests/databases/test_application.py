@@ -248,6 +248,15 @@ def test_a_check_fails_on_a_slot_that_holds_too_much_log_or_is_gone(wh, db):
     assert (said().status, "is missing or lost" in said().out) == (1, True)
 
 
+@on("postgres")
+def test_a_slot_can_be_seen_and_removed_after_its_table_is_gone(wh, db):
+    start(db, "log")
+    db.run("drop table t")
+    assert "of log" in wh.run("status").out
+    wh.run("capture", "remove")
+    assert db.run(OURS["postgres"]) == []
+
+
 class Application(threading.Thread):
     """Writes large values to its own keys. One of them also changes the table, in ways that it could before whctl came."""
 

@@ -117,6 +117,7 @@ def test_values_land_exactly_or_are_rejected(wh, db, capture):
     )
     wh.run("extract")
     db.run(
+        *["set sql_mode = ''"] * (db.kind == "mysql"),  # which allows dates with zeros
         f"insert into t values (0, {', '.join([case[1] for case in cases] + ['null'] * len(unfit))})",
         "insert into t (id) values (1)",
         *(f"insert into t (id, c{n}) values ({n}, {case[1]})" for n, case in enumerate(unfit, len(cases))),

@@ -1,7 +1,7 @@
 """`whctl capture`: the only code that changes a source."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from whctl.common.errors import ConfigError, SourceError, WhctlError
@@ -24,11 +24,10 @@ def install(tables: Sequence[Table], chosen: Sequence[Table], *, run: bool) -> l
     groups = _chosen_groups(chosen)
     installed: dict[str, set[str]] = {}
     for about, own in groups.items():
-        with _stream_of(own) as (stream, sources):
-            for source in sources:
-                with _naming(source.table.label):
-                    stream.require_followable(source)
-            declared = _those_there(stream, _groups(tables)[about])
+        with _stream_of(_groups(tables)[about]) as (stream, declared):
+            for table in own:
+                with _naming(table.label):
+                    stream.require_followable(DatabaseTable(stream.database, table))
             installed[about] = {source.table.id for source in declared if stream.is_installed(source)}
     steps = []
     try:
@@ -83,19 +82,16 @@ def _undo(groups: dict[str, list[Table]], installed: dict[str, set[str]]) -> str
 
 @contextmanager
 def _stream_of(tables: Sequence[Table]) -> Iterator[tuple[Stream, list[DatabaseTable]]]:
+    """Yields the tables' stream, and those of them that the source has. A slot must be removable after its tables are gone."""
     first = tables[0]
     with open_source(first.url, first.root, first.source) as source:
         if not isinstance(source, DatabaseSource):
             raise ConfigError(f"{first.label}: `capture: {first.technique.name}` is for databases.")
-        yield source.stream(first), [source.table(table) for table in tables]
-
-
-def _those_there(stream: Stream, tables: Sequence[Table]) -> Iterator[DatabaseTable]:
-    for table in tables:
-        try:
-            yield DatabaseTable(stream.database, table)
-        except SourceError:
-            continue
+        stream, found = source.stream(first), []
+        for table in tables:
+            with suppress(SourceError):
+                found.append(source.table(table))
+        yield stream, found
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class ChangeTable:
         if "written" not in cursor:  # as format 2 stored it
             return self.position(cursor)
         last_at, written = self._written_at(cursor["last"]), cursor["written"] + self._count(read)
-        if last_at not in (None, cursor["last_at"]):
+        if last_at and last_at > (cursor["last_at"] or ""):  # another row has taken that number since
             raise LostChangesError("the database was put back to an earlier state")
         is_untouched = last_at is not None and self.trimmed == cursor["trimmed"]
         if not is_untouched and self._count() + self.trimmed != written:

@@ -12,6 +12,7 @@ from typing import Any
 import pymysql
 from pymysqlreplication import BinLogStreamReader
 from pymysqlreplication.event import ExecuteLoadQueryEvent, QueryEvent, XAPrepareEvent, XidEvent
+from pymysqlreplication.exceptions import MalformedBinLogEvent
 from pymysqlreplication.row_event import RowsEvent
 
 from whctl.common.errors import DroppedError, LostChangesError
@@ -22,7 +23,16 @@ from whctl.sources.databases.mysql.session import Position
 
 _PARTIAL_JSON, _COMPRESSED_TRANSACTION, _COMPRESSED_IN_MARIADB = 39, 40, range(165, 172)
 _CANNOT_READ_BINLOG = 1236
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, NotImplementedError, struct.error)
+_UNREADABLE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    AssertionError,
+    NotImplementedError,
+    struct.error,
+    MalformedBinLogEvent,
+)
 """What the library raises at an event or a value that it does not know."""
 _COMMENT = re.compile(r"/\*.*?\*/|(?:--\s|#)[^\n]*", re.DOTALL)
 _NAME = r'(?:`((?:[^`]|``)+)`|"([^"]+)"|([\w$]+))'
@@ -35,6 +45,8 @@ _XA = re.compile(r"(?i)xa\s+(end|commit|rollback)\s+(\S+)")
 _WITHIN_TRANSACTION = re.compile(r"(?i)(begin|savepoint|rollback\s+to|xa\s+(start|end))\b")
 
 logging.getLogger("pymysqlreplication").setLevel(logging.ERROR)
+# The library fails on the session settings that a newer server logs with a statement. None is needed, so all are skipped.
+QueryEvent._read_status_vars_value_for_key = lambda event, _: event.packet.advance(event.status_vars_length - 1)
 
 
 class Segment:

@@ -77,7 +77,11 @@ class MysqlTriggers(Triggers):
     def _create_tables(self, table: DatabaseTable) -> list[str]:
         """Returns the SQL that makes the change table and its tally. It also tries each privilege before a trigger is dropped."""
         changes, tally, schema = self.changes(table), self.tally(table).quoted, table.relation.schema
-        counter, trial = (self.database.name(schema, f"{changes.name}#{name}") for name in ("counts", "trial"))
+        counter, trial, there = f"{changes.name}#counts", f"{changes.name}#trial", self._triggers(table)
+        on_changes = {
+            counter: f"after delete on {changes.quoted} for each row\n  update {tally} set row_count = row_count + 1",
+            trial: f"before update on {changes.quoted} for each row begin end",
+        }
         return [
             *([] if self.is_installed(table) else [f"drop table if exists {tally}, {changes.quoted}"]),
             f"create table if not exists {changes.quoted} (_whctl_id bigint auto_increment primary key, _whctl_op char(1) not null,\n"
@@ -88,10 +92,12 @@ class MysqlTriggers(Triggers):
             f"  foreign key (never_set) references {changes.quoted} (_whctl_id)) engine = InnoDB",
             f"insert ignore into {tally} (id, row_count) values (1, 0)",
             f"update {tally} set row_count = row_count where false",
-            f"create trigger if not exists {counter} after delete on {changes.quoted} for each row\n"
-            f"  update {tally} set row_count = row_count + 1",
-            f"create trigger if not exists {trial} before update on {changes.quoted} for each row begin end",
-            f"drop trigger {trial}",
+            *(
+                f"create trigger {self.database.name(schema, name)} {body}"
+                for name, body in on_changes.items()
+                if name not in there
+            ),
+            f"drop trigger {self.database.name(schema, trial)}",
         ]
 
     def _column_changes(self, table: DatabaseTable) -> list[str]:
