@@ -3,10 +3,17 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: refresh test test-long test-trino lint build
+.PHONY: refresh test-quick test test-long test-trino lint build
 
 refresh: .venv/.synced
 	$(RUN) whctl refresh
+
+# One star with its history, and the tests that build none and need no server.
+QUICK := $(addprefix tests/,kit/test_worked_example.py analysis config values capture test_seams.py build/test_dbt_compat.py \
+	matching/test_clusters.py documenting/test_tracing.py readers/test_parquet.py readers/test_function.py)
+
+test-quick: .venv/.synced
+	$(RUN) pytest -n auto -m "not long" $(QUICK)
 
 test: .venv/.synced
 	$(RUN) pytest -n auto --dist loadfile -m "not long"

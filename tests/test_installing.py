@@ -4,9 +4,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from harness import REPOSITORY
 
 
+@pytest.mark.long
 def test_the_wheel_alone_makes_and_refreshes_the_demo(tmp_path):
     uv = Path(sys.executable).with_name("uv")
     subprocess.run([uv, "build", "--quiet", "--out-dir", tmp_path, REPOSITORY], check=True)

@@ -16,7 +16,8 @@ def comparisons(words):
             each for each in ast.walk(ast.parse(path.read_text())) if isinstance(each, ast.Compare | ast.MatchValue)
         )
         for test in tests:
-            if any(isinstance(part, ast.Constant) and part.value in words for part in ast.walk(test)):
+            parts = (part for side in getattr(test, "comparators", [test]) for part in ast.walk(side))
+            if any(isinstance(part, ast.Constant) and part.value in words for part in parts):
                 yield str(path.relative_to(SOURCE)), ast.unparse(test)
     for path in KIT.rglob("*.sql"):
         for found in re.finditer(rf"[\w.]+ ?(?:[=!]=|in|=) ?[\[(]?'(?:{'|'.join(words)})'", path.read_text()):

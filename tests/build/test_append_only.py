@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness import at
 
 
@@ -9,6 +11,7 @@ def progress(wh, name):
     return json.loads(wh.query(f"select state from _whctl.progress where node like '%.{name}'")[0][0])
 
 
+@pytest.mark.long
 def test_what_a_refresh_does_not_scan_cannot_have_changed(wh):
     wh.declare(
         "sales",

@@ -51,6 +51,7 @@ def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
         ("dbt.contracts.graph.nodes:ModelNode.materialization_enforces_constraints", "@property"),
         ("dbt.context.providers:RuntimeDatabaseWrapper.__getattr__", "name in self._adapter._available_"),
         ("dbt_common.behavior_flags:BehaviorFlagRendered.__init__", "self._default_source()"),
+        ("dbt.task.base:BaseRunner.compile_and_execute", "update_event_status(node_status=RunningStatus.Compiling)"),
         ("dbt_common.clients.jinja:get_environment", "env_cls = MacroFuzzEnvironment"),
         ("dbt_common.clients.jinja:get_template", "env.from_string("),
         ("dbt_common.clients.jinja:parse", "get_environment().parse("),
@@ -68,7 +69,7 @@ def test_each_macro_that_the_kit_overrides_takes_dbts_own_arguments():
 
     kit, own = signatures(REPOSITORY / "macros/whctl"), signatures(files("dbt.include.global_project"))
     overridden = kit.keys() & own.keys()
-    assert overridden >= {"statement", "run_hooks", "should_full_refresh", "default__get_where_subquery"}
+    assert overridden >= {"run_hooks", "should_full_refresh", "default__get_where_subquery"}
     assert {name: kit[name] for name in overridden} == {name: own[name] for name in overridden}
 
 

@@ -174,6 +174,7 @@ def test_a_damaged_warehouse_is_a_message_and_is_rebuilt_with_no_source(wh):
         if is_unnoticed:  # as when the disk itself decays: the file's times do not move, and a build stumbles on it
             note = {"signature": signature((wh.root / "warehouse.duckdb").stat())}
             wh.write(".whctl/warehouse.json", json.dumps(note))
+            wh.model("anything_new", "select 1 as n")
         assert is_rebuilt("kept as warehouse.duckdb.damaged")
 
     with duckdb.connect(wh.root / "other.duckdb") as other:

@@ -41,7 +41,7 @@ def test_a_warning_repeats_while_its_cause_stands(wh):
     def warned(*rows):
         wh.csv("orders.csv", "id,who,day,amount", "1,ann,2025-01-01,10", *rows)
         said = wh.run("refresh").err
-        return ["the grain is null" in said, '"named"' in said, "`whctl rejects`" in said.replace("same: see `", "")]
+        return ["star_fct_orders" in said, '"named"' in said, "`whctl rejects`" in said.replace("same: see `", "")]
 
     wh.model(
         "stg_clean",

@@ -238,7 +238,7 @@ def test_a_models_name_stands_for_its_latest_version(wh):
     for version, where in ((1, "true"), (2, "id > 1")):
         wh.model(
             f"stg_priced_v{version}",
-            f"select * replace (amount * {version} as amount) from {{{{ ref('stg_orders') }}}}",
+            f"select * replace (amount * {version} as amount), date '2025-01-01' as day from {{{{ ref('stg_orders') }}}}",
         )
         wh.fact(
             f"orders_v{version}",
@@ -246,7 +246,7 @@ def test_a_models_name_stands_for_its_latest_version(wh):
             grain="id",
             where=where,
             measures=["amount"],
-            dates={"date_key": "date '2025-01-01'"},
+            dates={"date_key": "day"},
         )
     wh.model("agg_orders", "{{ aggregate('fct_orders', ['dim_date']) }}")
     assert (totals(1), totals(2)) == ("21,20,21", "42,40,40")

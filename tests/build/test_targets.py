@@ -25,6 +25,7 @@ def add_output(wh, path, default="duckdb"):
     wh.write("profiles.yml", (wh.root / "profiles.yml").read_text().replace("  target: duckdb\n  outputs:\n", output))
 
 
+@pytest.mark.long
 def test_every_command_on_another_target_leaves_the_main_files_as_they_are(wh):
     def main_files():
         return {path: path.read_bytes() for path in [*wh.root.glob("[wl]*.duckdb"), *wh.root.glob(".whctl/*.json")]}

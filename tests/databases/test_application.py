@@ -43,11 +43,19 @@ def test_generated_columns_made_before_or_after_install_stop_no_write(wh, db, ca
 
 
 @on("postgres18")
-def test_a_table_that_no_identity_is_safe_for_is_refused(wh, db):
-    db.run("create table t (id bigint unique, v text, n int generated always as (id + 1))", "insert into t values (1)")
+def test_a_key_that_is_not_the_primary_one_is_safe_too_or_else_refused(wh, db):
+    db.run("create table t (n serial primary key, id bigint unique, v text)", "insert into t (id) values (1), (2)")
     db.declare("t", COLUMNS, "log", key="id")
-    assert "virtual generated column" in wh.run("capture", "install", status=1).err
-    assert db.run("update t set v = 'b'", OURS["postgres"]) == []
+    assert "unique index of NOT NULL columns" in wh.run("capture", "install", status=1).err
+    assert db.run("alter table t alter id set not null", OURS["postgres"]) == []
+    db.follow("t", COLUMNS, "log")
+    wh.run("extract")
+    db.run(
+        "alter table t add g int generated always as (n + 1)",
+        "update t set id = 3 where id = 1",
+        "delete from t where id = 2",
+    )
+    assert since_start(wh, "id, _op") == [(1, "delete"), (3, "upsert"), (2, "delete")]
 
 
 @on(*MYSQL)
@@ -191,7 +199,7 @@ def test_an_install_that_fails_leaves_earlier_triggers_at_work(wh, db):
 @on(*POSTGRES)
 def test_remove_puts_back_each_identity_once_no_publication_needs_it(wh, db):
     identities = "select relreplident from pg_class where relname in ('t', 'u', 'v') order by relname"
-    db.run("create table t (id bigint primary key, v text)", "create table u (id bigint unique, v text)")
+    db.run("create table t (id bigint primary key, v text)", "create table u (id bigint not null unique, v text)")
     db.run("create table v (id bigint not null, v text)", "create unique index by_id on v (id)")
     db.run("alter table t replica identity nothing", "alter table v replica identity using index by_id")
     for slot in (db.name, f"{db.name}_2"):
@@ -199,7 +207,7 @@ def test_remove_puts_back_each_identity_once_no_publication_needs_it(wh, db):
         for table in "tuv":
             db.follow(table, COLUMNS, "log")
     installed = db.run(identities)
-    assert installed[:2] == [("f" if db.server == "postgres" else "d",), ("f",)]
+    assert installed[:2] == ([("f",), ("f",)] if db.server == "postgres" else [("d",), ("i",)])
     wh.run("capture", "remove")
     assert db.run(identities) == installed
     db.source_settings["slot"] = db.name
@@ -321,6 +329,6 @@ def test_writers_with_ddl_and_large_values_all_succeed_and_the_landing_follows_t
         for writer in writers:
             writer.join()
     assert [writer.failures for writer in writers] == [[], [], []]
-    assert_landed_is_source(db, "id, n, v, md5(large)")
+    assert_landed_is_source(db, "id, n, v, large")
     assert wh.rejects() == []
     assert wh.landed("select sum(rows_new + rows_changed + rows_deleted) from _whctl.batches where is_full") == [(0,)]

@@ -4,6 +4,7 @@ import json
 import random
 import threading
 import time
+import uuid
 
 import pytest
 
@@ -122,3 +123,32 @@ def test_a_transaction_that_is_logged_and_not_yet_committed_is_neither_missed_no
     finally:
         db.run("set global rpl_semi_sync_source_enabled = off", "uninstall plugin rpl_semi_sync_source")
     assert wh.log("db.t", "v")[2:] == [("during the first load",), ("during a later one",)]
+
+
+@on(*MYSQL)
+def test_a_statement_that_changes_rows_without_saying_so_is_made_up_for(wh, db):
+    start(db, "log")
+    db.run("create view seen as select * from t", "create table other (n int)")
+    db.run("create trigger onward after insert on other for each row update t set v = 'by a trigger'")
+    for statements in (
+        ["set binlog_format = statement", "update seen set v = 'through a view'"],
+        ["insert into other values (1)", "set binlog_format = row"],
+        ["alter table t add n int comment 'ignore, or rename it'", "alter table t partition by hash (id) partitions 2"],
+        ["alter table t truncate partition p1"],
+        ["/*!40000 truncate table t */"],
+    ):
+        db.run(*statements)
+        wh.run("extract", "--accept-deletes", "db")
+        assert_landed_is_source(db)
+
+
+@on(*MYSQL)
+def test_values_that_are_all_zeros_or_read_as_text_are_the_same_from_the_log_and_from_the_table(wh, db):
+    columns = {"a": "timestamp null", "b": "timestamp(2) null", "c": "uuid" if db.server == "mariadb" else "char(36)"}
+    db.run(f"create table t (id bigint primary key, {', '.join(map(' '.join, columns.items()))})")
+    db.follow("t", {"id": "bigint"} | dict.fromkeys(columns, "varchar"), "log")
+    wh.run("extract")
+    db.run(f"insert into t values (1, '2025-01-01 00:00:07', '2025-01-01 00:00:07.9', '{uuid.UUID(int=0)}')")
+    wh.run("extract")
+    wh.run("extract", "--full")
+    assert len(wh.log("db.t")) == 1

@@ -109,6 +109,23 @@ def test_a_change_table_cannot_be_truncated_unnoticed(wh, db):
         assert "trimmed of rows" in wh.run("extract", status=1).err
 
 
+@on("postgres")
+def test_what_changed_while_the_triggers_were_off_or_with_a_composite_type_is_found(wh, db):
+    db.run(
+        "create type pair as (a int, b int)",
+        "create table t (id bigint primary key, v pair)",
+        "insert into t values (1, (1, 2))",
+    )
+    db.follow("t", COLUMNS, "trigger")
+    wh.run("extract")
+    names = [name for (name,) in db.run("select tgname from pg_trigger where tgrelid = 't'::regclass")]
+    db.run("alter table t disable trigger user", "update t set v = (3, 4)")
+    db.run(*(f'alter table t enable always trigger "{name}"' for name in names))
+    assert_landed_is_source(db)
+    db.run("alter type pair drop attribute b")
+    assert_landed_is_source(db)
+
+
 @contextmanager
 def paused_before_t(wh, db):
     """Holds an extraction after its snapshot, at the table that it reads before `t`. Gives what it printed, once it has ended."""

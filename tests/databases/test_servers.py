@@ -265,6 +265,7 @@ def test_init_models_a_server_and_no_password_is_kept_or_shown(wh, db, monkeypat
     assert "w0rd" not in error
 
 
+@pytest.mark.long
 @on("postgres")
 def test_northwind_gives_its_figures(wh, db, public_data):
     db.run((public_data / "northwind_pg/northwind.sql").read_text())

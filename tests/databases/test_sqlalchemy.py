@@ -90,6 +90,10 @@ def test_what_it_cannot_do_is_named(wh, db):
     db.run("create table t (id int primary key)")
     db.declare("t", {"id": "bigint"}, "log", key="id")
     assert "Use `timestamp` or `compare`" in wh.run("extract", status=2).err
+    db.run('create table "t" (id int)', 'create table u ("id" int, id int)')
+    for table in "tu":
+        db.declare(table, {"id": "bigint"}, "static")
+        assert "differ only in case" in wh.run("extract", f"db.{table}", status=1).err
     assert "no dialect for nosuch://" in wh.run("profile", "nosuch://a:b@localhost/c", status=2).err
     assert "the module oracledb" in wh.run("profile", "oracle+oracledb://a:b@localhost/?service_name=c", status=2).err
 

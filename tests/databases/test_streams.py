@@ -209,6 +209,7 @@ def test_a_cascade_that_the_server_does_not_tell_of_is_refused(wh, db, capture):
     start(db, capture)
     db.run("create table p (id bigint primary key)", "insert into p values (1), (2)")
     db.run("alter table t add constraint to_p foreign key (id) references p (id) on delete cascade")
+    db.run(f"revoke all on `{db.name}`.* from {db.name}", f"grant select, trigger on `{db.name}`.* to {db.name}")
     assert "foreign key to_p cascades" in wh.run("extract", status=1).err
 
 

@@ -4,6 +4,8 @@ import sqlite3
 from contextlib import closing
 from decimal import Decimal
 
+import pytest
+
 from harness import Warehouse
 from whctl.demo import simulator
 
@@ -81,6 +83,7 @@ def assert_compiled_sql_reads_plainly(wh):
     assert re.search(r'\n +"revenue",\n +"cost",\n', compiled["fct_sales"])
 
 
+@pytest.mark.long
 def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
     wh = Warehouse.new(tmp_path, "--demo", "--scale", "0.2")
     wh.spawn("build", program="dbt")

@@ -2,6 +2,8 @@ import csv
 from collections import defaultdict
 from decimal import Decimal
 
+import pytest
+
 from harness import Warehouse
 
 
@@ -37,6 +39,7 @@ def test_it_runs_at_once_on_its_own_sample(tmp_path):
     assert wh.query("select sum(repayments) > 0 from fct_loan_account_months") == [(True,)]
 
 
+@pytest.mark.long
 def test_the_real_files_give_the_known_figures(tmp_path, public_data):
     wh = Warehouse.example(tmp_path, "bank")
     wh.spawn("refresh", BANK_DATA=str(public_data / "berka"))

@@ -1,6 +1,8 @@
 import csv
 import random
 
+import pytest
+
 from harness import Warehouse
 
 COLUMNS = {
@@ -23,6 +25,7 @@ def load(root, *loads):
     return wh
 
 
+@pytest.mark.long
 def test_186_extracts_give_one_history_in_one_refresh_or_several_in_any_order(tmp_path, public_data):
     files = sorted((public_data / "sp500_history").glob("*.csv"))
     wh = load(tmp_path / "once", files)

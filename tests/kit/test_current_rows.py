@@ -76,6 +76,7 @@ def wh(tmp_path_factory):
     )
     for name, text in models.items():
         wh.model(name, text)
+    wh.write("models/copied.py", "def model(dbt, session):\n    return dbt.ref('changes')")
     wh.dimension("person", "who", "stg_people", arguments="infer_from={'stg_running': 'who'}")
     wh.fact("running", grain="id", dimensions={"person_key": {"to": "dim_person"}}, measures=["so_far"], where="id > 0")
     wh.csv("orders.csv", "id,who,amount", "1,ann,50", "2,ann,200", "3,,30")
@@ -108,7 +109,7 @@ def test_current_rows_are_right_through_any_staging(wh):
         "ref('stg_till')": [3, 11],
         "'stg_till', key='id'": [2, 10],
     }
-    assert wh.query("from changes order by 1") == [("delete", 1), ("upsert", 5)]
+    assert wh.query("from changes order by 1") == wh.query("from copied order by 1") == [("delete", 1), ("upsert", 5)]
 
 
 def test_a_window_reaches_a_star_that_can_be_audited_traced_and_documented(wh):

@@ -1,5 +1,7 @@
 """A surrogate key never comes to mean another member, and a durable id outlasts a restart."""
 
+import pytest
+
 PEOPLE = {"id": "integer", "code": "integer", "name": "varchar", "at": "date"}
 
 
@@ -11,6 +13,7 @@ def snapshot(wh, name, key="id", keep=()):
     wh.write("snapshots/histories.yml", "snapshots:\n" + "".join(entries))
 
 
+@pytest.mark.long
 def test_keys_follow_a_dimension_through_renames_removal_and_a_new_key(wh):
     def keys(dimension="dim_person"):
         wh.run("refresh")

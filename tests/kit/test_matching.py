@@ -2,6 +2,7 @@ import json
 import random
 from datetime import datetime, timedelta
 
+import pytest
 import yaml
 
 from harness import END, at
@@ -147,6 +148,7 @@ def expected_people(events):
     return days
 
 
+@pytest.mark.long
 def test_any_delivery_of_records_gives_the_models_members(wh):
     conform(wh, "exact={'same email': 'email'}", {"name": "latest", "town": {"order_by": "town desc"}})
     rng, events = random.Random(1), []

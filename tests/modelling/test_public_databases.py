@@ -41,6 +41,7 @@ def export(database, folder):
                 csv.writer(file).writerows([[column[0] for column in rows.description], *rows])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", ["sqlite:///shop.db", "exports"])
 def test_northwind_gives_its_figures_and_keeps_history(tmp_path, public_data, source):
     database = shutil.copyfile(public_data / "northwind/northwind.sqlite", tmp_path / "shop.db")
@@ -76,6 +77,7 @@ def test_northwind_gives_its_figures_and_keeps_history(tmp_path, public_data, so
     assert wh.query("select distinct phone from dim_customers where customer_id = 'ALFKI'") == [("1",)]
 
 
+@pytest.mark.long
 def test_sakila_gives_its_figures_by_country_category_and_month(tmp_path, public_data):
     database = shutil.copyfile(public_data / "sakila/sakila.sqlite", tmp_path / "rentals.db")
     wh = modelled(tmp_path, "sqlite:///rentals.db")

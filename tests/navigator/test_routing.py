@@ -316,6 +316,7 @@ def test_aggregates_are_kept_up_in_part_from_the_smallest_parent_and_equal_a_reb
     assert wh.tables() == incremental
 
 
+@pytest.mark.long
 def test_an_aggregate_left_stale_by_a_partial_dbt_run_is_not_used_and_fails_its_test(wh, tmp_path):
     wh = Warehouse(shutil.copytree(wh.root, tmp_path / "copy"))
     for count in (2990, 2980):

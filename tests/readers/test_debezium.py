@@ -123,9 +123,25 @@ def test_a_snapshot_comes_before_the_changes_after_it_and_before_one_that_was_op
     assert history(wh) == ["snapshot", "was open", "streamed", "read again", "last"]
 
 
+def test_on_oracle_a_change_that_commits_after_the_snapshot_follows_it(wh):
+    declare(wh, ROW)
+    deliver(wh, "a", change("snapshot", 60, "r", scn="1000"), change("was open", 10, scn="990", commit_scn="1010"))
+    assert history(wh) == ["snapshot", "was open"]
+
+
+@pytest.mark.parametrize(
+    "placeholder",
+    [list(b"__debezium_unavailable_value"), {"__debezium_unavailable_value": "__debezium_unavailable_value"}],
+)
+def test_the_placeholder_of_an_array_or_an_hstore_is_known_too(wh, placeholder):
+    declare(wh, ROW)
+    deliver(wh, "a", change([1, 2], 0, lsn=1), change(placeholder, 1, lsn=2))
+    assert history(wh) == ["[1,2]", "[1,2]"]
+
+
 def test_after_a_failover_the_new_binlog_follows_and_any_other_reset_is_refused(wh):
     declare(wh, ROW)
-    deliver(wh, "a", change("old", 0, file="binlog.000009", pos=500, server_id=1))
+    deliver(wh, "a", change("old", 0, file="binlog.612345", pos=500, server_id=1))
     deliver(wh, "b", change("new", 30, file="binlog.000001", pos=200, server_id=2))
     assert history(wh) == ["old", "new"]
     deliver(wh, "c", change("reset", 200_000, file="binlog.000001", pos=100, server_id=2))

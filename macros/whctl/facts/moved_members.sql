@@ -21,8 +21,8 @@
     {{ return(miskeyed) }}
 {% endmacro %}
 
-{#- Stores the members whose versions differ from the fact's copy. Returns the first instant at which a key may differ,
-    'always' if there is no first, or 'any' if it is not known which members changed. -#}
+{#- Stores the members whose versions differ from the fact's copy. Returns the instant from which a fact's key may be out of date.
+    It returns 'always' if that may be so at any time, and 'any' if it is not even known which members changed. -#}
 {% macro whctl_moved_members(name, found, is_wanted) %}
     {% set now = whctl_scratch('members', 'select _key, _from, ' ~ whctl_names(found.slots) ~ ' from (' ~ whctl_serving(found) ~ ') as serving') %}
     {% set differences = whctl_compare_with_kept(now, 'members.' ~ name, is_wanted) %}

@@ -56,7 +56,7 @@
     {{ return(whctl_first_source(whctl_node(whctl_star(origin).inputs[0].model).unique_id) if origin and whctl_star(origin) else origin or none) }}
 {% endmacro %}
 
-{#- A name as the source declarations compare it, and as it is among the origin's columns. -#}
+{#- Finds the origin's columns that a setting such as `key` names, ignoring case and punctuation as the declarations do. -#}
 {% macro whctl_declared_columns(origin, names) %}
     {% set found = [] %}
     {% for name in whctl_list(names) %}
@@ -96,7 +96,7 @@
     {{ return(provenance) }}
 {% endmacro %}
 
-{#- The input's columns that hold, row for row, what an origin's stamp does. -#}
+{#- Finds the input's columns that are renamed copies of an origin's `changed_at`, operation or sequence. -#}
 {% macro whctl_renamed_stamps(input, columns, unique_id) %}
     {% set renamed = [] %}
     {% for origin in whctl_origins(unique_id).values() %}

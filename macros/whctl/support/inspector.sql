@@ -6,24 +6,12 @@
     {{ return(inspector) }}
 {% endmacro %}
 
-{#- Stops the build when the model misreads a change log. -#}
+{#- Stops the build when the model misreads a change log, in its SQL or in a query that its Jinja ran. -#}
 {% macro whctl_inspect_model() %}
     {% if flags.EMPTY %}{{ return(none) }}{% endif %}
     {% set columns = [] if whctl_star(model) or model.resource_type == 'snapshot' or model.language != 'sql' or model.config.materialized == 'table_function' else whctl_columns(this) %}
     {% set refusal = whctl_inspector().inspect_model(model.unique_id, model.compiled_code, whctl_macro_calls() | list, columns, whctl_is_log) %}
     {% if refusal %}{% do whctl_fail(refusal) %}{% endif %}
-{% endmacro %}
-
-{#- Overrides dbt's own, which run_query() calls too, to check what a model's Jinja asks of a change log. -#}
-{% macro statement(name=none, fetch_result=false, auto_begin=true, language='sql') %}
-    {%- if execute -%}
-        {%- set query = caller() -%}
-        {%- if fetch_result and whctl_is_building() and not flags.EMPTY and model.resource_type in ['model', 'snapshot'] and not model.compiled_code -%}
-            {%- set refusal = whctl_inspector().inspect_compile_time_query(model.unique_id, query, whctl_is_log) -%}
-            {%- if refusal %}{% do whctl_fail(refusal) %}{% endif -%}
-        {%- endif -%}
-        {%- call dbt.statement(name, fetch_result, auto_begin, language) %}{{ query }}{% endcall -%}
-    {%- endif -%}
 {% endmacro %}
 
 {#- Every expression that a user gives to a kit macro passes through here, and comes back as it is. If it reads a table or the

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import TokenType
 
-from whctl.analysis.functions import CLOCK_KEYWORD, built_in_functions, calls_among
+from whctl.analysis.functions import CLOCK_KEYWORD, DIALECT, built_in_functions, calls_among
 from whctl.analysis.parsing import Parsed, cte_of, parse
 
 _ROW_GENERATORS = {"generate_series", "range", "unnest", "json_each", "json_tree", "repeat", "sequence"}
@@ -34,7 +34,7 @@ class Dependencies:
         return self.is_deterministic and not self.tables
 
 
-def of_expression(text: str, dialect: str = "duckdb") -> Dependencies:
+def of_expression(text: str, dialect: str = DIALECT) -> Dependencies:
     return of_statements(parse(f"select (\n{text}\n)", dialect))
 
 
@@ -74,7 +74,7 @@ def _changing(parsed: Parsed, nodes: list[exp.Expr]) -> Iterator[str]:
 def unknown_functions(parsed: Parsed) -> set[str]:
     """Returns the functions that it calls and that are not built in."""
     names = {call.name.lower() for tree in parsed.trees or [] for call in tree.find_all(exp.Anonymous)}
-    if parsed.dialect == "duckdb":  # sqlglot also knows other engines' functions, which here can only be a user's own
+    if parsed.dialect == DIALECT:  # sqlglot also knows other dialects' functions, which here can only be a user's own
         familiar = Dialect.get_or_raise(parsed.dialect).parser_class.FUNCTIONS
         words = (token.text for token, _ in calls_among(parsed.tokens) if token.token_type == TokenType.VAR)
         names |= {word.lower() for word in words if word.upper() in familiar}

@@ -8,6 +8,9 @@ from itertools import pairwise
 import duckdb
 from sqlglot.tokenizer_core import Token, TokenType
 
+DIALECT = "duckdb"
+"""The dialect of SQL whose functions are listed here."""
+
 _CALL = re.compile(r"(\w+)\"?\s*\(")
 
 SYNTAX = frozenset(

@@ -4,6 +4,7 @@ import marshal
 import os
 import pickle
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
@@ -34,7 +35,7 @@ class _Run:
     is_append_only: bool = False
 
 
-_run = _Run()
+_run, _starting = _Run(), threading.Lock()
 
 
 class _Kit:
@@ -49,7 +50,10 @@ class _Kit:
     def inspector(self) -> "Inspector":
         from whctl.build.inspector import Inspector
 
-        _run.inspector = _run.inspector or Inspector(_run.manifest, self._config, is_append_only=_run.is_append_only)
+        with _starting:  # dbt's threads must share one
+            _run.inspector = _run.inspector or Inspector(
+                _run.manifest, self._config, is_append_only=_run.is_append_only
+            )
         return _run.inspector
 
     @property
@@ -216,8 +220,9 @@ def extend_dbt() -> None:
         _run.manifest, _run.inspector = manifest, None
         for adapter in FACTORY.adapters.values():
             kind: Any = type(adapter)
-            kind.whctl = lambda self: _Kit(self.config)
-            kind._available_ |= {"whctl"}
+            if not hasattr(kind, "whctl"):
+                kind.whctl, kind.execute = lambda self: _Kit(self.config), _noting_queries(kind.execute)
+                kind._available_ |= {"whctl"}
 
     render_arguments = jinja.add_rendered_test_kwargs
 
@@ -237,6 +242,19 @@ def extend_dbt() -> None:
     ModelNode.materialization_enforces_constraints = property(  # type: ignore[method-assign, assignment]
         lambda node: node.config.materialized.startswith("whctl_") or enforces_constraints.fget(node)  # type: ignore[attr-defined]
     )
+
+
+def _noting_queries(execute: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps an adapter's `execute`, to tell the inspector of each query that a node runs while it is being compiled."""
+    from dbt_common.events.contextvars import get_node_info
+
+    def noting(adapter: Any, sql: str, *rest: Any, **more: Any) -> Any:
+        node = get_node_info()
+        if node.get("node_status") == "compiling" and more.get("fetch"):
+            adapter.whctl().inspector.compile_time_queries.setdefault(node["unique_id"], []).append(sql)
+        return execute(adapter, sql, *rest, **more)
+
+    return noting
 
 
 def _order_calendar_readers(graph: Any, manifest: Any) -> None:

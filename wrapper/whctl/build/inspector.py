@@ -47,6 +47,8 @@ class Inspector:
         self._by_location = {_location(node.database, node.schema, node.alias): node for node in built}
         self._has_sources = False
         self.inspected: dict[str, Inspected] = {}
+        self.compile_time_queries: dict[str, list[str]] = {}
+        """For each node, the queries that its Jinja ran."""
         self.macro_queries: dict[str, str] = {}
         """For each kit model with SQL of the user's around its macro, the macro's own query."""
         self.tested: dict[str, tuple[str, str]] = {}
@@ -100,6 +102,12 @@ class Inspector:
     ) -> str | None:
         """Returns why the model is refused, if it is. Only the SQL around the kit's own `queries` is the user's."""
         node = self.manifest.nodes[node_id]
+        for query in self.compile_time_queries.pop(node_id, []):  # its result may end up in the model's rows
+            obstacle = "runs a query, while it is compiled, on"
+            if not _WANTS_NO_ROWS.search(query) and (
+                refusal := self._misreading(node, self._parse(query), is_log, obstacle)
+            ):
+                return refusal
         if str(node.language) != "sql":
             self.note_stale_from(self.now)
             self.inspected[node_id] = Inspected(False, False, None)
@@ -134,13 +142,6 @@ class Inspector:
         self._note(found, node)
         may_read = found.tables or (parsed.trees is None and re.search(r"(?i)\bfrom\b", text))
         return found, self._misreading(node, parsed, is_log, "looks things up in") if may_read else None
-
-    def inspect_compile_time_query(self, node_id: str, sql: str, is_log: IsLog) -> str | None:
-        """Returns why a query that a model's Jinja runs is refused, if it is. Its result may end up in the model's rows."""
-        if _WANTS_NO_ROWS.search(sql):
-            return None
-        node = self.manifest.nodes[node_id]
-        return self._misreading(node, self._parse(sql), is_log, "runs a query, while it is compiled, on")
 
     def note_tested(self, name: str, query: str, checksum: str) -> None:
         """Notes what a star held when it was tested, so that a refresh can tell if a hook changes it afterwards."""

@@ -17,7 +17,6 @@ _ANY_MACRO = re.compile(r"\bcontext\s*(\[|\.get\b)")
 _CLOCK_OR_CHANCE = re.compile(r"\b(run_started_at|invocation_id|thread_id)\b|\.(utcnow|now|today)\s*\(|\|\s*random\b")
 _RUNS_SQL = re.compile(r"\b(run_query|statement|execute|add_query)\s*\(")
 _DESCRIPTIVE = ("tags", "docs", "group", "access", "persist_docs", "grants", "full_refresh")
-_BUILT_IN = ("dbt", "dbt_duckdb", "dbt_trino")
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class NodeCode:
         """The macros of the project and its packages, under each name that can call them."""
         named: dict[str, list[Any]] = {}
         for macro in self._manifest.macros.values():
-            if macro.package_name not in _BUILT_IN:
+            if macro.package_name not in ("dbt", f"dbt_{self._config.credentials.type}"):
                 bare = re.sub(r"^materialization_(\w+)_[a-z]+$|^[a-z]+__(\w+)$", r"\1\2", macro.name)
                 for name in {macro.name, bare}:
                     named.setdefault(name, []).append(macro)

@@ -1,6 +1,7 @@
 """The keys that `meta.whctl` takes on a source, a table and a column."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from whctl.common.sizes import bytes_in
+from whctl.config.formats import FORMATS
 from whctl.config.techniques import TECHNIQUES
 
 SERIAL_DATE_FORMATS = ("excel1900", "excel1904", "unix", "unix_ms", "unix_us")
@@ -46,11 +48,14 @@ def _date_format(pattern: str) -> str:
     return pattern
 
 
-def _technique(name: str) -> str:
-    if name not in TECHNIQUES:
-        *others, last = map(repr, TECHNIQUES)
-        raise ValueError(f"should be {', '.join(others)} or {last}")
-    return name
+def _one_of(names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            *others, last = map(repr, names)
+            raise ValueError(f"should be {', '.join(others)} or {last}")
+        return name
+
+    return AfterValidator(check)
 
 
 def _pattern(pattern: str) -> str:
@@ -110,7 +115,7 @@ class FileSettings(Spelling):
     """How files are written. A table inherits these from its source."""
 
     timezone: TimeZone | None = None
-    format: Literal["csv", "parquet", "xlsx", "json", "jsonl", "fixed", "debezium"] | None = None
+    format: Annotated[str, _one_of(FORMATS)] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     delimiter: Character | None = None
     quote: Character | Literal["none"] = '"'
@@ -147,7 +152,7 @@ class LayoutField(Settings):
 
 class TableSettings(FileSettings, Schedule):
     from_: str | None = Field(None, alias="from", min_length=1)
-    capture: Annotated[str, AfterValidator(_technique)]
+    capture: Annotated[str, _one_of(TECHNIQUES)]
     key: Names = ()
     changed_at: str | None = None
     deleted_when: str | None = None

@@ -8,7 +8,11 @@ class Technique:
     name: str
     """What `capture:` calls it."""
     module: str
-    """In `whctl.extract.techniques`. It has `capture(job)` and, if the technique `accumulates`, `land(job, part, batch)`."""
+    """In `whctl.extract.techniques`. It has `capture(job)`.
+
+    After an undo, a delivery lands again through its `land(job, part, batch)` if the technique `accumulates`. A full extract goes
+    through its `compare`, if it has one in place of `full_extracts.compare`.
+    """
     needs: tuple[str, ...] = ()
     """The settings that a table must have."""
     allows: tuple[str, ...] = ()

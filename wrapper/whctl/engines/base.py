@@ -108,7 +108,7 @@ class Engine(ABC):
 
     def require(self, command: str) -> Self:
         if command not in self.supports:
-            raise ConfigError(f"`whctl {command}` does not work on {self.name}, only on DuckDB.")
+            raise ConfigError(f"`whctl {command}` does not work on {self.name}.")
         return self
 
     @property

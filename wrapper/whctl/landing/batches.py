@@ -63,6 +63,7 @@ def new_batch(
     is_full: bool,
     is_dated: bool = False,
 ) -> Batch:
+    """Numbers a new batch, which `Extraction.landing` then records. `is_full` says that it has the whole table."""
     number = sql.value(con, "select nextval('_whctl.batch_ids')")
     return Batch(number, number, files, digest, as_of, is_full, is_dated, read_in=number)
 

@@ -30,6 +30,7 @@ class FileManifest:
         return self.entries[file.name].digest if self.is_untouched(file) else file.digest
 
     def note(self, file: File, delivery_id: int | None = None) -> None:
+        """Records that the file was read. Give its batch's `delivery_id` if its rows stay landed, so that audit reads it again."""
         entry = Entry(file.signature, self.digest(file), delivery_id)
         if self.entries.get(file.name) != entry:
             self.forget(file.name)

@@ -35,7 +35,11 @@ class Part(ABC):
 
     @abstractmethod
     def read(self, con: sql.Connection, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
-        """Reads the rows into a temporary table. `cleanup` stays open for as long as the result is in use."""
+        """Reads the rows into a temporary table. `cleanup` stays open for as long as the result is in use.
+
+        Match the `columns` to the source's own with `whctl.sources.header.Header`, which follows `from:` and `optional:`.
+        Raise a driver's errors as `SourceError`, or as `DroppedError` if another attempt may succeed.
+        """
 
 
 class Query(Part):

@@ -26,7 +26,7 @@ class Raw:
     typed: Collection[str] = ()
     """Slots that are already of the declared type."""
     as_written: str | None = None
-    """A query of the cells' text. Set only when no row is bad, and the table holds their final values and nothing else."""
+    """Set by a reader that has itself converted every row, so that the table holds typed values: a query of the cells' text."""
     marked: bool = False
     """Cells may start with a mark from `whctl.sources.values.reading`."""
     dot_may_group: bool = False

@@ -29,7 +29,7 @@ class Reading:
     """The totals of every row that was read: good, bad or repeated."""
     repeats: Figures
     """The totals of the rows that were dropped as exact repeats."""
-    excuses: dict[str, str] = field(default_factory=dict)
+    absences: dict[str, str] = field(default_factory=dict)
     """Maps each reason why a landed row may be missing from the source to its SQL condition on the alias `source`."""
 
 
@@ -52,7 +52,8 @@ class Reader:
             self._arrivals(source)
         else:
             self._add(source.parts())
-            self.reading.excuses["events that the source no longer has"] = "true"
+            gone = "events" if self.job.table.technique.has_events else "rows"
+            self.reading.absences[f"{gone} that the source no longer has"] = "true"
         return self.reading
 
     def _whole_table(self) -> bool:
@@ -68,11 +69,11 @@ class Reader:
                 return False
         else:
             self._add(source.parts())
-        self._excuse_held(str(last.read_in if last else 0))
+        self._explain_held(str(last.read_in if last else 0))
         if job.table.period and last:
             is_delivered = isinstance(source, FileTable)
             since = start_of_delivered(job, last, self.reading.given) if is_delivered else start_before(job, last.as_of)
-            self.reading.excuses["from before the window"] = f"{job.table.period.slot} < timestamp '{since}'"
+            self.reading.absences["from before the window"] = f"{job.table.period.slot} < timestamp '{since}'"
         return True
 
     def _arrivals(self, source: FileTable) -> None:
@@ -88,19 +89,19 @@ class Reader:
         in_place = f"(values {sql.listed(read)}) as files (delivery_id, digest)"
         # A feed keeps the events of a file's earlier content, whereas a corrected file replaces its earlier rows.
         same = "delivery_id, digest" if job.table.technique.has_events else "delivery_id"
-        self.reading.excuses[MOVED] = (
+        self.reading.absences[MOVED] = (
             f"_batch_id not in (select batch_id from ({self.batches}) semi join {in_place} using ({same}))"
         )
-        self._excuse_held(f"select max(batch_id) {self.batches} group by delivery_id")
+        self._explain_held(f"select max(batch_id) {self.batches} group by delivery_id")
 
-    def _excuse_held(self, batches: str) -> None:
+    def _explain_held(self, batches: str) -> None:
         log = self.job.log
         is_held = f"{log.key_text('source')} in (select key from _whctl.holds where batch_id in ({batches}) and key is not null)"
         if self.job.table.key and not self.job.table.technique.accumulates:
             is_held += (
                 f" or exists (from {self.reading.refused} as refused where {sql.same(log.key, 'refused', 'source')})"
             )
-        self.reading.excuses["earlier states that stay while their rows are rejected"] = is_held
+        self.reading.absences["earlier states that stay while their rows are rejected"] = is_held
 
     def _add(self, parts: Sequence[Part]) -> None:
         reading, technique = self.reading, self.job.table.technique

@@ -14,7 +14,7 @@ from whctl.engines.sql_runner import SqlRunner
 from whctl.extract.batch.corrections import without_withdrawn
 from whctl.extract.extraction import Extraction
 from whctl.landing.log import CHANGE_COLUMNS
-from whctl.sources.base import Filterable, Streamable
+from whctl.sources.base import FileTable, Filterable, Streamable
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Unpaired:
 
     at_source: str
     in_log: str
-    """Each row has in `_excuse` the number of the reason why the source may lack it, or null."""
+    """Each row has in `_absence` the number of the reason why the source may lack it, or null."""
 
 
 def source_rows_table(table_id: str) -> list[str]:
@@ -52,7 +52,9 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
 
     technique, columns = table.technique, [*log.slots, *CHANGE_COLUMNS]
     now = live(log.rows, columns, log.key)
-    landed = where(without_withdrawn(job), "_op = 'upsert'") if technique.accumulates else now
+    # Files and events hold a key's earlier states too. Any other keyed source must agree with the live rows.
+    has_history = technique.accumulates and (technique.has_events or not table.key or isinstance(job.source, FileTable))
+    landed = where(without_withdrawn(job), "_op = 'upsert'") if has_history else now
     compared = _compared(job)
     unpaired = _pair_off(job, reading, landed, compared)
     if technique.has_events:
@@ -61,14 +63,14 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
         con.execute(f"""
             delete from {unpaired.at_source} as source where {among(landed, compared)};
             insert into {unpaired.at_source} by name from {reading.given} as source where _op = 'delete' and not {is_landed}""")
-    for number, excuse in enumerate(reading.excuses):
-        account.explain(excuse, figures(unpaired.in_log, f"_excuse = {number}"))
-    if technique.accumulates:
+    for number, reason in enumerate(reading.absences):
+        account.explain(reason, figures(unpaired.in_log, f"_absence = {number}"))
+    if has_history:
         account.explain("replaced or deleted by later rows", figures(now) - figures(landed))
 
-    if not job.source.can_read_twice:  # it had no dry run, and an extraction would land all that differs
+    if not job.source.can_read_twice:  # with no dry run, whatever differs is taken as changed since the last extraction
         if count := _differences(job, unpaired, compared)[0]:
-            net = figures(unpaired.in_log, "_excuse is null") - figures(unpaired.at_source)
+            net = figures(unpaired.in_log, "_absence is null") - figures(unpaired.at_source)
             account.explain(f"{counted(count, 'change')} not yet extracted", net, always=True)
     else:
         _report(job, unpaired, reading.refused, compared, account)
@@ -91,16 +93,16 @@ def _pair_off(job: Extraction, reading: Reading, landed: str, compared: Sequence
 
     Among equal rows in the log, those that the source may rightly lack are paired last.
     """
-    cases = " ".join(f"when {condition} then {number}" for number, condition in enumerate(reading.excuses.values()))
+    cases = " ".join(f"when {condition} then {number}" for number, condition in enumerate(reading.absences.values()))
     alike = f"partition by {sql.listed(compared)}"
     is_unique = job.table.key and not job.table.technique.accumulates
     nth = (
         ["1", "1"]
         if is_unique
-        else [f"row_number() over ({alike}{order})" for order in ("", " order by _excuse nulls first")]
+        else [f"row_number() over ({alike}{order})" for order in ("", " order by _absence nulls first")]
     )
     ours = f"(select *, {nth[0]} as _nth from {reading.given} where _op = 'upsert')"
-    theirs = f"(select *, {nth[1]} as _nth from (select *, case {cases} end as _excuse from {landed} as source))"
+    theirs = f"(select *, {nth[1]} as _nth from (select *, case {cases} end as _absence from {landed} as source))"
     same = [*compared, "_nth"]
     unpaired = _Unpaired(
         at_source=sql.temp_table(job.con, "at_source", f"from {where(ours, f'not {among(theirs, same)}')}"),
@@ -108,7 +110,7 @@ def _pair_off(job: Extraction, reading: Reading, landed: str, compared: Sequence
     )
     if is_unique:  # the source still has the key, with other values
         has_key = among(unpaired.at_source, job.log.key)
-        job.con.execute(f"update {unpaired.in_log} as source set _excuse = null where {has_key}")
+        job.con.execute(f"update {unpaired.in_log} as source set _absence = null where {has_key}")
     return unpaired
 
 
@@ -117,7 +119,7 @@ def _differences(job: Extraction, unpaired: _Unpaired, compared: Sequence[str]) 
     named = {column.slot: column.name for column in table.columns} | {"_changed_at": "_changed_at"}
     values = sql.listed(f"{slot} as {sql.name(named[slot])}" for slot in compared)
     stored, wanted = (
-        f"(select {values} from {unpaired.in_log} where _excuse is null)",
+        f"(select {values} from {unpaired.in_log} where _absence is null)",
         f"(select {values} from {unpaired.at_source})",
     )
     exactly = dict.fromkeys((named[slot] for slot in compared), "")

@@ -110,7 +110,7 @@ class WarehouseFile:
             self._require_untouched()
             for path in self._damaged:
                 path.replace(path.with_name(path.name + ".damaged"))
-            # The draft has all that a leftover log held, and beside the new file that log would make it unopenable.
+            # A leftover write-ahead log would make the new file unopenable. Its changes are in the private copy already.
             log.unlink(missing_ok=True)
             ready.replace(published)
         _flush(published.parent)

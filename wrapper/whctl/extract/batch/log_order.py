@@ -39,14 +39,19 @@ def with_same_table(known: Memory, found: Memory) -> Memory:
 def date_in_log_order(job: Extraction, incoming: str, known: Memory) -> None:
     """Sets each event's `_stamp`, and adds this delivery's snapshots and servers to `known`."""
     con, key = job.con, sql.listed(job.log.key)
+    _remember(con, incoming, known)
+    for snapshot in known["snapshots"]:  # a change that was made before one and committed after it follows it
+        committed = f"cast(split_part({TIE_BREAK.slot}, ' ', 1) as bigint)"
+        con.execute(
+            f"update {incoming} set {_SEQ} = {snapshot} + 1 where {_SEQ} <= {snapshot} and {committed} > {snapshot}"
+        )
     con.execute(f"""
         update {incoming} set {_SEQ} = {_SEQ} + _rank
         from (
             select _row, dense_rank() over (partition by {key}, {_SEQ} order by {TIE_BREAK.slot}) - 1 as _rank
-            from {incoming} where {TIE_BREAK.slot} is not null
+            from {incoming} where {TIE_BREAK.slot} is not null and {_ORIGIN} is distinct from 'snapshot'
         ) as ranked
         where ranked._row = {incoming}._row""")
-    _remember(con, incoming, known)
     # A snapshot may have been taken while an earlier change was still uncommitted. Then their times tell which came last.
     is_streamed = f"_seq not in (select unnest({known['snapshots']}::bigint[]))"
     binlog = " + ".join(["0", *(f"(_at >= timestamp '{start}')::int" for start in _new_binlogs(known))])

@@ -96,7 +96,8 @@ def _land(job: Extraction, undone: _Undone, files: list[File], deliveries: dict[
     batch.delivery_id = deliveries.setdefault(undone.delivery_id, batch.id)
     parts: list[Part] = [*files] or [Query(lambda *_: _content(job, undone))]
     if undone.is_full:
-        full_extracts.compare(job, batch, parts, scope=full_extracts.scope_of(job, batch))
+        compare = getattr(technique_module(table), "compare", full_extracts.compare)
+        compare(job, batch, parts, scope=full_extracts.scope_of(job, batch))
     else:
         technique_module(table).land(job, parts[0], batch)
     if not files:

@@ -17,10 +17,11 @@ from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.common.stat import signature
 from whctl.common.zones import instant_of
+from whctl.config.formats import EXTENSIONS
 from whctl.config.names import folded
 from whctl.config.tables import Column, Table
 from whctl.sources.base import File, FileTable, Source
-from whctl.sources.files.formats import EXTENSIONS, read_file
+from whctl.sources.files.formats import read_file
 from whctl.sources.raw import Raw
 
 UNFINISHED = re.compile(r"^(?:\.|~\$)|(?:\.(?:part|partial|filepart|tmp|crdownload|swp)|~)$", re.IGNORECASE)

@@ -11,27 +11,10 @@ from types import ModuleType
 
 from whctl.common import sql
 from whctl.common.errors import SourceError
+from whctl.config.formats import EXTENSIONS, FORMATS
 from whctl.config.tables import Column, Table
 from whctl.sources.files import limits
 from whctl.sources.raw import Found, Raw
-
-# Each module has `read` and, if an extension leads to it, `discover`. It is imported only when a file needs it.
-_READERS = {
-    "csv": "delimited",
-    "parquet": "parquet",
-    "xlsx": "workbook",
-    "json": "json_records",
-    "jsonl": "json_records",
-    "fixed": "fixed.records",
-    "debezium": "debezium.events",
-}
-EXTENSIONS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt", ".asc"), "csv"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    ".json": "json",
-}
 
 
 def format_of(path: Path, table: Table) -> str:
@@ -41,7 +24,7 @@ def format_of(path: Path, table: Table) -> str:
     if not found and extension in (".xls", ".xlsb", ".ods", ".numbers"):
         raise SourceError(f"whctl does not read {extension} workbooks. Save it as xlsx or CSV.")
     if not found:
-        raise SourceError(f"its extension does not tell its format. Set `format:` to one of {', '.join(_READERS)}.")
+        raise SourceError(f"its extension does not tell its format. Set `format:` to one of {', '.join(FORMATS)}.")
     return found
 
 
@@ -59,7 +42,7 @@ def discover(path: Path, table: Table) -> list[Found]:
 
 
 def _reader(path: Path, table: Table) -> ModuleType:
-    return import_module(f"whctl.sources.files.{_READERS[format_of(path, table)]}")
+    return import_module(f"whctl.sources.files.{FORMATS[format_of(path, table)].module}")
 
 
 def _unpacked(path: Path, cleanup: ExitStack) -> Path:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from whctl.commands.init.profiling.inventory import Inventory, TableProfile, columns_named
 from whctl.common.errors import SourceError
+from whctl.config.formats import EXTENSIONS
 from whctl.config.names import folded, snake_case, unique_name
 from whctl.sources.files.folder import DATE_IN_NAME, UNFINISHED
-from whctl.sources.files.formats import EXTENSIONS, discover
+from whctl.sources.files.formats import discover
 from whctl.sources.raw import Found
 
 

@@ -19,6 +19,7 @@ from whctl.sources.raw import Raw
 _SNAPSHOTS = {"mssql": "SNAPSHOT", "oracle": "SERIALIZABLE"}
 """The isolation level that reads one snapshot and blocks no writer, where that is not the driver's default."""
 _ROWS_AT_ONCE = 200
+_AMBIGUOUS = "one of two whose names differ only in case, which SQLAlchemy cannot tell apart"
 _ANY_TIME_ZONE = timedelta(days=1)
 
 warnings.filterwarnings(
@@ -78,14 +79,17 @@ class GenericDatabase(Database):
         schema, _, _ = wanted.rpartition(".")
         if schema and wanted not in self.relations:
             self.relations.update({f"{schema}.{name}": each for name, each in self._relations_in(schema).items()})
-        return super().find(wanted)
+        if (found := super().find(wanted)).unlike_a_table == _AMBIGUOUS:
+            raise SourceError(f"{wanted} is {_AMBIGUOUS}. Read it through a view.")
+        return found
 
     def _list_relations(self) -> dict[str, Relation]:
         return self._relations_in(self._schema)
 
     def _relations_in(self, schema: str | None) -> dict[str, Relation]:
         with self._explained():
-            kinds: dict[str, str | None] = dict.fromkeys(self._catalog.get_table_names(schema))
+            tables = self._catalog.get_table_names(schema)
+            kinds: dict[str, str | None] = {name: _AMBIGUOUS if tables.count(name) > 1 else None for name in tables}
             with suppress(NotImplementedError):
                 kinds |= dict.fromkeys(self._catalog.get_view_names(schema), "a view")
         return {name[:]: Relation(schema or "", name, name, kinds[name]) for name in sorted(kinds)}
@@ -141,9 +145,10 @@ class GenericDatabase(Database):
         typed: Collection[Column],
     ) -> Raw:
         # The catalog's own names know whether they need quotes.
-        by_name: dict[str, Any] = {
-            column["name"]: sa.column(column["name"]) for column in self._ask("columns", relation)
-        }
+        every = [column["name"] for column in self._ask("columns", relation)]
+        if alike := next((name for name in cells.values() if every.count(name) > 1), None):
+            raise SourceError(f"its column {alike} is {_AMBIGUOUS}. Read it through a view.")
+        by_name: dict[str, Any] = {name: sa.column(name) for name in every}
         stored, names = self.columns(relation), list(dict.fromkeys(filter(None, cells.values())))
         query = sa.select(*(by_name[name] for name in names)).select_from(
             sa.table(relation.name, schema=relation.schema or None)

@@ -34,13 +34,16 @@ _UNREADABLE = (
     MalformedBinLogEvent,
 )
 """What the library raises at an event or a value that it does not know."""
-_COMMENT = re.compile(r"/\*.*?\*/|(?:--\s|#)[^\n]*", re.DOTALL)
+_NOT_CODE = re.compile(r"""(`[^`]*`|"[^"]*")|'(?:[^'\\]|\\.)*'|/\*M?!\d*|/\*.*?\*/|\*/|(?:--\s|#)[^\n]*""", re.DOTALL)
+"""Strings, comments, and the marks around a comment that the server runs. The group is a quoted name, which stays."""
 _NAME = r'(?:`((?:[^`]|``)+)`|"([^"]+)"|([\w$]+))'
 _TRUNCATE = re.compile(rf"(?i)truncate\s*(?:table\b\s*)?(?:{_NAME}\s*\.\s*)?{_NAME}")
-_HIDES_ROWS = re.compile(
-    r"(?is)(?:insert|update|delete|replace|load|with|set\s+statement|rename|drop\s+(?:table|database|schema)|create\s+or\s+replace\s+table)\b"
-    r"|alter\s.*\b(?:ignore|partition|tablespace|rename\s+(?!column|index|key))"
+_WRITES = re.compile(r"(?i)(?:insert|update|delete|replace|load|with|select|do|call|set\s+statement)\b")
+_REPLACES_A_TABLE = re.compile(
+    r"(?is)(?:rename|drop\s+(?:table|database|schema)|create\s+or\s+replace\s+table)\b|alter\s.*\brename\s+(?!column|index|key)"
 )
+_WRITES_THE_SYSTEM = re.compile(r"(?i)\w+\s+(?:into\s+|from\s+)?`?mysql`?\.")
+"""Such as the heartbeat that a managed server logs every few minutes."""
 _XA = re.compile(r"(?i)xa\s+(end|commit|rollback)\s+(\S+)")
 _WITHIN_TRANSACTION = re.compile(r"(?i)(begin|savepoint|rollback\s+to|xa\s+(start|end))\b")
 
@@ -59,8 +62,8 @@ class Segment:
         """Where each transaction ends, whatever it changed."""
         self.barriers: dict[object, int] = {}
         """By a table's name, the last transaction that did more to it than log rows. Under None, to any table."""
-        self.has_unseen_commit = False
-        """Whether an XA transaction commits that was prepared before `begin`, so that its rows are not here."""
+        self.doubtful: set[str] = set()
+        """The tables that may have changed in a way that the log does not show, and so must be compared whole."""
         self._prepared: dict[str, int] = {}
         self._uncommitted: set[int] = set()
         self._changed: set[str] = set()
@@ -131,7 +134,7 @@ class Segment:
             self._prepared[self._xid] = len(self.ends)
             self._uncommitted.add(len(self.ends))
         elif isinstance(event, QueryEvent):
-            statement = _COMMENT.sub(" ", event.query).strip()
+            statement = _NOT_CODE.sub(lambda found: found[1] or " ", event.query).strip()
             if xa := _XA.match(statement):
                 self._follow_xa(xa[1].lower(), xa[2])
             else:
@@ -142,7 +145,8 @@ class Segment:
         self._xid = xid
         if verb == "commit":
             self.barriers[None] = len(self.ends)
-            self.has_unseen_commit |= xid not in self._prepared
+            if xid not in self._prepared:  # its rows were logged before `begin`
+                self.doubtful.update(self.tables)
             self._uncommitted.discard(self._prepared.pop(xid, -1))
 
     def _statement_changes(self, statement: str, current: str, at: str) -> Iterator[Change]:
@@ -157,17 +161,23 @@ class Segment:
                 yield Change(name if name in self.database.relations else name.lower(), at)
         elif re.match(r"(?i)rollback", statement):
             yield from (Change(name, at, problem="rows were logged and then rolled back") for name in self._changed)
-        elif is_about_schema and not _WITHIN_TRANSACTION.match(statement):
+        elif not _WITHIN_TRANSACTION.match(statement):
+            is_write = _WRITES.match(statement)
             for name in self.tables:
-                if re.search(rf"(?i)(?<![\w$]){re.escape(name)}(?![\w$])|^drop\s+(database|schema)", statement):
+                is_named = re.search(rf"(?i)(?<![\w$]){re.escape(name)}(?![\w$])|^drop\s+(database|schema)", statement)
+                if is_about_schema and is_named:
                     self.barriers[name] = len(self.ends)
-                    if found := _HIDES_ROWS.match(statement):
-                        verb = found[0].split()[0].upper()
+                    if is_write or _REPLACES_A_TABLE.match(statement):
+                        verb = statement.split()[0].upper()
                         yield Change(
                             name,
                             at,
                             problem=f"it was changed by {verb}, which was logged as a statement, without its rows",
                         )
+                    elif statement[:5].lower() == "alter":  # which can drop, truncate or exchange a partition
+                        self.doubtful.add(name)
+                elif is_write and not _WRITES_THE_SYSTEM.match(statement):  # through a view, a trigger or a function
+                    self.doubtful.add(name)
 
 
 def _ends_transaction(event: Any) -> bool:

@@ -73,15 +73,17 @@ def cell(value: Any, stored: str) -> object:
         data = value if isinstance(value, bytes) else value.encode()
         return in_hex(data.ljust(int(size) if kind == "binary" else 0, b"\0"))
     if kind == "uuid":
-        return str(uuid.UUID(bytes=value.ljust(16, b"\0")))
+        return str(uuid.UUID(bytes=(value or b"").ljust(16, b"\0")))
     if kind == "bit":
         return str(int(value, 2))
     if kind == "year":
         return "0" if value == 1900 else str(value)
     places = int(size) if size.isdigit() else 0
     if isinstance(value, datetime):
-        text = value.isoformat(" ", "microseconds")[: 20 + places].rstrip(".")
-        return text if kind != "timestamp" else f"{text}+00" if value > datetime(1970, 1, 1) else "0000-00-00"
+        text = value.isoformat(" ", "microseconds")
+        if kind == "timestamp":
+            return f"{text}+00" if value > datetime(1970, 1, 1) else "0000-00-00"
+        return text[: 20 + places].rstrip(".")
     if isinstance(value, timedelta):
         if places and value < timedelta():
             return FAULTY + "a negative time with a fraction cannot be read from the binlog"

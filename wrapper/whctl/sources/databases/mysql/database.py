@@ -23,6 +23,7 @@ from whctl.sources.raw import Raw
 from whctl.sources.values.reading import NOT_TEXT
 
 BINARY = re.compile(r"(var)?binary|\w*blob|vector|geometry|(multi)?(point|linestring|polygon)|geomcollection")
+_CASCADES = re.compile(r"(?m)^\s*CONSTRAINT `?(.*?)`? FOREIGN KEY .* ON (?:DELETE|UPDATE) (?:CASCADE|SET)")
 _TEXT = re.compile(r"(var)?char|\w*text|json")
 
 
@@ -167,12 +168,10 @@ class Server(NativeDatabase):
             raise SourceError(
                 f"it is a {kind.lower()} in {engine}. Only a plain InnoDB table's changes can be followed."
             )
-        cascading = self.value(f"""
-            select constraint_name from information_schema.referential_constraints
-            where {self.is_table(relation, "constraint_schema")} and concat(update_rule, delete_rule) regexp 'CASCADE|SET'""")
-        if cascading:
+        # MariaDB hides information_schema.referential_constraints from a user who may only read.
+        if cascading := _CASCADES.search(self.rows(f"show create table {relation.quoted}")[0][1]):
             raise SourceError(
-                f"its foreign key {cascading} cascades or sets null, and the server tells neither the log nor a trigger "
+                f"its foreign key {cascading[1]} cascades or sets null, and the server tells neither the log nor a trigger "
                 "of such changes. Use `compare`."
             )
 

@@ -65,6 +65,10 @@ class Binlog(Stream):
                 raise SourceError(
                     f"its column {name} is {what}, so its rows cannot be read from the binlog. Use `trigger`."
                 )
+            if is_declared and stored.startswith("inet"):
+                raise SourceError(
+                    f"its column {name} is {stored}, which cannot be read from the binlog. Use `trigger`."
+                )
             is_read = charset.startswith("utf8") or (
                 charset in ("latin1", "ascii") and (stored.isascii() or not has_labels)
             )
@@ -90,7 +94,7 @@ class Binlog(Stream):
             raise LostChangesError(f"the binlog {begin.file} has been purged")
         segment, seen, self._reached[table.table.id] = self._read_from(begin, table)
         own = (change for change in segment.of(table.relation.name) if change.transaction < seen or change.problem)
-        reached = self._cursor(table) | ({"is_doubtful": True} if segment.has_unseen_commit else {})
+        reached = self._cursor(table) | ({"is_doubtful": True} if table.relation.name in segment.doubtful else {})
         return replace(raw_from_changes(con, table, own, cell), cursor=reached)
 
     def backlog(self, tables: Sequence[DatabaseTable]) -> Backlog:

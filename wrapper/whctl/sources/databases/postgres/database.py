@@ -87,11 +87,14 @@ class Server(NativeDatabase):
         )
 
     def definition(self, relation: Relation) -> str:
-        """Returns the table's columns, types and enum labels, and its file number, which a rewrite changes."""
+        """Returns the table's columns and types, with their labels or fields, and its file number, which a rewrite changes."""
         return repr(
             self.rows(f"""
             select (select nullif(relfilenode, 0) from pg_class where oid = attrelid), attnum, attname, atttypid, atttypmod,
                 array(select enumlabel::text from pg_enum where enumtypid in (atttypid, typelem, typbasetype) order by enumsortorder)
+                    || array(select concat(field.attname, field.atttypid) from pg_attribute as field
+                        join pg_type on typrelid = field.attrelid
+                        where oid in (t.oid, t.typelem, t.typbasetype) order by field.attnum)
             from pg_attribute join pg_type as t on t.oid = atttypid
             where attrelid = {self.oid(relation)} and attnum > 0 order by attnum""")
         )

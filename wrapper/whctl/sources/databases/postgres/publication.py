@@ -2,7 +2,7 @@
 
 A published table whose identity the server cannot use refuses every UPDATE and DELETE. FULL stays usable whatever happens to the
 table's keys, and gives whole rows. But from PostgreSQL 18 on, one virtual generated column makes it unusable. So there, and in
-any table that has generated columns and could be upgraded, the primary key is the identity.
+any table that has generated columns and could be upgraded, the declared key's index is the identity.
 """
 
 import json
@@ -23,7 +23,7 @@ class Publication:
         self.database, self.name, self._slot, self._quoted = database, name, slot, sql.name(name)
 
     def membership(self, table: DatabaseTable) -> int | None:
-        """Returns the oid of the table's entry, which changes if it ever leaves. None if there is none, or it is filtered."""
+        """Returns the oid of the table's membership, which is new each time that it is added. None unless all its changes are published."""
         found: int | None = self.database.value(f"""
             select member.oid from pg_publication_rel as member join pg_publication as p on p.oid = prpubid
             where pubname = {sql.text(self.name)} and prrelid = {self.database.oid(table.relation)}
@@ -37,7 +37,7 @@ class Publication:
 
     @cached_property
     def has_generated_columns(self) -> bool:
-        """Whether it publishes the stored ones, as it can from PostgreSQL 18 on."""
+        """Whether it publishes stored generated columns, as it can from PostgreSQL 18 on."""
         setting = "select to_json(p) ->> 'pubgencols' from pg_publication as p where pubname = "
         return bool(self.database.value(setting + sql.text(self.name)) == "s")
 
@@ -87,7 +87,7 @@ class Publication:
     def safe_identity(self, table: DatabaseTable) -> str:
         """Returns the identity that gives each change's key, and cannot make a write fail. It refuses a table that can have none."""
         database, relation, has = self.database, table.relation, self._identity(table)
-        generated, has_key = database.generated_columns(relation), self._is_key(table, "indisprimary")
+        generated, has_key = database.generated_columns(relation), self._key_index(table, "indisprimary")
         if database.is_partitioned(relation):  # a new partition gets the default identity, whatever the others have
             if not has_key:
                 raise SourceError(
@@ -97,17 +97,21 @@ class Publication:
             return has
         if database.session.version < 18 and not generated:
             return "full"
-        if has.startswith("using") and self._is_key(table, "indisreplident"):
+        if has.startswith("using") and self._key_index(table, "indisreplident"):
             return has
-        if has_key and (has in ("default", "nothing") or not self._has_other_readers):
-            return "default"
-        if not all(generated.values()):
-            raise SourceError(
-                "with its virtual generated column it can be published only under its primary key. "
-                + ("Set its replica identity to DEFAULT" if has_key else "Declare that as its `key`")
-                + ", or use `trigger`."
-            )
-        return "full"
+        index = self._key_index(table, "true")
+        wants = "default" if has_key else index and f"using index {index}"
+        if wants and (has in (wants, "nothing") or not self._has_other_readers):
+            return wants
+        if database.session.version < 18 or (has == "full" and self._has_other_readers and all(generated.values())):
+            return "full"
+        raise SourceError(
+            f"its replica identity would have to be {wants.upper()}, but another slot may rely on the present one. "
+            "Set that, or use `trigger`."
+            if wants
+            else "from PostgreSQL 18 on, its log needs a primary key, or a unique index of NOT NULL columns, declared as its `key`. "
+            "Under any other replica identity, a virtual generated column would make the application's updates fail. Or use `trigger`."
+        )
 
     def is_safe(self, table: DatabaseTable) -> bool:
         """Whether the table's identity gives each change's key, and lets the application write."""
@@ -118,7 +122,9 @@ class Publication:
             return True  # `safe_identity` checks its partitions
         if has == "full":
             return all(stored)
-        return has != "nothing" and self._is_key(table, "indisprimary" if has == "default" else "indisreplident")
+        return has != "nothing" and bool(
+            self._key_index(table, "indisprimary" if has == "default" else "indisreplident")
+        )
 
     def _identity(self, table: DatabaseTable) -> str:
         return str(
@@ -129,14 +135,19 @@ class Publication:
             from pg_class as own where oid = {self.database.oid(table.relation)}""")
         )
 
-    def _is_key(self, table: DatabaseTable, which: str) -> bool:
-        """Whether the index that meets `which` can be an identity, and has all of the declared key."""
-        return bool(
-            self.database.value(f"""
-            select array(select attname::text from pg_attribute where attrelid = indrelid and attnum = any(indkey[0:indnkeyatts - 1]))
-                @> array[{sql.listed(map(sql.text, table.key_names))}]
-            from pg_index where indrelid = {self.database.oid(table.relation)} and indimmediate and {which}""")
-        )
+    def _key_index(self, table: DatabaseTable, which: str) -> str | None:
+        """Names an index that meets `which`, can be an identity, and has all of the declared key."""
+        found: str | None = self.database.value(f"""
+            select quote_ident(relname)
+            from pg_index join pg_class on oid = indexrelid, lateral (
+                select array_agg(attname::text) as names, bool_and(attnotnull) as is_never_null
+                from pg_attribute where attrelid = indrelid and attnum = any(indkey[0:indnkeyatts - 1])
+            ) as indexed
+            where indrelid = {self.database.oid(table.relation)} and {which}
+                and names @> array[{sql.listed(map(sql.text, table.key_names))}]
+                and is_never_null and indisunique and indimmediate and indisvalid and indpred is null and indexprs is null
+            order by indnkeyatts, relname""")
+        return found
 
     def _require_identity_in_partitions(self, table: DatabaseTable) -> None:
         has_virtual = not all(self.database.generated_columns(table.relation).values())
@@ -167,7 +178,7 @@ class Publication:
         )
 
     def _originals(self, *, own: bool) -> dict[str, str]:
-        """Returns the identities that tables had before whctl changed them, as this publication, or else the others, record."""
+        """Returns the identities that tables had before whctl changed them, from the comment on this or the other publications."""
         comments = self.database.rows(
             f"select obj_description(oid, 'pg_publication') from pg_publication where (pubname = {sql.text(self.name)}) = {own}"
         )

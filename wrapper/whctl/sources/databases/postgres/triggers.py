@@ -12,7 +12,7 @@ from whctl.sources.databases.logs import Change, Image, raw_from_changes
 from whctl.sources.databases.postgres.database import Server
 from whctl.sources.databases.postgres.session import in_transaction
 from whctl.sources.databases.table import DatabaseTable
-from whctl.sources.databases.triggers import EVENTS, Triggers
+from whctl.sources.databases.triggers import EVENTS, PREFIX, Triggers
 from whctl.sources.raw import Raw
 
 _FIELD = re.compile(r'(?:"([^"]*(?:""[^"]*)*)"|([^",)]*))[,)]')
@@ -122,7 +122,12 @@ class PostgresTriggers(Triggers):
                 select _whctl_depth < max(_whctl_depth) over (partition by _whctl_xid order by _whctl_id) as is_late
                 from {rows.rows} where {self._unread(cursor)}
             ) as changes where is_late)""")
-        return {"gaps": self._open_gaps(rows, cursor, last)} | ({"is_doubtful": True} if is_overtaken else {})
+        # Disabling a trigger and enabling it again leaves only a new version of its row in the catalog.
+        versions = self.database.value(f"""select string_agg(xmin::text, ' ' order by tgname) from pg_trigger
+            where tgrelid = {self.database.oid(table.relation)} and starts_with(tgname, '{self.name_prefix}{PREFIX}')""")
+        is_doubtful = is_overtaken or cursor.get("versions", versions) != versions
+        reached = {"gaps": self._open_gaps(rows, cursor, last), "versions": versions}
+        return reached | ({"is_doubtful": True} if is_doubtful else {})
 
     def _open_gaps(self, rows: ChangeTable, cursor: Cursor, last: int) -> list[list[int]]:
         """Lists the gaps that may yet be filled, each with the next transaction id at the time when it was first seen.

@@ -1,6 +1,5 @@
 """Reads Debezium's change events, with or without the `schema` and `payload` envelope."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,19 +9,12 @@ from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.common.spool import Row
 from whctl.config.tables import Column, Table
-from whctl.sources.files.debezium.positions import is_snapshot, position_of, time_of
-from whctl.sources.files.debezium.values import decoded
+from whctl.sources.files.debezium.positions import origin_of, position_of, time_of
+from whctl.sources.files.debezium.values import decoded, is_placeholder
 from whctl.sources.files.json_records import cell_of, records_of, within_nesting
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 
-_PLACEHOLDER = "__debezium_unavailable_value"
-_PLACEHOLDERS = (
-    _PLACEHOLDER,
-    base64.b64encode(_PLACEHOLDER.encode()).decode(),
-    _PLACEHOLDER.encode().hex(),
-    [_PLACEHOLDER],
-)
 _OPS = {"c": "insert", "r": "insert", "u": "update", "d": "delete"}
 
 
@@ -78,13 +70,20 @@ def _cells(event: dict[str, Any], schema: Any, table: Table, line: int) -> list[
         name = next((header.names[index] for index in header.matches(column)), "")
         # A delete's other values may be mere defaults.
         value = None if is_delete and column not in table.key else row.get(name)
-        if value in _PLACEHOLDERS:
+        if is_placeholder(value):
             value = before.get(name)
-            if value is None or value in _PLACEHOLDERS:
+            if value is None or is_placeholder(value):
                 value, unavailable = None, f"{unavailable}{column.slot},"
         cells.append(
             None if value is None else cell_of([decoded(value, described.get(name), column, table)], column, line)
         )
     position, tie_break = position_of(event, line)
-    origin = "snapshot" if is_snapshot(event) else event["source"].get("server_id")
-    return [*cells, _OPS.get(event["op"], event["op"]), position, time_of(event), unavailable, origin, tie_break]
+    return [
+        *cells,
+        _OPS.get(event["op"], event["op"]),
+        position,
+        time_of(event),
+        unavailable,
+        origin_of(event),
+        tie_break,
+    ]

@@ -6,6 +6,8 @@ from typing import Any
 from whctl.common.errors import SourceError
 from whctl.config.debezium import NO_POSITION
 
+_BINLOGS = 1 << 19
+"""How many binlog files a position can count. Each further round of them is taken for another server's."""
 _TIES = 12
 """The low bits of an Oracle position, which are left for the rank of an event among those with the same SCN."""
 
@@ -26,14 +28,26 @@ def is_snapshot(event: dict[str, Any]) -> bool:
     return event["op"] == "r" or str(event["source"].get("snapshot")).lower() not in ("false", "none")
 
 
+def origin_of(event: dict[str, Any]) -> str | None:
+    """Returns `snapshot` for a row of one, or else a name for the binlog that the event's position is in, if any."""
+    source = event["source"]
+    if is_snapshot(event):
+        return "snapshot"
+    return f"{source.get('server_id')} {_binlog_number(source) // _BINLOGS}" if source.get("file") else None
+
+
+def _binlog_number(source: dict[str, Any]) -> int:
+    return int(source["file"].rpartition(".")[2])
+
+
 def position_of(event: dict[str, Any], line: int) -> tuple[int, str | None]:
-    """Returns the event's position and, if several changes can share that, a text that orders them."""
+    """Returns the event's position and, if several changes can share that, a text that orders them, led by its commit's position."""
     source = event["source"]
     if source.get("snapshot") == "incremental":
         return NO_POSITION, None
     if source.get("file"):  # MySQL and MariaDB
-        number, row = int(source["file"].rpartition(".")[2]), min(int(source.get("row") or 0), 4095)
-        return _packed(line, (number, 19), (int(source["pos"]), 32), (row, 12)), None
+        number, row = _binlog_number(source), min(int(source.get("row") or 0), 4095)
+        return _packed(line, (number % _BINLOGS, 19), (int(source["pos"]), 32), (row, 12)), None
     if source.get("lsn"):  # PostgreSQL
         return _packed(line, (int(source["lsn"]), 63)), None
     if lsn := source.get("change_lsn") or source.get("commit_lsn"):
@@ -44,10 +58,12 @@ def position_of(event: dict[str, Any], line: int) -> tuple[int, str | None]:
             line, (file, 22), (block, 27), (slot, 12), (min(int(source.get("event_serial_no") or 0), 3), 2)
         ), None
     if source.get("scn"):  # Oracle
-        tie_break = (
-            f"{source['rs_id'].strip()} {int(source.get('ssn') or 0):010}" if source.get("rs_id") else f"{line:012}"
+        position, committed = (
+            _packed(line, (int(scn), 63 - _TIES), (0, _TIES))
+            for scn in (source["scn"], source.get("commit_scn") or source["scn"])
         )
-        return _packed(line, (int(source["scn"]), 63 - _TIES), (0, _TIES)), tie_break
+        redo = f"{source['rs_id'].strip()} {int(source.get('ssn') or 0):010}" if source.get("rs_id") else f"{line:012}"
+        return position, f"{committed:019} {position:019} {redo}"
     if is_snapshot(event):
         return NO_POSITION, None
     raise SourceError(

@@ -1,6 +1,8 @@
 """Decodes an event's values as its schema says or, without one, as the declaration does. What neither says is refused."""
 
 import base64
+import hashlib
+import uuid
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -23,6 +25,24 @@ _NANOSECONDS = {
 """By the last part of a schema's name, the unit in which it counts. None of these types has a zone."""
 _DECLARED_UNITS = {"unix_ms": _MILLISECOND, "unix_us": _MICROSECOND}
 _TURN_ON_SCHEMAS = "turn on the converter's schemas, or "
+_PLACEHOLDER = "__debezium_unavailable_value"
+_BYTES = _PLACEHOLDER.encode()
+_PLACEHOLDERS = (
+    _PLACEHOLDER,
+    base64.b64encode(_BYTES).decode(),
+    _BYTES.hex(),
+    str(uuid.UUID(bytes=hashlib.md5(_BYTES, usedforsecurity=False).digest(), version=3)),
+    [str(byte) for byte in _BYTES],  # for an array of integers
+    {_PLACEHOLDER: _PLACEHOLDER},  # for an hstore
+    f'{{"{_PLACEHOLDER}":"{_PLACEHOLDER}"}}',
+)
+
+
+def is_placeholder(value: Any) -> bool:
+    """Whether it is what Debezium sends for a large value that an update left unchanged, alone or in an array or a geometry."""
+    if isinstance(value, dict) and "wkb" in value:
+        value = value["wkb"]
+    return value in _PLACEHOLDERS or (isinstance(value, list) and len(value) == 1 and value[0] in _PLACEHOLDERS)
 
 
 def decoded(value: Any, field: dict[str, Any] | None, column: Column, table: Table) -> Any:
