@@ -106,6 +106,7 @@ def test_nor_does_renaming_the_key_changing_a_type_or_dropping_the_change_table(
     db.run(
         "alter table t rename column id to n",
         "update t set n = 3",
+        "alter table t rename column v to w",
         "insert into t values (4, 'x')",
         "delete from t where n = 4",
     )

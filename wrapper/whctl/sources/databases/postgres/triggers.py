@@ -17,21 +17,27 @@ from whctl.sources.raw import Raw
 
 _FIELD = re.compile(r'(?:"([^"]*(?:""[^"]*)*)"|([^",)]*))[,)]')
 _DEFINER = "returns trigger language plpgsql security definer set search_path = pg_catalog, pg_temp"
-# The triggers' arguments are the declared columns. It looks up which of them the table has, so no ALTER can make it fail.
+# The triggers' arguments are the declared columns. If naming them fails, it looks up which the table has, so no ALTER can break it.
 _RECORD = """
   declare
-    names text[] := array(select attname from pg_attribute
-      where attrelid = tg_relid and attname = any(tg_argv) and not attisdropped and attgenerated <> 'v' order by attnum);
-    copy text := 'select row(' || array_to_string(array(select format('($1).%I', name) from unnest(names) as name), ', ') || ')::text';
+    names text[] := tg_argv;
+    copy text;
     old_row text;
     new_row text;
   begin
     if to_regclass({changes_text}) is null then return null; end if;
     begin
-      if tg_op in ('UPDATE', 'DELETE') then execute copy into old_row using old; end if;
-      if tg_op in ('UPDATE', 'INSERT') then execute copy into new_row using new; end if;
+      begin
+        if tg_op in ('UPDATE', 'DELETE') then old_row := row({old})::text; end if;
+        if tg_op in ('UPDATE', 'INSERT') then new_row := row({new})::text; end if;
+      exception when syntax_error_or_access_rule_violation then
+        select array_agg(attname), 'select row(' || string_agg(format('($1).%I', attname), ', ') || ')::text' into names, copy
+        from pg_attribute where attrelid = tg_relid and attname = any(tg_argv) and not attisdropped;
+        if tg_op in ('UPDATE', 'DELETE') then execute copy into old_row using old; end if;
+        if tg_op in ('UPDATE', 'INSERT') then execute copy into new_row using new; end if;
+      end;
       if octet_length(old_row) > 5e8 or octet_length(new_row) > 5e8 then raise program_limit_exceeded; end if;
-    exception when program_limit_exceeded or internal_error or syntax_error_or_access_rule_violation then
+    exception when program_limit_exceeded or internal_error or null_value_not_allowed or syntax_error_or_access_rule_violation then
       select null, null, null into names, old_row, new_row;
     end;
     insert into {changes} (_whctl_old, _whctl_new, _whctl_columns) values (old_row, new_row, names);
@@ -78,6 +84,7 @@ class PostgresTriggers(Triggers):
     def _install(self, table: DatabaseTable, names: dict[str, str]) -> list[str]:
         changes, tally, target = self.changes(table).quoted, self.tally(table).quoted, table.relation.quoted
         parts = {"changes": changes, "changes_text": sql.text(changes), "tally": tally}
+        parts |= {row: sql.listed(map(sql.name, table.names.values()), row) for row in ("old", "new")}
         declared = sql.listed(map(sql.text, table.names.values()))
         statements = [
             f"create table if not exists {changes} (_whctl_id bigint generated always as identity primary key,\n"
