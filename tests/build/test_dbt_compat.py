@@ -28,6 +28,7 @@ def definition(path):
     ("path", "parameters"),
     {
         "dbt.cli.main:dbtRunner.__init__": "self manifest callbacks",
+        "dbt.compilation:Compiler.compile_node": "self node manifest extra_context write split_suffix",
         "dbt.compilation:Linker.link_graph": "self manifest",
         "dbt.clients.jinja:add_rendered_test_kwargs": "context node capture_macros",
         "dbt.parser.unit_tests:UnitTestManifestLoader.__init__": "self manifest root_project selected",

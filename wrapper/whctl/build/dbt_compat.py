@@ -207,9 +207,8 @@ def _cache_macros() -> None:
 def extend_dbt() -> None:
     """Gives every adapter the method `whctl`, has the calendar's readers wait for the facts, and gives tests live rows."""
     from dbt.adapters.base.relation import BaseRelation
-    from dbt.adapters.factory import FACTORY
     from dbt.clients import jinja
-    from dbt.compilation import Linker
+    from dbt.compilation import Compiler, Linker
     from dbt.contracts.graph.nodes import ModelNode
 
     link_graph, enforces_constraints = Linker.link_graph, ModelNode.materialization_enforces_constraints
@@ -217,12 +216,14 @@ def extend_dbt() -> None:
     def link_for_whctl(linker: Any, manifest: Any) -> None:
         link_graph(linker, manifest)
         _order_calendar_readers(linker.graph, manifest)
-        _run.manifest, _run.inspector = manifest, None
-        for adapter in FACTORY.adapters.values():
-            kind: Any = type(adapter)
-            if not hasattr(kind, "whctl"):
-                kind.whctl, kind.execute = lambda self: _Kit(self.config), _noting_queries(kind.execute)
-                kind._available_ |= {"whctl"}
+        _begin_run(manifest)
+
+    compile_node = Compiler.compile_node
+
+    def compile_for_whctl(compiler: Any, node: Any, manifest: Any, *rest: Any, **more: Any) -> Any:
+        if _run.manifest is None:  # a tool such as sqlfluff compiles models without linking the graph
+            _begin_run(manifest)
+        return compile_node(compiler, node, manifest, *rest, **more)
 
     render_arguments = jinja.add_rendered_test_kwargs
 
@@ -238,10 +239,22 @@ def extend_dbt() -> None:
             given.update({name: as_tested(value) for name, value in given.items() if name != "model"})
 
     jinja.add_rendered_test_kwargs = render_for_whctl
+    Compiler.compile_node = compile_for_whctl  # type: ignore[method-assign, assignment]
     Linker.link_graph = link_for_whctl  # type: ignore[method-assign, assignment]
     ModelNode.materialization_enforces_constraints = property(  # type: ignore[method-assign, assignment]
         lambda node: node.config.materialized.startswith("whctl_") or enforces_constraints.fget(node)  # type: ignore[attr-defined]
     )
+
+
+def _begin_run(manifest: Any) -> None:
+    from dbt.adapters.factory import FACTORY
+
+    _run.manifest, _run.inspector = manifest, None
+    for adapter in FACTORY.adapters.values():
+        kind: Any = type(adapter)
+        if not hasattr(kind, "whctl"):
+            kind.whctl, kind.execute = lambda self: _Kit(self.config), _noting_queries(kind.execute)
+            kind._available_ |= {"whctl"}
 
 
 def _noting_queries(execute: Callable[..., Any]) -> Callable[..., Any]:
