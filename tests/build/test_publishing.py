@@ -179,6 +179,7 @@ def test_a_default_selector_does_not_narrow_a_refresh(wh):
     assert wh.query(TOTALS) == [(200, 200)]
 
 
+@pytest.mark.long
 def test_a_dry_run_from_another_folder_builds_in_the_project_and_loses_no_key(wh):
     before, inside = wh.tables(), Warehouse(wh.root / "data")
     inside.spawn("build", "--empty", "--project-dir", "..", "--profiles-dir", "..", program="dbt")

@@ -1,5 +1,7 @@
 """A stored table is reused only when its record proves that it is what the project would make now."""
 
+import pytest
+
 from harness import error_of
 
 INCREMENTAL = """{{{{ config(materialized='incremental') }}}} select *, amount * {} as scaled from {{{{ ref('stg_orders') }}}}
@@ -56,6 +58,7 @@ def test_whatever_reads_the_clock_or_a_file_is_built_at_each_refresh(wh):
     assert is_skipped(wh)
 
 
+@pytest.mark.long
 def test_a_fact_is_right_through_hooks_formulas_and_a_spell_as_a_plain_table(wh):
     def total(*amounts):
         orders(wh, *amounts)
@@ -222,6 +225,7 @@ def test_an_incremental_copy_of_a_log_takes_each_change_once(wh):
     assert "it added changes that it already had" in error_of(wh.run("refresh", status=1), "stg_twice")
 
 
+@pytest.mark.long
 def test_a_models_name_stands_for_its_latest_version(wh):
     def totals(latest):
         versions = f"latest_version: {latest}, versions: [{{v: 1}}, {{v: 2}}]"

@@ -32,6 +32,7 @@ def check_balances(wh, path):
     return distances
 
 
+@pytest.mark.long
 def test_it_runs_at_once_on_its_own_sample(tmp_path):
     wh = Warehouse.example(tmp_path, "bank")
     wh.spawn("refresh")

@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from harness import error_of
 
 
@@ -107,6 +109,7 @@ def test_unlike_keys_and_balances_of_floats_are_refused(wh):
     assert result.err.count(" failed. ") == 5
 
 
+@pytest.mark.long
 def test_the_calendar_is_whole_for_any_reader_and_seeds_keep_their_codes(wh):
     wh.declare("rows", {"id": "integer", "day": "date"}, capture="compare", key="id")
     wh.csv("rows.csv", "id,day", "1,2024-05-01")

@@ -136,6 +136,7 @@ def test_keys_are_handed_out_in_order(built):
     assert built.query("select list(customer_key order by valid_from) from dim_customer") == [([-1, 1, 2, 3, 4],)]
 
 
+@pytest.mark.long
 def test_the_machines_zone_and_locale_change_nothing(built, tmp_path):
     elsewhere = build(tmp_path, TZ="Pacific/Kiritimati", LC_ALL="th_TH.UTF-8", LANG="th_TH.UTF-8")
     assert elsewhere.tables() == built.tables()

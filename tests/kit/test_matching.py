@@ -36,6 +36,7 @@ def ids(wh):
     return dict(wh.query("select source_key, person_id from xref"))
 
 
+@pytest.mark.long
 def test_history_and_facts_follow_a_merge_and_a_split_and_ids_stay(wh):
     rules = "exact={'same email': 'lower(email)', 'same name': {'same': 'name', 'and': 'one.town = other.town'}}"
     conform(wh, rules, {"name": ["web"], "email": "latest", "town": "priority"}, type_1=["email"])

@@ -141,6 +141,7 @@ def test_a_folder_of_mixed_files_gets_a_technique_for_each(here):
     )
 
 
+@pytest.mark.long
 def test_an_applications_tables_are_told_apart_by_their_data(here):
     def day(number):
         return f"2025-01-{number:02} 10:00"

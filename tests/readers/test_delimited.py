@@ -283,3 +283,31 @@ def test_berka_has_its_known_figures_and_its_cut_file_is_refused(wh, public_data
     transactions = read("trans_199301_199402.asc", amount="decimal(12,2)", date="date")
     assert (len(transactions), sum(row[0] for row in transactions)) == (42_945, Decimal("278182537.90"))
     assert "cut short" in read("trans_cut_mid_line.asc", status=1, amount="decimal(12,2)")
+
+
+NOTES = {"id": "varchar", "note": "varchar", "n": "integer"}
+
+
+@pytest.mark.parametrize("title", ["", "A title\n"])
+def test_a_value_under_a_blank_last_heading_is_a_reject_unless_the_column_is_declared_or_always_filled(wh, title):
+    slipped = title + "id,note,n,\na,x,5,\nb,y,1,250\nc,z,7,\n"
+    assert wh.read("a.csv", slipped, NOTES) == [("a", "x", 5), ("c", "z", 7)]
+    assert "field 4, which has no heading" in wh.last.err
+    assert wh.read("b.csv", slipped, NOTES | {"column_4": "integer"})[1] == ("b", "y", 1, 250)
+    assert wh.read("c.csv", title + "id,note,n,\na,x,5,p\nb,y,1,q\n", NOTES) == [("a", "x", 5), ("b", "y", 1)]
+
+
+def test_a_page_title_is_left_out_only_before_a_repeat_of_the_header(wh):
+    page = "Sales,,\nPage {},,\n\nid,note,n\n".format
+    assert wh.read("a.csv", page(1) + "a,x,5\nSales,,\nb,y,6\n" + page(2) + "c,z,7\n", NOTES) == [
+        ("a", "x", 5), ("Sales", None, None), ("b", "y", 6), ("c", "z", 7)
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("mark", "\t|")
+def test_a_quote_that_may_merge_rows_needs_the_setting(wh, mark):
+    merged = 'id,note,n\na,"cut short,2\nb,bolt,3\nc,pipe 12",4\n'.replace(",", mark)
+    assert "a quote on line 2 runs on to line 4" in wh.read("a.txt", merged, NOTES, status=1)
+    assert len(wh.read("b.txt", merged, NOTES, quote="none")) == 3
+    assert len(wh.read("c.txt", merged, NOTES, quote='"')) == 1
+    assert wh.read("d.txt", 'id,note,n\na,"two\nlines",2\n'.replace(",", mark), NOTES) == [("a", "two\nlines", 2)]

@@ -80,3 +80,11 @@ def test_a_damaged_document_is_refused_if_json_itself_would_refuse_it_and_else_g
         else:
             assert len(found) == len(records), text
     assert outcomes == {True, False}
+
+
+def test_a_key_is_not_given_the_value_of_one_that_differs_only_in_its_symbols(wh):
+    records = '{"fee%": 12, "unitPrice": 1}\n{"Fee$": 4, "unit_price": 2}\n'
+    columns = {"fee": ("integer", {"from": "fee$"}), "unit_price": "integer"}
+    assert wh.read("a.jsonl", records, columns) == [(None, 1), (4, 2)]
+    assert "fee$ and fee% could each be fee" in wh.read("b.jsonl", records, {"fee": "integer"}, status=1)
+    assert wh.read("c.jsonl", '{"@fee": 3}\n', {"fee": "integer"}) == [(3,)]

@@ -2,6 +2,9 @@ from datetime import date
 from decimal import Decimal
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 
 from harness import at
 
@@ -41,3 +44,15 @@ def test_only_zoneless_times_take_the_sources_zone(wh, tmp_path):
     )
     rows = wh.read("a.parquet", content, {"local": "timestamp", "zoned": "timestamp"}, timezone="Europe/Berlin")
     assert rows == [(at("2025-01-01 11:00"), at("2025-01-01 12:00"))]
+
+
+def test_a_decimal_of_over_38_digits_is_refused_unless_it_is_declared_a_double(wh, tmp_path):
+    wide = pa.array([Decimal("12345678901234567.89")], pa.decimal256(76, 38))
+    nested = pa.StructArray.from_arrays([pa.array([1]), wide], ["a", "b"])
+    pq.write_table(pa.table({"nested": nested, "id": [1], "amount": wide}), tmp_path / "made.parquet")
+    content = (tmp_path / "made.parquet").read_bytes()
+    for name, kind in (("amount", "decimal(38,9)"), ("nested", "json")):
+        assert f"{name} has decimals of more than 38" in wh.read(f"{name}.parquet", content, {name: kind}, status=1)
+    assert wh.read("c.parquet", content, {"id": "integer", "amount": "double"}) == [
+        (1, pytest.approx(12345678901234567.89))
+    ]

@@ -68,7 +68,10 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
                 return None
     rows = sql.count(con, raw.relation)
     raw.as_written, raw.runs = cells if converts else None, partial(_runs, path, dialect, rows, lines)
-    if settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names)):
+    may_have_merged_rows = dialect.may_be_unquoted(settings) and lines.result() != rows + 1
+    if may_have_merged_rows or (
+        settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names))
+    ):
         con.execute(f"drop table {raw.relation}")
         return None
     return raw
@@ -114,6 +117,8 @@ def _query(
     odd = [f"{fields[-1]} is null or spare is not null", " and ".join(f"t{index} is null" for index in read)]
     if headings := [name.lower() for name in header.names if not (0 in digits and name[:1].isalpha())]:
         odd.append(f"lower(t0) in ({', '.join(map(sql.text, headings))})")
+    named = max((index for index, name in enumerate(header.names, 1) if name), default=len(fields))
+    odd += [f"t{index} is not null" for index in range(named, len(fields)) if index not in read]
     if 0 not in digits:
         odd.append("starts_with(f0, '\ufeff') or starts_with(f0, '---')")
     # A bare "Total" always marks a possible total. A phrase such as "Total sales" does so only in a sparse row.

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -36,8 +36,13 @@ def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Co
     if encoding == "windows-1252" and not table.settings.encoding:
         raw.warnings.append("not UTF-8, so read as Windows-1252. `encoding:` confirms or overrules that.")
 
+    titles = [_page_title(_row_at(head, start, dialect)) for start in range(skip - 1)]
+
     def rows() -> Iterator[GridRow]:
-        return _rows(islice(text.lines(path, encoding), skip, None), dialect, skip)
+        found = _rows(islice(text.lines(path, encoding), skip, None), dialect, skip)
+        if dialect.may_be_unquoted(table.settings):
+            found = _unless_merged(found, dialect.delimiter)
+        return _without_titles(found, titles, header) if header and titles else found
 
     raw.with_rows(con, columns, _DelimitedGrid(table, columns, header, raw, rows).records(rows()))
     return raw
@@ -125,6 +130,36 @@ def _rows(lines: Iterable[str], dialect: Dialect, lines_before: int) -> Iterator
         raise _refusal(error, start) from None
 
 
+def _unless_merged(rows: Iterable[GridRow], delimiter: str) -> Iterator[GridRow]:
+    """Refuses a quoted cell that runs over lines which are each a whole row, since its quotes may be ordinary characters."""
+    for row in rows:
+        lines = re.split(r"\r\n|\r|\n", row.text.rstrip("\r\n"))
+        if len(lines) > 1 and lines[0].count(delimiter) == lines[-1].count(delimiter) >= max(1, len(row.cells) - 1):
+            raise SourceError(
+                f"a quote on line {row.line} runs on to line {row.line + len(lines) - 1}, though each of those lines could be a row. "
+                "Set `quote: none` if its quotes are ordinary characters, or `quote: '\"'` if they are not."
+            )
+        yield row
+
+
+def _page_title(row: GridRow) -> list[str]:
+    """Returns what a line above the header has in common with that of another page, whose numbers may differ."""
+    has_words = any(map(str.isalpha, "".join(row.cells)))
+    return [re.sub(r"\d+", "0", cell) if has_words else cell for cell in row.cells if cell]
+
+
+def _without_titles(rows: Iterable[GridRow], titles: Sequence[list[str]], header: Header) -> Iterator[GridRow]:
+    """Leaves out the lines from above the header where they all come again, just before a repeat of it."""
+    held: deque[GridRow] = deque()
+    for row in rows:
+        if row.cells == header.names and list(map(_page_title, held)) == titles:
+            held.clear()
+        held.append(row)
+        if len(held) > len(titles):
+            yield held.popleft()
+    yield from held
+
+
 def _refusal(error: csv.Error, line: int) -> SourceError:
     if "field limit" in str(error):
         return SourceError(
@@ -159,12 +194,25 @@ class _DelimitedGrid(Grid):
     def problem(self, row: GridRow) -> str | None:
         count = len(row.cells)
         if row.problem or self.named_width <= count <= self.width:
-            return row.problem
+            return row.problem or self._stray_cell(row)
         if count < self.width and self.table.settings.short_rows == "pad":
             return None
         if count == self._usual_width and not any(row.cells[self.width :]):
             return None
         return f"{count} fields where the header has {self.named_width}"
+
+    def _stray_cell(self, row: GridRow) -> str | None:
+        """Refuses a value under a blank last heading, where a comma in an amount pushes one. A column that every row fills is real."""
+        for index in range(self.named_width, len(row.cells)):
+            if row.cells[index] and index not in self.by_index and index >= self._always_filled:
+                return f"a value in field {index + 1}, which has no heading (`from: column_{index + 1}` reads it)"
+        return None
+
+    @cached_property
+    def _always_filled(self) -> int:
+        """How many fields every row has, up to its last value."""
+        rows = (row for row in self.read_again() if any(row.cells))
+        return min(max(index for index, cell in enumerate(row.cells, 1) if cell) for row in rows)
 
     @cached_property
     def _usual_width(self) -> int | None:

@@ -32,6 +32,10 @@ class Dialect:
             strict=strict,
         )
 
+    def may_be_unquoted(self, settings: TableSettings) -> bool:
+        """Whether a quote may be an ordinary character. Files of tabs or pipes are often written so, and text seldom has either."""
+        return self.delimiter in "\t|" and "quote" not in settings.model_fields_set
+
     def quoting_check(self) -> Callable[[str], object]:
         """Returns a test that a record's quotes all close, and have only blanks between them and a delimiter."""
         mark, quote = re.escape(self.delimiter), re.escape(self.quote or '"')

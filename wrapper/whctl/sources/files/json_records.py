@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -48,11 +48,31 @@ _TOO_DEEP = f"is nested more than {limits.NESTING} deep, which is past the limit
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
-    raw = Raw(marked=True)
-    records = without_trailer(records_of(path, table), lambda last: last.text, table, raw)
-    with within_nesting():
-        raw.with_rows(con, columns, _rows(records, table, columns))
-    return raw
+    def reading(exact: Collection[Column], spellings: dict[Column, set[str]]) -> Raw:
+        raw = Raw(marked=True)
+        records = without_trailer(records_of(path, table), lambda last: last.text, table, raw)
+        with within_nesting():
+            return raw.with_rows(con, columns, _rows(records, table, columns, exact, spellings))
+
+    spellings: dict[Column, set[str]] = {column: set() for column in columns}
+    raw = reading((), spellings)
+    # `fee%` is not another spelling of `fee$`: where a file has both, a record that lacks one must not be given the other.
+    if not (
+        exact := [column for column, found in spellings.items() if len(found) > len({folded(name) for name in found})]
+    ):
+        return raw
+    for column in exact:
+        if not spellings[column] & set(map(_with_symbols, column.source_names)):
+            raise SourceError(
+                f"{' and '.join(sorted(spellings[column]))} could each be {column.name}. Choose one with `from:`."
+            )
+    con.execute(f"drop table {raw.relation}")
+    return reading(exact, spellings)
+
+
+def _with_symbols(name: str) -> str:
+    """Folds a name, but keeps the marks that do more than separate its words."""
+    return "".join(folded(part) for part in re.split(r"([^\w\s.-])", name) if part.strip("_ .-"))
 
 
 def discover(path: Path, table: Table) -> list[Found]:
@@ -193,8 +213,14 @@ class _Document:
         self.at += 1
 
 
-def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) -> Iterator[Row]:
-    """Yields each record's cells.
+def _rows(
+    records: Iterable[Record],
+    table: Table,
+    columns: Sequence[Column],
+    exact: Collection[Column],
+    spellings: dict[Column, set[str]],
+) -> Iterator[Row]:
+    """Yields each record's cells, and notes the `spellings` that each column was found under. The `exact` ones take only their own.
 
     A record may leave out a null, but a column that no record has is an error, as it would be in a header.
     """
@@ -206,7 +232,13 @@ def _rows(records: Iterable[Record], table: Table, columns: Sequence[Column]) ->
     def indexes(names: tuple[str, ...]) -> list[list[int]]:
         # `_id` is not another spelling of `id`: a record that lacks one must not be given the other.
         header = Header([name if not name.startswith("_") or name in declared else "" for name in names])
-        found = [header.matches(column) for column in columns]
+        found = [list(header.matches(column)) for column in columns]
+        for column, at in zip(columns, found, strict=True):
+            if column in exact:
+                at[:] = [
+                    index for index in at if _with_symbols(names[index]) in map(_with_symbols, column.source_names)
+                ]
+            spellings[column].update(_with_symbols(names[index]) for index in at)
         seen.update(dict.fromkeys(header.names if len(seen) < limits.COLUMNS else [names[at[0]] for at in found if at]))
         return found
 

@@ -17,9 +17,14 @@ from whctl.sources.values.reading import NATIVE, NOT_TEXT
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
     with _as_source_errors(path):
         stored = _stored_columns(con, path)
-        cells, typed = [], []
+        cells, typed, too_wide = [], [], _with_wide_decimals(con, path)
         for column, index in zip(columns, Header([name for name, _ in stored]).indexes(columns), strict=True):
             cell, kind = ("null", "") if index is None else (sql.name(stored[index][0]), stored[index][1])
+            if index in too_wide and column.type.kind != "float":
+                raise SourceError(
+                    f"its column {column.name} has decimals of more than 38 digits, which can be read only as doubles. "
+                    "Export it with at most 38, or declare it double."
+                )
             if kind == column.type.sql and not column.missing:
                 typed.append(column.slot)
             else:
@@ -41,6 +46,18 @@ def _scan(path: Path) -> str:
 
 def _stored_columns(con: sql.Connection, path: Path) -> list[tuple[str, str]]:
     return con.execute(f"select column_name, lower(column_type) from (describe select * from {_scan(path)})").fetchall()
+
+
+def _with_wide_decimals(con: sql.Connection, path: Path) -> set[int]:
+    """Returns the indexes of the columns that hold a decimal of over 38 digits, at any depth. The schema lists them depth first."""
+    found, index, unlisted = set(), -1, 0
+    for children, precision in con.execute(
+        f"select num_children, precision from parquet_schema({sql.file(path)})"
+    ).fetchall()[1:]:
+        index, unlisted = index + (not unlisted), max(unlisted - 1, 0) + (children or 0)
+        if (precision or 0) > 38:
+            found.add(index)
+    return found
 
 
 @contextmanager
