@@ -40,3 +40,9 @@ def db(request, wh, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", servers.PASSWORD)
     with servers.new(request.param, wh) as database:
         yield database
+
+
+@pytest.fixture
+def here(tmp_path):
+    """A folder with no project in it."""
+    return Warehouse(tmp_path)

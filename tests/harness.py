@@ -190,6 +190,24 @@ class Warehouse:
             return self.last.err
         return self.log(f"files.{table}", "columns(lambda name: name not like '\\_%' escape '\\')")
 
+    def propose(self, *options):
+        """Runs `init --from data`, and returns the new project, with what was printed as its `proposal`."""
+        wh = Warehouse(self.root / "wh")
+        wh.proposal = " ".join(self.run("init", "wh", "--from", "data", *options).out.split())
+        [source] = yaml.safe_load((wh.root / "models/staging/_sources.yml").read_text())["sources"]
+        wh.declared = {table["name"]: table for table in source["tables"]}
+        return wh
+
+    def rows(self, table, columns=None):
+        """The live rows of a proposed table, in the order in which they landed."""
+        declared = self.declared[table]
+        key = ", ".join(declared["config"]["meta"]["whctl"].get("key", ["_row_id"]))
+        columns = columns or ", ".join(f'"{column["name"]}"' for column in declared["columns"])
+        last = f"row_number() over (partition by {key} order by _changed_at desc, _seq desc) = 1"
+        return self.landed(
+            f"select {columns} from (from data.\"{table}\" qualify {last}) where _op = 'upsert' order by _seq"
+        )
+
     def tamper(self, script, database="warehouse"):
         with duckdb.connect(self.root / f"{database}.duckdb") as con:
             con.execute(script)

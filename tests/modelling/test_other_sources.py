@@ -42,11 +42,6 @@ TANGLED = """
     insert into sessions values ('s3cret', 1, '2025-01-01 09:00')"""
 
 
-@pytest.fixture
-def here(tmp_path):
-    return Warehouse(tmp_path)
-
-
 def build(here, source="sqlite:///data/app.db", *options):
     here.proposal = here.run("init", "wh", "--from", source, *options).out
     wh = Warehouse(here.root / "wh")

@@ -88,3 +88,43 @@ def test_a_key_is_not_given_the_value_of_one_that_differs_only_in_its_symbols(wh
     assert wh.read("a.jsonl", records, columns) == [(None, 1), (4, 2)]
     assert "fee$ and fee% could each be fee" in wh.read("b.jsonl", records, {"fee": "integer"}, status=1)
     assert wh.read("c.jsonl", '{"@fee": 3}\n', {"fee": "integer"}) == [(3,)]
+
+
+ORDERS = [
+    '{"id": 1, "buyer": {"name": "Ann"}, "lines": [{"id": 7, "taxes": [{"rate": 5}, {"rate": 6}]}, {"id": 8}]}',
+    '{"id": 2, "lines": null}',
+    '{"lines": [{"id": 9, "taxes": []}], "id": 3}',
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "path"),
+    [
+        ("a.jsonl", "\n".join(ORDERS), ""),
+        ("a.json", "\n".join(ORDERS), ""),
+        ("a.json", f"[{','.join(ORDERS)}]", ""),
+        ("a.json", f'{{"data": {{"orders": [{",".join(ORDERS)}]}}}}', "data.orders."),
+    ],
+    ids=["lines", "one after another", "list", "wrapped"],
+)
+def test_an_array_is_a_table_with_its_parents_fields(wh, name, content, path):
+    def outer(field, kind="integer"):
+        return kind, {"from": field}
+
+    lines = {
+        "order_id": outer("../id"),
+        "buyer": outer("../buyer.name", "varchar"),
+        "n": outer("#position"),
+        "id": "integer",
+    }
+    assert wh.read(name, content, lines, records=path + "lines") == [
+        (1, "Ann", 1, 7),
+        (1, "Ann", 2, 8),
+        (3, None, 1, 9),
+    ]
+    taxes = {"order_id": outer("../../id"), "line_id": outer("../id"), "rate": "integer"}
+    assert wh.read(name, content, taxes, records=path + "lines.taxes") == [(1, 7, 5), (1, 7, 6)]
+    assert "it has no `items`" in wh.read(name, content, lines, status=1, records=path + "items")
+    assert "has ../number" in wh.read(
+        name, content, lines | {"order_id": outer("../number")}, status=1, records=path + "lines"
+    )

@@ -1,10 +1,13 @@
 import io
 import random
+import re
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
 import openpyxl
 import pytest
+import xlwt
 from openpyxl.utils.datetime import MAC_EPOCH
 
 COLUMNS = {"code": "varchar", "sold_on": "date", "amount": "decimal(10,3)", "paid": "boolean"}
@@ -144,3 +147,79 @@ def test_type_me_is_in_the_1904_system(read):
         "2016-04-28 11:30:00",
         "2012-01-02 00:00:00",
     ]
+
+
+def rewritten(content, changes):
+    with zipfile.ZipFile(io.BytesIO(content)) as given, zipfile.ZipFile(out := io.BytesIO(), "w") as changed:
+        for name in given.namelist():
+            text = given.read(name).decode()
+            for old, new in changes.items():
+                text = text.replace(old, new)
+            changed.writestr(name, text)
+    return out.getvalue()
+
+
+def as_xls(*rows, edit=None):
+    book, out = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Data", cell_overwrite_ok=True)
+    for line, row in enumerate(rows):
+        for index, value in enumerate(row):
+            sheet.write(
+                line, index, value, xlwt.easyxf(num_format_str="d/m/yy" if isinstance(value, date) else "General")
+            )
+    if edit:
+        edit(sheet)
+    book.save(out)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {
+            "schemas.openxmlformats.org/spreadsheetml/2006/main": "purl.oclc.org/ooxml/spreadsheetml/main",
+            "schemas.openxmlformats.org/officeDocument/2006/relationships": "purl.oclc.org/ooxml/officeDocument/relationships",
+            "<workbook ": '<workbook conformance="strict" ',
+        },
+        {'<family val="2"': '<family val="34"'},
+        {"<fill><patternFill": '<fill/><fill><patternFill bad="1"'},
+        {"<cellStyle ": '<cellStyle builtInId="0" '},
+        {'W3CDTF">': 'W3CDTF">yesterday'},
+    ],
+    ids=["strict", "font", "fill", "named style", "properties"],
+)
+def test_workbooks_that_openpyxl_alone_refuses_are_read(wh, changes):
+    content = rewritten(SAVED_AS["clean"], changes)
+    assert content != rewritten(SAVED_AS["clean"], {})
+    assert wh.read("a.xlsx", content, COLUMNS) == ROWS
+
+
+def test_xls_is_read_as_xlsx_is(wh):
+    def merged_and_faulty(sheet):
+        sheet.merge(1, 2, 0, 0)
+        sheet.row(3).set_cell_error(2, "#DIV/0!")
+
+    assert wh.read("a.xls", as_xls(["Title"], HEADER, *CELLS), COLUMNS) == ROWS
+    assert wh.read("b.xls", SAVED_AS["clean"], COLUMNS) == ROWS
+    assert wh.read("c.xls", as_xls(HEADER, *CELLS, CELLS[0], edit=merged_and_faulty), COLUMNS) == [
+        ROWS[0],
+        ("007", *ROWS[1][1:]),
+    ]
+    assert wh.rejects("line, reason") == [(4, "the cell holds the error #DIV/0!")]
+    assert "damaged, cut short" in wh.read("d.xls", as_xls(HEADER, *CELLS)[:700], COLUMNS, status=1)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls"])
+def test_a_duration_is_a_number_of_days_or_text_in_hours(wh, here, kind):
+    def in_xlsx(book):
+        book.active["B2"].number_format = book.active["B3"].number_format = "[h]:mm"
+
+    def in_xls(sheet):
+        for line, days in (1, 0.3125), (2, 1.5625):
+            sheet.write(line, 1, days, xlwt.easyxf(num_format_str="[h]:mm"))
+
+    rows = [["id", "worked"], [1, 0.3125], [2, 1.5625]]
+    content = workbook(*rows, edit=in_xlsx) if kind == "xlsx" else as_xls(*rows, edit=in_xls)
+    assert wh.read(f"a.{kind}", content, {"worked": "double"}) == [(0.3125,), (1.5625,)]
+    assert wh.read(f"b.{kind}", content, {"worked": "varchar"}) == [("07:30:00",), ("37:30:00",)]
+    assert re.search(r"worked +double", here.run("profile", "wh/data").out)

@@ -27,6 +27,10 @@ TargetName = Annotated[
     str | None, typer.Option("--target", metavar="NAME", help="The output of profiles.yml. Default: its own target.")
 ]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoding of text files that are not UTF-8. Default: windows-1252."),
+]
 Selection = Annotated[list[str] | None, typer.Argument(metavar="[SOURCE[.TABLE]]...", help="Default: every table.")]
 
 

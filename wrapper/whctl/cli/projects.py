@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli.options import ProjectDir, project_of
+from whctl.cli.options import Encoding, ProjectDir, project_of
 from whctl.common.errors import ConfigError
 from whctl.common.progress import counted
 
@@ -20,6 +20,7 @@ def init(
     ] = None,
     fact: Annotated[list[str] | None, typer.Option(metavar="TABLE", help="Make this table a fact.")] = None,
     dimension: Annotated[list[str] | None, typer.Option(metavar="TABLE", help="Make this table a dimension.")] = None,
+    encoding: Encoding = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the proposal, and write nothing.")] = False,
     is_demo: Annotated[bool, typer.Option("--demo", help="Write the reference warehouse, a grocery chain.")] = False,
     scale: Annotated[float | None, typer.Option(min=0.1, max=10_000, help="The demo's size. Default: 1.")] = None,
@@ -30,13 +31,13 @@ def init(
     """
     from whctl.commands.init.scaffold.new_project import demo_project, empty_project, write_project
 
-    if (scale and not is_demo) or (source and is_demo) or ((fact or dimension or dry_run) and not source):
+    if (scale and not is_demo) or (source and is_demo) or ((fact or dimension or encoding or dry_run) and not source):
         raise ConfigError(
-            "--scale goes with --demo. --fact, --dimension and --dry-run go with --from. Give one or the other."
+            "--scale goes with --demo. --fact, --dimension, --encoding and --dry-run go with --from. Give one or the other."
         )
     files = demo_project(scale or 1) if is_demo else empty_project()
     if source:
-        files |= _propose(source, folder, fact or [], dimension or [])
+        files |= _propose(source, folder, fact or [], dimension or [], encoding)
     if not dry_run:
         write_project(folder, files)
         first = "" if source or is_demo else "declare your sources in models/staging/_sources.yml, then "
@@ -44,7 +45,9 @@ def init(
         print(f"Wrote the project. Next: {go}{first}whctl refresh")
 
 
-def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str]) -> dict[str, str]:
+def _propose(
+    source: str, folder: Path, facts: list[str], dimensions: list[str], encoding: str | None
+) -> dict[str, str]:
     from whctl.cli.output import print_sections, showing_progress
     from whctl.commands.init.modelling.dbt_files import DELETES
     from whctl.commands.init.modelling.propose import propose
@@ -53,7 +56,7 @@ def _propose(source: str, folder: Path, facts: list[str], dimensions: list[str])
     from whctl.commands.init.scaffold.modelled_project import declared_url, modelled_project, password_variable
 
     with showing_progress() as progress:
-        proposal = propose(take_inventory(source, progress), facts, dimensions)
+        proposal = propose(take_inventory(source, progress, encoding), facts, dimensions)
     print_sections(sections(proposal))
     print(DELETES)
     if declared_url(proposal) != source:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli.options import Format, OutputFormat, ProjectDir, Selection, TargetName, project_of
+from whctl.cli.options import Encoding, Format, OutputFormat, ProjectDir, Selection, TargetName, project_of
 from whctl.common.errors import ConfigError
 
 
@@ -70,6 +70,7 @@ def rejects(
 
 def profile(
     source: Annotated[str, typer.Argument(metavar="URL_OR_FOLDER", help="A database's URL, or a folder of files.")],
+    encoding: Encoding = None,
     output: OutputFormat = Format.table,
 ) -> None:
     """Take the inventory of a source: its tables, keys, relationships and columns, and what looks wrong.
@@ -81,7 +82,7 @@ def profile(
     from whctl.commands.init.profiling.run import take_inventory
 
     with showing_progress() as progress:
-        inventory = take_inventory(source, progress)
+        inventory = take_inventory(source, progress, encoding)
         for name, reason in inventory.left_out.items() if output != Format.table else ():
             progress.warn(f"left out {name}: {reason}.")
     if output == Format.table:

@@ -58,7 +58,7 @@ def _remarks(con: sql.Connection, table: Table | None, cut: Cut, replay: bool) -
         in_place = _in_place(table)
         if found := [names for names in later if names in in_place or set(names.split(", ")) <= in_place]:
             yield f"the next extraction reads {_some(found)} again."
-        if (gone := [names for names in later if names not in found]) and table.period:
+        if (gone := [names for names in later if names not in found]) and table.is_window:
             raise WhctlError(
                 f"Nothing was undone. It would also take back {_some(gone)}, which is no longer in place, and a window "
                 "cannot be landed again without its file. Put that back first."

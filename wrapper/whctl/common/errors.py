@@ -1,6 +1,8 @@
 """Failures that whctl expects. Each message gives the cause and the remedy, and the CLI prints it as it is."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -46,3 +48,16 @@ def failed_in(script: Path, error: BaseException) -> str:
     """Returns a message that a user's script failed, and on which of its own lines."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(script)]
     return f"{script.name} failed on line {lines[-1]}" if lines else f"{script.name} failed"
+
+
+@contextmanager
+def naming(file: str | None) -> Iterator[None]:
+    """Puts the file's name in front of the message of a read error in the block."""
+    try:
+        yield
+    except SourceError as error:
+        if file:
+            error.args = (f"{file}: {error}",)
+        raise
+    except OSError as error:
+        raise SourceError(f"{file + ': ' if file else ''}cannot be read: {error.strerror}.") from None

@@ -20,10 +20,14 @@ def contradictions(table: Table) -> Iterator[str]:
         yield "`format: debezium` goes with `capture: feed`. Its events give their own `op`, `sequence` and `changed_at`."
     if table.period and not table.period.type.is_moment:
         yield f"`period: {table.period.name}` must be declared a timestamp or a date."
-    for other in TECHNIQUES.values():
-        for setting in other.allows:
-            if getattr(settings, setting) and setting not in technique.allows:
-                yield f"`{setting}:` applies only to `capture: {other.name}`."
+    for setting in dict.fromkeys(setting for other in TECHNIQUES.values() for setting in other.allows):
+        if getattr(settings, setting) and setting not in technique.allows:
+            others = " or ".join(f"`capture: {other.name}`" for other in TECHNIQUES.values() if setting in other.allows)
+            yield f"`{setting}:` applies only to {others}."
+    if settings.period and "overlap" in technique.allows and not settings.overlap:
+        yield f"under `capture: {technique.name}`, `period:` goes with `overlap: true`."
+    if not settings.header and (settings.section or settings.header_rows > 1):
+        yield "`section:` and `header_rows:` need a header, so they do not go with `header: false`."
     if table.changed_at and not table.changed_at.type.is_moment:
         yield f"`changed_at: {table.changed_at.name}` must be declared a timestamp or a date."
     if table.sequence and table.sequence.type.kind != "integer":

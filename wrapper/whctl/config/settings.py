@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
 from whctl.common.sizes import bytes_in
 from whctl.config.formats import FORMATS
@@ -23,7 +23,7 @@ def time_zone(name: str) -> str:
     return name
 
 
-def _encoding(name: str) -> str:
+def text_encoding(name: str) -> str:
     import ebcdic  # noqa: F401  registers the code pages that Python lacks, such as cp1047
 
     try:
@@ -46,6 +46,12 @@ def _date_format(pattern: str) -> str:
     if not usable:
         raise ValueError(f'write a pattern such as "%d/%m/%Y", or one of {", ".join(SERIAL_DATE_FORMATS)}')
     return pattern
+
+
+def _date_in_name(pattern: str) -> str:
+    if not re.fullmatch("(?:%[YymdbBHMS]|[^%])*%[Yy](?:%[mdbBHMS]|[^%])*", pattern):
+        raise ValueError('write a pattern such as "%Y%m%d" or "%B_%Y", with a year and any of %m %b %B %d %H %M %S')
+    return _date_format(pattern)
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:
@@ -116,10 +122,12 @@ class FileSettings(Spelling):
 
     timezone: TimeZone | None = None
     format: Annotated[str, _one_of(FORMATS)] | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    encoding: Annotated[str, AfterValidator(text_encoding)] | None = None
     delimiter: Character | None = None
     quote: Character | Literal["none"] = '"'
+    escape: Literal["\\"] | None = None
     header: bool = True
+    header_rows: int = Field(1, ge=1, le=5)
     short_rows: Literal["reject", "pad"] = "reject"
     footer: bool = True
     binary: Literal["base64", "hex"] | None = None
@@ -161,8 +169,11 @@ class TableSettings(FileSettings, Schedule):
     period: str | None = None
     window: Duration | None = None
     overwritten: bool = False
+    overlap: bool = False
+    date_in_name: Annotated[str, AfterValidator(_date_in_name)] | None = None
     trailer: Annotated[str, AfterValidator(_pattern)] | None = None
     sheet: str | None = None
+    section: StrictBool | str = False
     records: str | None = None
     layout: tuple[LayoutField, ...] = ()
     copybook: str | None = None

@@ -11,6 +11,11 @@ from whctl.config.settings import TableSettings
 from whctl.config.techniques import TECHNIQUES, Technique
 from whctl.config.types import DataType
 
+PARENT = "../"
+"""Starts a column's `from:` that names a field of the JSON record that holds this table's array."""
+POSITION = "#position"
+"""The `from:` of a column that numbers a JSON array's items, from 1."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -73,6 +78,25 @@ class Table:
     @property
     def technique(self) -> Technique:
         return TECHNIQUES[self.settings.capture]
+
+    @property
+    def is_window(self) -> bool:
+        """Whether each extract replaces a period."""
+        return self.period is not None and self.technique.is_full_extract
+
+    @property
+    def parent_key(self) -> tuple[Column, ...]:
+        """For an array in JSON records, the columns of its key that come from the record that holds the array."""
+        return tuple(column for column in self.key if column.source_names[0].startswith(PARENT))
+
+    @property
+    def item_position(self) -> Column | None:
+        """For an array in records that overlapping files repeat, the column of its key that numbers the items.
+
+        A record with no items gives a delete at position 0, so that the landing knows of that copy of it too.
+        """
+        found = next((column for column in self.key if column.source_names[0] == POSITION), None)
+        return found if self.settings.overlap and self.parent_key else None
 
     @property
     def slot_name(self) -> str:

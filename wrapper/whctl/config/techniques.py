@@ -50,7 +50,7 @@ _ALL = (
         reads_by_stamp=True,
         misses="rows were changed at the source without their stamps",
     ),
-    Technique("append", "append", allows=("overwritten",), dates_rows_by_file=True),
+    Technique("append", "append", allows=("overwritten", "overlap", "period"), dates_rows_by_file=True),
     Technique("static", "full_extracts", is_full_extract=True, has_series=False),
     Technique(
         "window",

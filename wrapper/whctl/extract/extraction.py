@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from whctl.common import sql
-from whctl.common.errors import SourceError
+from whctl.common.errors import naming
 from whctl.common.progress import Progress
 from whctl.config.tables import Table
 from whctl.landing import batches, row_provenance, seals
@@ -91,16 +91,3 @@ class Extraction:
 
     def warn(self, text: str, file: str | None = None) -> None:
         self.progress.warn(f"{self.table.label}: {file + ': ' if file else ''}{text}")
-
-
-@contextmanager
-def naming(file: str | None) -> Iterator[None]:
-    """Puts the file's name in front of the message of a read error in the block."""
-    try:
-        yield
-    except SourceError as error:
-        if file:
-            error.args = (f"{file}: {error}",)
-        raise
-    except OSError as error:
-        raise SourceError(f"{file + ': ' if file else ''}cannot be read: {error.strerror}.") from None

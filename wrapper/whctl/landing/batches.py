@@ -44,6 +44,8 @@ class Batch:
     read_in: int
     counts: Counts = field(default_factory=Counts)
     cursor: Any = None
+    follows: int | None = None
+    """For an `overwritten` file, the delivery that it held before. This is not stored."""
 
     @property
     def as_of_sql(self) -> str:

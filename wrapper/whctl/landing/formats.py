@@ -155,6 +155,9 @@ create table _whctl.first_batches (
     restarted_after bigint not null -- the last batch before the restart
 );
 
+-- The files in a source's folder that no table reads, so that each is mentioned once.
+create table _whctl.unread_files (source varchar not null, names varchar[] not null);
+
 -- It was a file's delivery, and can still be landed again from its archive table: see whctl.extract.runner.redelivery.
 alter table _whctl.undone_batches add column can_redeliver boolean;
 """

@@ -70,7 +70,16 @@ class File(Part):
     @property
     @abstractmethod
     def digest(self) -> str:
-        """A hash of the content."""
+        """A hash of what the file says: its unpacked content, and the partitions that it is in."""
+
+    @property
+    @abstractmethod
+    def digest_of_bytes(self) -> str:
+        """A hash of the file as it is stored, which is the digest that landings of formats 1 and 2 recorded."""
+
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Whether it has nothing but blanks, so not even a header."""
 
     @abstractmethod
     def is_being_written(self) -> bool: ...
@@ -183,6 +192,13 @@ class Source(ABC):
 
     def expect(self, tables: Sequence[Table], *, lock: bool = False) -> None:  # noqa: B027  most sources need not know
         """Names the tables that are about to be read. With `lock`, it keeps them from being replaced meanwhile, if it can."""
+
+    def unread(self, tables: Sequence[Table], known: Collection[str]) -> list[str] | None:
+        """Lists the files that none of these tables reads, or returns None if the source has no files.
+
+        The `known` ones were listed before, and need no second look.
+        """
+        return None
 
     def release(self, table: Table, cursors: Sequence[Cursor]) -> None:  # noqa: B027  most sources hold nothing for whctl
         """Lets the source discard the changes that all of these cursors have passed, in this table's stream."""

@@ -17,7 +17,7 @@ class Kind(NamedTuple):
     """The pip extra that installs its driver."""
 
 
-_FOLDER, _SCRIPT = Kind("files.folder"), Kind("python.function")
+_FOLDER, _SCRIPT = Kind("folders.local"), Kind("python.function")
 _OTHER_DATABASE = Kind("databases.generic.source", extra="sqlalchemy")
 _BY_SCHEME = {
     "postgresql": Kind("databases.postgres.source", extra="postgres"),
@@ -25,6 +25,8 @@ _BY_SCHEME = {
     "mysql": Kind("databases.mysql.source", extra="mysql"),
     "mariadb": Kind("databases.mysql.source", extra="mysql"),
     "sqlite": Kind("databases.sqlite.source"),
+    "s3": Kind("folders.remote", extra="remote"),
+    "sftp": Kind("folders.remote", extra="remote"),
 }
 
 

@@ -57,12 +57,3 @@ class Raw:
         notes = ", ".join(f"cast(null as {kind}) as {name}" for name, kind in NOTES.items())
         con.execute(f"create temp table {self.relation} as select *, {notes} from ({query})")
         return self
-
-
-@dataclass
-class Found:
-    """A table found in an undeclared file: its column names, and the settings that read it."""
-
-    names: list[str]
-    settings: dict[str, Any] = field(default_factory=dict)
-    stored_types: list[str] = field(default_factory=list)

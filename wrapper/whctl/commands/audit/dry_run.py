@@ -17,12 +17,12 @@ import duckdb
 from whctl.commands.audit.accounts import Account, Problem
 from whctl.commands.audit.source import compare_with_source
 from whctl.common import sql
-from whctl.common.errors import ConfigError, SourceError, WhctlError
+from whctl.common.errors import ConfigError, SourceError, WhctlError, naming
 from whctl.common.progress import Progress
 from whctl.common.stat import with_log
 from whctl.config.project import Project
 from whctl.config.tables import Table
-from whctl.extract.extraction import Extraction, naming
+from whctl.extract.extraction import Extraction
 from whctl.extract.runner.connection import SourceConnection
 from whctl.extract.runner.hook import importing_beside, scripts_of
 from whctl.extract.runner.one_table import ExtractOptions, extract_table

@@ -110,7 +110,7 @@ class Reader:
             reading.figures += figures_of(SqlRunner(job.con), incoming, self.measures)
             if technique.has_events:
                 check_events(job, incoming, remembered(job))
-            elif job.table.key and not technique.accumulates:
+            elif job.table.key and (job.table.settings.overlap or not technique.accumulates):
                 reading.repeats += figures_of(SqlRunner(job.con), _repeats(job, incoming), self.measures)
                 one_row_per_key(job, incoming)
 

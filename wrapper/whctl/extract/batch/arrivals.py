@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from whctl.common import sql
 from whctl.common.errors import MissingColumnsError
+from whctl.extract.batch.deletes import refuse_empty_start
 from whctl.extract.batch.undone import is_left_out
 from whctl.extract.extraction import Extraction
 from whctl.landing.batches import Batch, last_batch, last_cursor, new_batch
@@ -37,6 +38,7 @@ def _land_files(job: Extraction, source: FileTable, land: Land) -> None:
             ready.append(file)
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # hashes the files in parallel, and each caches its digest
         list(pool.map(manifest.digest, [file for file in ready if not manifest.is_untouched(file)]))
+    refuse_empty_start(job, ready)
     with sql.transaction(job.con):
         _follow_renames(job, ready, {file.name for file in files})
     for file in ready:
@@ -58,6 +60,8 @@ def _land_files(job: Extraction, source: FileTable, land: Land) -> None:
         )
         if first := last_batch(job.con, job.table, "batch_id = ?", delivery_id):
             batch.delivery_id, batch.as_of, batch.is_dated = first.id, first.as_of, first.is_dated
+        elif is_next_delivery and known:
+            batch.follows = known.delivery_id
         if is_left_out(job, batch):
             continue
         try:
@@ -73,9 +77,10 @@ def _original_of(job: Extraction, file: File) -> Batch | None:
     In a keyed table whose rows are dated by their file, the same content under another date is not a copy, since it
     says that those values hold again.
     """
+    digest = job.manifest.digest(file)
     if file.dated and job.table.key and job.table.technique.dates_rows_by_file:
-        return last_batch(job.con, job.table, "digest = ? and (as_of = ? or not is_dated)", file.digest, file.dated)
-    return last_batch(job.con, job.table, "digest = ?", file.digest)
+        return last_batch(job.con, job.table, "digest = ? and (as_of = ? or not is_dated)", digest, file.dated)
+    return last_batch(job.con, job.table, "digest = ?", digest)
 
 
 def _follow_renames(job: Extraction, files: Sequence[File], listed: set[str]) -> None:
@@ -84,12 +89,16 @@ def _follow_renames(job: Extraction, files: Sequence[File], listed: set[str]) ->
     owners = {entry.digest: (name, entry) for name, entry in manifest.entries.items() if entry.delivery_id}
     moves = []
     for file in files:
-        if not manifest.has_same_content(file) and file.digest in owners:
-            old_name, entry = owners[file.digest]
+        if not manifest.has_same_content(file) and (digest := manifest.digest(file)) in owners:
+            old_name, entry = owners[digest]
             same_inode = entry.signature.partition(":")[0] == file.signature.partition(":")[0]
             if same_inode or (old_name not in listed and file.name not in manifest.entries and _original_of(job, file)):
-                moves.append((old_name, file, owners.pop(file.digest)[1].delivery_id))
+                moves.append((old_name, file, owners.pop(digest)[1].delivery_id))
     for old_name, _, _ in moves:
         manifest.forget(old_name)
     for _, file, delivery_id in moves:
         manifest.note(file, delivery_id)
+    for file in files:  # gzipped or unpacked in place, and perhaps edited too
+        twin = file.name.removesuffix(".gz") if file.name.endswith(".gz") else f"{file.name}.gz"
+        if twin in manifest.entries and twin not in listed and file.name not in manifest.entries:
+            manifest.rename(twin, file.name)

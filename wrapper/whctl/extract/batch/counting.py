@@ -16,9 +16,8 @@ def count_changes(job: Extraction, batch: Batch) -> None:
     [(landed, low, high, kind)] = con.execute(
         f"select count(*), min({first})::varchar, max({first})::varchar, typeof(min({first})) from {mine}"
     ).fetchall()
-    batch.counts.deleted = sql.value(
-        con, f"select count(*) from {log.rows} where _batch_id = {batch.id} and _op = 'delete'"
-    )
+    is_a_row = f"{job.table.item_position.slot} > 0" if job.table.item_position else "true"
+    batch.counts.deleted = sql.count(con, f"{log.rows} where _batch_id = {batch.id} and _op = 'delete' and {is_a_row}")
     keys = f"select count(*) from (select distinct {key} from {mine})"
     if landed and key == first and kind in ("INTEGER", "BIGINT") and int(high) - int(low) < _BITS_PER_ROW * landed:
         keys = f"select bit_count(bitstring_agg({key}, cast({low} as {kind}), cast({high} as {kind}))) from {mine}"
@@ -29,3 +28,7 @@ def count_changes(job: Extraction, batch: Batch) -> None:
         known = f"select distinct {key} from {near} as earlier semi join {mine} as mine using ({key})"
         batch.counts.new -= sql.value(con, f"select count(*) from ({known})", low, high)
     batch.counts.changed = landed - batch.counts.new
+    if batch.counts.changed and job.table.settings.overlap:  # a row that an overlapping file only repeats is no change
+        mine, earlier = (f"(from {log.rows} where _op = 'upsert' and _batch_id {sign} {batch.id})" for sign in "=<")
+        repeats = f"(from {mine} as mine semi join {log.latest(earlier)} as earlier on {sql.same(log.slots, 'mine', 'earlier')})"
+        batch.counts.changed -= sql.count(con, repeats)

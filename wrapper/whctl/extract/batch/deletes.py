@@ -1,10 +1,13 @@
 """Decides which absent rows are deletes, and guards against too many."""
 
+from collections.abc import Sequence
+
 from whctl.common import sql
-from whctl.common.errors import SourceError
+from whctl.common.errors import SourceError, naming
 from whctl.common.progress import counted
 from whctl.extract.extraction import Extraction
-from whctl.landing.batches import Batch
+from whctl.landing.batches import Batch, last_batch
+from whctl.sources.base import File
 
 _TOLERATED_SHARE = 0.2
 _FEWEST_REFUSED = 10
@@ -53,3 +56,17 @@ def guard(job: Extraction, removed: int, live: int, advice: str = "") -> None:
             f"If it is empty or cut short, fix the source. If the rows are really gone, pass --accept-deletes "
             f"{job.table.label}.{advice}"
         )
+
+
+def refuse_empty_start(job: Extraction, files: Sequence[File]) -> None:
+    """Refuses to start a table from files that are empty, where `guard` has no rows to protect."""
+    if not files or job.accept_deletes or last_batch(job.con, job.table, "true"):
+        return
+    for file in files:
+        with naming(file.name):
+            if not file.is_empty():
+                return
+    raise SourceError(
+        f"{files[0].name} is empty, without even a header, and nothing has landed yet. Have it delivered again. "
+        f"If the table really has no rows, pass --accept-deletes {job.table.label}."
+    )

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import duckdb
 
 from whctl.common import sql
-from whctl.common.errors import ConfigError
+from whctl.common.errors import ConfigError, naming
 from whctl.common.spool import spool
 from whctl.config.tables import Column, Table
-from whctl.extract.extraction import Delivery, Extraction, naming
+from whctl.extract.extraction import Delivery, Extraction
 from whctl.landing.log import stamp_instant
 from whctl.sources.base import File, Part
 from whctl.sources.files.totals import check_trailer, drop_totals
@@ -95,7 +95,11 @@ def _add_part(
     con: sql.Connection, table: Table, incoming: str, raw: Raw, typed: str, offset: int, *, is_first: bool
 ) -> None:
     """Moves a part's rows into `incoming`, and drops the part's own tables."""
-    if is_first and not (raw.as_written or table.settings.deleted_when) and sql.count(con, typed) <= _MOST_ROWS_ALTERED:
+    if (
+        is_first
+        and not (raw.as_written or table.settings.deleted_when or table.item_position)
+        and sql.count(con, typed) <= _MOST_ROWS_ALTERED
+    ):
         con.execute(f"alter table {typed} rename to {incoming}")
         for name, (kind, value) in _added(con, table, incoming).items():
             con.execute(
@@ -147,11 +151,12 @@ def _note_offsets(job: Extraction, raw: Raw) -> None:
 
 def operation_of(con: sql.Connection, table: Table, typed: str) -> str:
     """Returns the SQL of a row's `_op`, having checked that `deleted_when` binds."""
+    upsert = f"if(typed.{table.item_position.slot} = 0, 'delete', 'upsert')" if table.item_position else "'upsert'"
     if not table.settings.deleted_when:
-        return "'upsert'"
+        return upsert
     named = ", ".join(f"typed.{column.slot} as {sql.name(column.name)}" for column in table.columns)
     operation = (
-        f"(select case when (\n{table.settings.deleted_when}\n) then 'delete' else 'upsert' end from (select {named}))"
+        f"(select case when (\n{table.settings.deleted_when}\n) then 'delete' else {upsert} end from (select {named}))"
     )
     try:
         con.sql(f"select {operation} from {typed} as typed limit 0")

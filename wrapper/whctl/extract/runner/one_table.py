@@ -7,12 +7,12 @@ from datetime import datetime
 import duckdb
 
 from whctl.common import sql
-from whctl.common.errors import ConfigError, DroppedError, MemoryBoundError, SourceError, WhctlError
+from whctl.common.errors import ConfigError, DroppedError, MemoryBoundError, SourceError, WhctlError, naming
 from whctl.common.progress import Progress
 from whctl.config.tables import Table
 from whctl.extract.batch.repeated_hour import correct_repeated_hours
 from whctl.extract.batch.undone import accept_undone
-from whctl.extract.extraction import Extraction, naming
+from whctl.extract.extraction import Extraction
 from whctl.extract.runner.drift import check_drift
 from whctl.extract.runner.redelivery import redeliver
 from whctl.extract.techniques import technique_module

@@ -84,7 +84,7 @@ def _land(job: Extraction, undone: _Undone, files: list[File], deliveries: dict[
     `deliveries` has the new id of each delivery that was landed again, for its corrections.
     """
     table = job.table
-    if table.period and not files and last_batch(job.con, table, "load_id > ?", undone.undone_in):
+    if table.is_window and not files and last_batch(job.con, table, "load_id > ?", undone.undone_in):
         raise SourceError(
             f"{undone.files} was undone and is gone, and a later window has landed since. `whctl undo` that one first."
         )

@@ -17,6 +17,7 @@ from whctl.config.tables import Table
 from whctl.extract.runner.connection import SourceConnection
 from whctl.extract.runner.one_table import Extracted, ExtractOptions, extract_table
 from whctl.extract.runner.scheduler import Scheduler
+from whctl.extract.runner.unread_files import mention_unread
 from whctl.landing.replay import cursor_after_replay
 from whctl.sources.base import Source
 
@@ -107,6 +108,8 @@ class Workers:
                     if isinstance(result.error, DroppedError) and not is_last and (is_retry or connection.source):
                         return result.error
                 self.tried[table.label].set()
+            if connection.source:
+                mention_unread(con, connection.source, own[0], self.tables, self.progress)
             if connection.source and options.may_release:
                 self._release(con, connection.source, own[0].source)
         return None

@@ -2,10 +2,13 @@
 
 from whctl.common import sql
 from whctl.common.errors import ConfigError
+from whctl.extract.batch import overlaps
 from whctl.extract.batch.arrivals import land_what_is_new
+from whctl.extract.batch.compare import one_row_per_key
 from whctl.extract.batch.corrections import compensate_for_withdrawn, withdraw, without_withdrawn
 from whctl.extract.batch.counting import count_changes
 from whctl.extract.batch.deletes import exclude_rejected, guard
+from whctl.extract.batch.dropped_rows import delete_dropped
 from whctl.extract.batch.fill import fill, filled_slots
 from whctl.extract.batch.incoming import read_delivery
 from whctl.extract.batch.rejects import record_rejects
@@ -32,9 +35,15 @@ def land(job: Extraction, part: Part, batch: Batch) -> None:
     """Lands one delivery. If its file has landed before, what that gave and this does not is withdrawn."""
     con = job.con
     with sql.dropping_temp_tables(con):
-        delivery = read_delivery(job, [part], may_be_a_view=bool(job.table.key) and batch.delivery_id == batch.id)
+        is_only_read = bool(job.table.key) and batch.delivery_id == batch.id and not job.table.settings.overlap
+        delivery = read_delivery(
+            job, [part], one_row_per_key if job.table.settings.overlap else None, may_be_a_view=is_only_read
+        )
         batch.counts.read, batch.cursor = delivery.rows_read, delivery.cursor
         job.archive.recall_delivery(con, job.table, batch.delivery_id)
+        if job.table.settings.overlap:
+            job.archive.recall_all(con, job.table)
+            overlaps.date_by_rows(job, batch, delivery.rows)
         with job.landing(batch):
             _land_rows(job, batch, delivery)
             count_changes(job, batch)
@@ -56,14 +65,21 @@ def _land_rows(job: Extraction, batch: Batch, delivery: Delivery) -> None:
         if not table.key:
             delivery = assign_row_ids(job, delivery, landed, filled_slots(job), salt)
         fill(job, batch, delivery.rows, filled_slots(job) if table.key else job.log.key, f"log.{is_this_file}")
-    if not table.key:
+    if not table.key and table.settings.overlap:
+        known = overlaps.repeatable(job, batch, delivery.rows, landed)
+        delivery = assign_row_ids(job, delivery, known, filled_slots(job), salt)
+    elif not table.key:
         delivery = assign_row_ids(job, delivery, landed, [column.slot for column in table.columns], salt)
+    elif table.settings.overlap:
+        overlaps.check_keys(job, batch, delivery.rows)
     _withdraw_what_differs(job, batch, delivery, sql.temp_table(con, "landed", f"from {landed}"))
     if not table.key:  # its deletes come first, so that an edited row outlasts the one that it replaces
         compensate_for_withdrawn(job, batch)
     dated = f"select *, coalesce(_stamp, {batch.as_of_sql}) as _changed_at from {delivery.rows}"
     job.append_in_order(dated, delivery, batch)
     compensate_for_withdrawn(job, batch)
+    if table.settings.overlap:
+        delete_dropped(job, batch)
 
 
 def _withdraw_what_differs(job: Extraction, batch: Batch, delivery: Delivery, landed: str) -> None:

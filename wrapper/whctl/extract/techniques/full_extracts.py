@@ -9,6 +9,7 @@ from whctl.common import sql
 from whctl.common.errors import MissingColumnsError, SourceError
 from whctl.common.zones import clock_at
 from whctl.extract.batch.compare import land_full_extract, load_previous, one_row_per_key
+from whctl.extract.batch.deletes import refuse_empty_start
 from whctl.extract.batch.incoming import read_delivery
 from whctl.extract.batch.periods import start_of_delivered
 from whctl.extract.batch.undone import is_left_out
@@ -57,6 +58,7 @@ def record_if_unchanged(job: Extraction, batch: Batch, files: Sequence[File] = (
 def _capture_current(job: Extraction, files: list[File]) -> None:
     if unfinished := _unfinished(job, files):
         raise SourceError(f"{unfinished} is still being written. Run this again once it is complete.")
+    refuse_empty_start(job, files)
     batch = _batch(job, files, None)
     if is_left_out(job, batch):
         job.is_checked = False
@@ -67,11 +69,14 @@ def _capture_current(job: Extraction, files: list[File]) -> None:
 def _capture_dated(job: Extraction, date: datetime, files: list[File]) -> None:
     if unfinished := _unfinished(job, files):
         return job.warn("still being written, so left for the next run.", unfinished)
-    is_known = all(map(job.manifest.has_same_content, files))
+    refuse_empty_start(job, files)
+    landed = last_batch(job.con, job.table, "as_of = ?", date)
+    is_renamed = landed and landed.digest == digest_of(job, files)
+    is_known = is_renamed or all(map(job.manifest.has_same_content, files))
     is_overtaken = job.table.period and last_batch(job.con, job.table, "as_of > ?", date)
     if is_known and (is_overtaken or not job.read_again):
         return _note(job, files)
-    batch, landed = _batch(job, files, date), last_batch(job.con, job.table, "as_of = ?", date)
+    batch = _batch(job, files, date)
     if is_left_out(job, batch):
         return
     if is_overtaken:

@@ -8,6 +8,8 @@ first that is not, it starts again and keeps the text, for `whctl.sources.values
 
 import csv
 import io
+import mmap
+import re
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -18,9 +20,8 @@ import duckdb
 from whctl.common import sql
 from whctl.config.tables import Column, Table
 from whctl.sources.files import footers
-from whctl.sources.files.dialect import Dialect, dialects
-from whctl.sources.files.grid import BLANKS
-from whctl.sources.files.grid_row import GridRow
+from whctl.sources.files.dialect import Dialect, cleanness, dialects
+from whctl.sources.files.grid_row import BLANKS, GridRow
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import plain_rows
@@ -36,7 +37,10 @@ _IN_DIGITS = ("integer", "decimal", "date", "timestamp", "time")
 def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw | None:
     """Reads the file with DuckDB, or returns None if it needs the general reader."""
     settings = table.settings
-    if settings.trailer or not settings.header or (settings.encoding or "utf8").lower().replace("-", "") != "utf8":
+    is_plain = (
+        settings.header and settings.header_rows == 1 and not (settings.trailer or settings.section or settings.escape)
+    )
+    if not is_plain or (settings.encoding or "utf8").lower().replace("-", "") != "utf8":
         return None
     found = _first_line_as_header(path, table, columns)
     if not found:
@@ -68,8 +72,9 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
                 return None
     rows = sql.count(con, raw.relation)
     raw.as_written, raw.runs = cells if converts else None, partial(_runs, path, dialect, rows, lines)
-    may_have_merged_rows = dialect.may_be_unquoted(settings) and lines.result() != rows + 1
-    if may_have_merged_rows or (
+    # A quote may have merged rows, or a blank line may start another table.
+    is_in_doubt = (dialect.may_be_unquoted(settings) or not converts) and lines.result() != rows + 1
+    if (is_in_doubt and (dialect.may_be_unquoted(settings) or _has_blank_line(path))) or (
         settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names))
     ):
         con.execute(f"drop table {raw.relation}")
@@ -89,7 +94,7 @@ def _first_line_as_header(path: Path, table: Table, columns: Sequence[Column]) -
         header = Header(names)
         if line.endswith(b"\n") and 1 < len(names) <= _WIDEST and header.found(columns) and not header.lacking(columns):
             found.append((dialect, header))
-    return max(found, key=lambda candidate: len(candidate[1].names), default=None)
+    return max(found, key=lambda each: (cleanness(each[1].names), len(each[1].names)), default=None)
 
 
 def _query(
@@ -130,7 +135,7 @@ def _query(
         is_phrase = f"if({is_sparse}, regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
         odd.append(f"case when {label} > '9' then {is_word} or {is_phrase} end")
     if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
-        odd += [f"if(starts_with(f{index}, ' '), starts_with(ltrim(f{index}), {quote}), false)" for index in worded]
+        odd += [f"if(f{index} < '!', starts_with(ltrim(f{index}, ' \t'), {quote}), false)" for index in worded]
     trimmed = [
         f"nullif({name}, '') as t{index}" if index in digits else f"{_trimmed(name)} as t{index}"
         for index, name in enumerate(fields)
@@ -182,6 +187,12 @@ def _runs(path: Path, dialect: Dialect, rows: int, lines: Future[int]) -> Iterat
                     yield row, line
                 row, expected = row + 1, line + 1
             line = reader.line_num + 1
+
+
+def _has_blank_line(path: Path) -> bool:
+    """Whether two lines with text have an empty one between them."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return bool(re.search(rb"\n(?:\r?\n)+[^\r\n]", content))
 
 
 def _count_lines(path: Path) -> int:

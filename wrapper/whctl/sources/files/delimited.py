@@ -1,10 +1,10 @@
 """Reads delimited text (CSV and its relatives), however it was saved."""
 
-import csv
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from whctl.common.errors import SourceError
 from whctl.config.tables import Column, Table
 from whctl.sources.files import limits, text
 from whctl.sources.files.clean_csv import read_if_clean
-from whctl.sources.files.dialect import NO_DELIMITER, Dialect, dialects
-from whctl.sources.files.grid import BLANKS, Grid, best_header, likely_header
+from whctl.sources.files.delimited_rows import row_at, rows_of, unless_merged, with_plain_titles
+from whctl.sources.files.dialect import NO_DELIMITER, Dialect, cleanness, dialects
+from whctl.sources.files.grid import Grid
 from whctl.sources.files.grid_row import GridRow
-from whctl.sources.header import Header
-from whctl.sources.raw import Found, Raw
+from whctl.sources.files.headings import Heading, Rows, best_heading, own_sections
+from whctl.sources.raw import Raw
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
@@ -25,163 +26,84 @@ def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column
 
 
 def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
-    encoding = text.encoding_of(path, table.settings.encoding)
+    settings = table.settings
+    encoding = text.encoding_of(path, settings.encoding)
     head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
     raw = Raw()
-    if not "".join(head).strip() and len(head) < limits.HEADER_WITHIN_ROWS and not table.settings.trailer:
+    if not "".join(head).strip() and len(head) < limits.HEADER_WITHIN_ROWS and not settings.trailer:
         raw.with_rows(con, columns, [])
         return raw
-    dialect, header, skip = _find_header(head, table, columns)
+    if settings.section or settings.header_rows > 1:
+        dialect, heading, below = _find_among_rows(partial(text.lines, path, encoding), table, columns)
+    else:
+        dialect, heading, skip = _find_among_lines(head, table, columns)
+
+        def below() -> Iterator[GridRow]:
+            return rows_of(islice(text.lines(path, encoding), skip, None), dialect, skip)
+
     raw.dot_may_group = dialect.delimiter == ";"
-    if encoding == "windows-1252" and not table.settings.encoding:
+    if encoding == "windows-1252" and not settings.encoding:
         raw.warnings.append("not UTF-8, so read as Windows-1252. `encoding:` confirms or overrules that.")
-
-    titles = [_page_title(_row_at(head, start, dialect)) for start in range(skip - 1)]
-
-    def rows() -> Iterator[GridRow]:
-        found = _rows(islice(text.lines(path, encoding), skip, None), dialect, skip)
-        if dialect.may_be_unquoted(table.settings):
-            found = _unless_merged(found, dialect.delimiter)
-        return _without_titles(found, titles, header) if header and titles else found
-
-    raw.with_rows(con, columns, _DelimitedGrid(table, columns, header, raw, rows).records(rows()))
-    return raw
+    rows = unless_merged(below(), dialect.delimiter) if dialect.may_be_unquoted(settings) else below()
+    return raw.with_rows(con, columns, _DelimitedGrid(table, columns, heading, raw, below).records(rows))
 
 
-def discover(path: Path, table: Table) -> list[Found]:
-    """Finds an undeclared file's header, and the delimiter under which the most rows are as wide as that."""
-    encoding = text.encoding_of(path, None)
-    head = list(islice(text.lines(path, encoding), limits.HEADER_WITHIN_ROWS))
-    best = (0.0, 0, Found([]))
-    for dialect in dialects(table.settings):
-        parsed = dialect.reader(head, strict=False)
-        try:
-            rows = [
-                GridRow(line, [cell.strip(BLANKS) for cell in cells], "") for line, cells in enumerate(parsed) if cells
-            ]
-        except csv.Error as error:
-            raise _refusal(error, parsed.line_num) from None
-        if header := likely_header(rows):
-            below = [len(row.cells) == len(header.cells) for row in rows if row.line >= header.line]
-            is_split = len(header.cells) > 1 and header.line <= len(rows) / 2 + 5
-            settings = {"delimiter": dialect.delimiter} if is_split and dialect.delimiter != "," else {}
-            candidate = (is_split + sum(below) / len(below), len(header.cells), Found(header.cells, settings))
-            best = max(best, candidate, key=lambda scored: scored[:2])
-    if encoding == "windows-1252":
-        best[2].settings["encoding"] = encoding
-    return [best[2]]
-
-
-def _find_header(head: list[str], table: Table, columns: Sequence[Column]) -> tuple[Dialect, Header | None, int]:
+def _find_among_lines(head: list[str], table: Table, columns: Sequence[Column]) -> tuple[Dialect, Heading | None, int]:
     """Returns the dialect, the header, and how many lines come before the data."""
-    found: list[tuple[tuple[int, int, int], Dialect, Header | None, int]] = []
+    found: list[tuple[tuple[int, ...], Dialect, Heading | None, int]] = []
     for dialect in dialects(table.settings):
-        rows = [_row_at(head, start, dialect) for start in range(len(head))]
+        rows = [row_at(head, start, dialect) for start in range(len(head))]
         if not table.settings.header:
-            found.append(((sum(len(row.cells) == len(columns) for row in rows), 0, 0), dialect, None, 0))
-        elif best := best_header(rows, columns):
-            row, header = best
+            required = sum(not column.optional for column in columns)
+            found.append(((sum(required <= len(row.cells) <= len(columns) for row in rows),), dialect, None, 0))
+        elif heading := best_heading(rows, table, columns):
+            [row] = heading.rows
             skip = row.line - 1 + len(re.findall(r"\r\n|\r|\n|[^\r\n]\Z", row.text))
-            found.append(((header.found(columns), len(row.cells), -row.line), dialect, header, skip))
+            found.append(
+                (
+                    (heading.header.found(columns), cleanness(row.cells), len(row.cells), -row.line),
+                    dialect,
+                    heading,
+                    skip,
+                )
+            )
     if not found:
         raise SourceError("it has no header row.")
     _, dialect, chosen, skip = max(found, key=lambda candidate: candidate[0])
-    if chosen and any("\0" in name for name in chosen.names):
+    if chosen and any("\0" in name for name in chosen.header.names):
         raise SourceError("it is not plain text. If it is UTF-16 with no byte-order mark, set `encoding: utf-16-le`.")
-    if len(chosen.names if chosen else columns) == 1 and not table.settings.delimiter:
-        dialect = Dialect(NO_DELIMITER, dialect.quote)
+    if len(chosen.header.names if chosen else columns) == 1 and not table.settings.delimiter:
+        dialect = replace(dialect, delimiter=NO_DELIMITER)
     return dialect, chosen, skip
 
 
-def _row_at(head: list[str], start: int, dialect: Dialect) -> GridRow:
-    """Parses the row that starts on one line, on its own, so that a stray quote in a title cannot hide the header."""
-    reader = dialect.reader(head[start:], strict=False)
-    try:
-        cells = next(reader)
-    except csv.Error as error:
-        raise _refusal(error, start + 1) from None
-    limits.check_columns(len(cells), start + 1)
-    return GridRow(start + 1, [cell.strip(BLANKS) for cell in cells], "".join(head[start : start + reader.line_num]))
+def _find_among_rows(
+    lines: Callable[[], Iterator[str]], table: Table, columns: Sequence[Column]
+) -> tuple[Dialect, Heading | None, Rows]:
+    """Finds a header that has several rows, or may be far down. Returns the dialect, the header and the rows below it."""
+    found, failures = [], []
+    for dialect in dialects(table.settings):
+        try:
+            rows = own_sections(partial(_all_rows, lines, dialect), table, columns)
+            if heading := best_heading(rows(), table, columns):
+                found.append((heading.header.found(columns), cleanness(heading.header.names), dialect, heading, rows))
+        except SourceError as error:
+            failures.append((sum(line.count(dialect.delimiter) for line in islice(lines(), 200)), error))
+    if failures and not any(columns_found for columns_found, *_ in found):
+        raise max(failures, key=lambda failure: failure[0])[1]
+    if not found:
+        raise SourceError("it has no header row.")
+    *_, dialect, chosen, own = max(found, key=lambda candidate: candidate[:2])
+    return dialect, chosen, lambda: (row for row in own() if row.line > chosen.rows[-1].line)
 
 
-def _rows(lines: Iterable[str], dialect: Dialect, lines_before: int) -> Iterator[GridRow]:
-    record: list[str] = []
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            record.append(line)
-            yield line
-
-    # Strict `csv` would also refuse a blank after a closing quote, so the quoting is checked here.
-    start, is_well_quoted = lines_before + 1, dialect.quoting_check()
-    try:
-        for cells in dialect.reader(remembered(), strict=False):
-            whole, problem = "".join(record), None
-            if dialect.quote and dialect.quote in whole and not is_well_quoted(whole):
-                if len(record) > 1 or len(list(dialect.reader([whole, "next"], strict=False))) == 1:
-                    raise csv.Error("unclosed quote")
-                problem = "a stray quote (see `quote:`)"
-            limits.check_columns(len(cells), start)
-            if cells != ["\x1a"]:  # the end-of-file mark of DOS
-                yield GridRow(start, [cell.strip(BLANKS) for cell in cells], whole, problem)
-            start += len(record)
-            record.clear()
-    except csv.Error as error:
-        raise _refusal(error, start) from None
-
-
-def _unless_merged(rows: Iterable[GridRow], delimiter: str) -> Iterator[GridRow]:
-    """Refuses a quoted cell that runs over lines which are each a whole row, since its quotes may be ordinary characters."""
-    for row in rows:
-        lines = re.split(r"\r\n|\r|\n", row.text.rstrip("\r\n"))
-        if len(lines) > 1 and lines[0].count(delimiter) == lines[-1].count(delimiter) >= max(1, len(row.cells) - 1):
-            raise SourceError(
-                f"a quote on line {row.line} runs on to line {row.line + len(lines) - 1}, though each of those lines could be a row. "
-                "Set `quote: none` if its quotes are ordinary characters, or `quote: '\"'` if they are not."
-            )
-        yield row
-
-
-def _page_title(row: GridRow) -> list[str]:
-    """Returns what a line above the header has in common with that of another page, whose numbers may differ."""
-    has_words = any(map(str.isalpha, "".join(row.cells)))
-    return [re.sub(r"\d+", "0", cell) if has_words else cell for cell in row.cells if cell]
-
-
-def _without_titles(rows: Iterable[GridRow], titles: Sequence[list[str]], header: Header) -> Iterator[GridRow]:
-    """Leaves out the lines from above the header where they all come again, just before a repeat of it."""
-    held: deque[GridRow] = deque()
-    for row in rows:
-        if row.cells == header.names and list(map(_page_title, held)) == titles:
-            held.clear()
-        held.append(row)
-        if len(held) > len(titles):
-            yield held.popleft()
-    yield from held
-
-
-def _refusal(error: csv.Error, line: int) -> SourceError:
-    if "field limit" in str(error):
-        return SourceError(
-            f"a field that starts on line {line} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters, "
-            "or its quote is never closed."
-        )
-    return SourceError(
-        f"a quote that opens on line {line} is never closed, so the file is damaged or cut short. "
-        "Fix it, or set `quote: none` if its quotes are ordinary characters."
-    )
+def _all_rows(lines: Callable[[], Iterator[str]], dialect: Dialect) -> Iterator[GridRow]:
+    return rows_of(with_plain_titles(lines(), dialect), dialect)
 
 
 class _DelimitedGrid(Grid):
-    def __init__(
-        self,
-        table: Table,
-        columns: Sequence[Column],
-        header: Header | None,
-        raw: Raw,
-        rows: Callable[[], Iterator[GridRow]],
-    ) -> None:
-        super().__init__(table, columns, header, raw)
+    def __init__(self, table: Table, columns: Sequence[Column], heading: Heading | None, raw: Raw, rows: Rows) -> None:
+        super().__init__(table, columns, heading, raw)
         self.read_again = rows
 
     def check_end(self, row: GridRow) -> None:
@@ -199,7 +121,8 @@ class _DelimitedGrid(Grid):
             return None
         if count == self._usual_width and not any(row.cells[self.width :]):
             return None
-        return f"{count} fields where the header has {self.named_width}"
+        way = " (see `short_rows:`)" if count < self.named_width else ""
+        return f"{count} fields where {'the header has' if self.heading else 'the columns are'} {self.named_width}{way}"
 
     def _stray_cell(self, row: GridRow) -> str | None:
         """Refuses a value under a blank last heading, where a comma in an amount pushes one. A column that every row fills is real."""
@@ -212,7 +135,7 @@ class _DelimitedGrid(Grid):
     def _always_filled(self) -> int:
         """How many fields every row has, up to its last value."""
         rows = (row for row in self.read_again() if any(row.cells))
-        return min(max(index for index, cell in enumerate(row.cells, 1) if cell) for row in rows)
+        return min(row.reach for row in rows)
 
     @cached_property
     def _usual_width(self) -> int | None:
@@ -225,7 +148,7 @@ class _DelimitedGrid(Grid):
         for row in self.read_again():
             if any(row.cells):
                 widths[len(row.cells)] += 1
-                last_filled = max(last_filled, max(index for index, cell in enumerate(row.cells, 1) if cell))
+                last_filled = max(last_filled, row.reach)
         [(usual, rows)] = widths.most_common(1)
         could_be_shifted = usual < self.width and (last_filled > usual or not widths[self.width])
         return usual if 2 * rows > widths.total() and not could_be_shifted else None

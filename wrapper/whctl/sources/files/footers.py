@@ -31,6 +31,10 @@ _is_marked = re.compile(
 ).match
 
 
+def is_total_word(cells: Sequence[str]) -> bool:
+    return next(filter(None, cells), "").lower() in TOTALS
+
+
 def total_doubt(
     cells: Sequence[str], by_index: Mapping[int, Column], *, is_last: bool, follows_total: bool = False
 ) -> str | None:

@@ -1,9 +1,8 @@
-"""Turns rows of cells, from a delimited file or a worksheet, into records: finds the header, and judges each row."""
+"""Turns rows of cells, from a delimited file or a worksheet, into records: judges each row below the header."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from statistics import median_high
+from itertools import chain, islice
 
 from whctl.common.errors import MissingColumnsError, SourceError
 from whctl.common.progress import counted, excerpt
@@ -12,42 +11,21 @@ from whctl.config.names import folded
 from whctl.config.tables import Column, Table
 from whctl.sources.files import footers, limits
 from whctl.sources.files.grid_row import GridRow
+from whctl.sources.files.headings import Heading
+from whctl.sources.files.sections import sections
+from whctl.sources.files.shapes import kind_of, wording
 from whctl.sources.files.trailer import without_trailer
-from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 
-BLANKS = " \t\r\n\u00a0"
-
 _TAIL_ROWS = 200
-
-
-def best_header(rows: Iterable[GridRow], columns: Sequence[Column]) -> tuple[GridRow, Header] | None:
-    """Returns the first row that holds every required column, or else the row that comes nearest."""
-    nearest: tuple[tuple[int, int], GridRow, Header] | None = None
-    for row in islice(rows, limits.HEADER_WITHIN_ROWS):
-        header = Header(row.cells)
-        if header.found(columns) and not header.lacking(columns):
-            return row, header
-        score = (header.found(columns), sum(map(bool, row.cells)))
-        if score[1] and (nearest is None or score > nearest[0]):
-            nearest = (score, row, header)
-    return nearest[1:] if nearest else None
-
-
-def likely_header(rows: Iterable[GridRow]) -> GridRow | None:
-    """Guesses the header when no columns are declared: the first row about as full as most, since titles are short."""
-    head = list(islice(rows, limits.HEADER_WITHIN_ROWS))
-    # pandas leaves the heading of its index blank.
-    fills = [len(row.cells) if len(row.cells) > 2 and all(row.cells[1:]) else sum(map(bool, row.cells)) for row in head]
-    usual = median_high(filter(None, fills)) if any(fills) else 0
-    return next((row for row, fill in zip(head, fills, strict=True) if fill > 0.7 * usual), None)
 
 
 class Grid:
     """The rows below one header."""
 
-    def __init__(self, table: Table, columns: Sequence[Column], header: Header | None, raw: Raw) -> None:
-        self.table, self.columns, self.raw = table, columns, raw
+    def __init__(self, table: Table, columns: Sequence[Column], heading: Heading | None, raw: Raw) -> None:
+        self.table, self.columns, self.heading, self.raw = table, columns, heading, raw
+        header = heading.header if heading else None
         self.header = header.names if header else [column.name for column in columns]
         if header and not header.found(columns):
             shown = ", ".join(column.source_names[0] for column in columns)
@@ -61,12 +39,14 @@ class Grid:
             index: column for index, column in zip(self.indexes, columns, strict=True) if index is not None
         }
         self.width = len(self.header)
-        self.named_width = max(index for index, name in enumerate(self.header, 1) if name)
+        named = self.header if header else ["" if column.optional else column.name for column in columns]
+        self.named_width = max((index for index, name in enumerate(named, 1) if name), default=1)
+        self._header_rows = [row.cells for row in heading.rows] if heading else [self.header]
         self._follows_total = False
 
     def records(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         tail: deque[GridRow] = deque()
-        for row in without_trailer(self._filled(rows), lambda last: last.text, self.table, self.raw):
+        for row in without_trailer(self._filled(self._one_table(rows)), lambda last: last.text, self.table, self.raw):
             tail.append(row)
             if len(tail) > _TAIL_ROWS:
                 yield self._record(tail.popleft(), is_last=False)
@@ -83,9 +63,66 @@ class Grid:
         for row in body:
             yield self._record(row, is_last=row is last)
 
+    def _one_table(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
+        """Leaves out titles, and refuses another table whose rows could be taken for this one's."""
+        if not self.heading:
+            yield from self._below_titles(iter(rows))
+            return
+        if titles := [_page_title(row) for row in self.heading.titles]:
+            rows = _without_page_titles(rows, titles, self.heading.rows[0])
+        skipped: list[GridRow] = []
+        for number, section in enumerate(sections(chain(self.heading.rows, rows))):
+            head = list(islice(section, limits.HEADER_WITHIN_ROWS if number else len(self.heading.rows)))
+            repeat = next((index for index, row in enumerate(head) if self._is_header(row)), None)
+            if not number:
+                head = []
+            elif repeat is None:
+                self._refuse_other_table([row for row in head if row.filled > 1])
+            elif not head[0].filled or any(titles):
+                skipped += [row for row in head[:repeat] if row.filled]
+                head = head[repeat:]
+            yield from chain(head, section)
+        if skipped:
+            self.raw.warnings.append(
+                f"skipped {counted(len(skipped), 'line')} of titles above a repeat of the header, from line {skipped[0].line}."
+            )
+
+    def _refuse_other_table(self, rows: list[GridRow]) -> None:
+        if self.table.settings.footer and not all(map(self.problem, rows[1:])):
+            raise SourceError(
+                f"line {rows[0].line} starts another table: {excerpt(rows[0].text.strip(), 60)}. Set `section: true` to read "
+                "only the table that has the declared columns, or `footer: false` if these are its rows."
+            )
+
+    def _below_titles(self, rows: Iterator[GridRow]) -> Iterator[GridRow]:
+        """For a file with no header, leaves out the first lines while they are unlike any record."""
+        head = list(islice(rows, limits.HEADER_WITHIN_ROWS))
+        start = next((index for index, row in enumerate(head) if not self._is_title(row)), 0)
+        if titles := [row for row in head[:start] if row.filled]:
+            self.raw.warnings.append(f"skipped {counted(len(titles), 'line')} of titles, from line {titles[0].line}.")
+        return chain(head[start:], rows)
+
+    def _is_title(self, row: GridRow) -> bool:
+        kinds = [kind_of(cell) for cell in row.cells if cell]
+        if not kinds or not self.table.settings.footer:
+            return not kinds
+        is_short = len(row.cells) < self.named_width and self.table.settings.short_rows == "reject"
+        is_sparse = 2 * row.filled <= self.width
+        first = next(index for index, cell in enumerate(row.cells) if cell)
+        is_caption = row.cells[first].endswith(":") or (
+            first in self.by_index and self.by_index[first].type.kind != "text"
+        )
+        is_caption = is_caption or (
+            row.filled == 1 < self.width - 1 and any(c.type.kind != "text" for c in self.columns)
+        )
+        if kinds[0] != "word":
+            return False
+        return (is_short or is_caption) if is_sparse else (is_short and set(kinds) == {"word"})
+
     def _filled(self, rows: Iterable[GridRow]) -> Iterator[GridRow]:
         """Leaves out blank rows, rules, and the repeated headers of files that were joined end to end."""
-        after_blank, headings = False, {name.lower() for name in self.header}
+        after_blank = False
+        headings = {cell.lower() for cells in self._header_rows for cell in cells}
         for row in rows:
             if not row.problem and not any(row.cells):
                 after_blank = True
@@ -96,12 +133,16 @@ class Grid:
                 yield row
 
     def _is_header(self, row: GridRow) -> bool:
-        found, names = ([folded(cell) for cell in cells if cell] for cells in (row.cells, self.header))
-        if found != names and sorted(found) == sorted(names):
-            raise SourceError(
-                f"line {row.line} starts another table, with the columns in another order. Split the file."
-            )
-        return found == names and (len(names) > 1 or row.cells == self.header)
+        found = [folded(cell) for cell in row.cells if cell]
+        for cells in self._header_rows:
+            names = [folded(cell) for cell in cells if cell]
+            if found != names and sorted(found) == sorted(names):
+                raise SourceError(
+                    f"line {row.line} starts another table, with the columns in another order. Split the file."
+                )
+            if found == names and (len(names) > 1 or row.cells[: row.reach] == cells[: row.reach]):
+                return True
+        return False
 
     def check_end(self, row: GridRow) -> None:
         """Refuses a file that was cut short, given its last row of data. By default it accepts any."""
@@ -130,3 +171,22 @@ class Grid:
         if problem or doubt:
             return *cells, row.line, problem, row.text.rstrip("\r\n"), doubt
         return *cells, row.line
+
+
+def _page_title(row: GridRow) -> list[str]:
+    """Returns what a line above the header has in common with that of another page, whose numbers may differ."""
+    has_words = any(map(str.isalpha, "".join(row.cells)))
+    return [wording(cell) if has_words else cell for cell in row.cells if cell]
+
+
+def _without_page_titles(rows: Iterable[GridRow], titles: Sequence[list[str]], header: GridRow) -> Iterator[GridRow]:
+    """Leaves out the lines from above the header where they all come again, just before a repeat of it."""
+    held: deque[GridRow] = deque()
+    names = header.cells[: header.reach]
+    for row in rows:
+        if row.cells[: len(names)] == names and list(map(_page_title, held)) == titles:
+            held.clear()
+        held.append(row)
+        if len(held) > len(titles):
+            yield held.popleft()
+    yield from held

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+BLANKS = " \t\r\n\u00a0"
+
 
 @dataclass(slots=True)
 class GridRow:
@@ -14,3 +16,15 @@ class GridRow:
     after_blank: bool = False
     native: Sequence[Any] = ()
     """A worksheet's own values, of which `cells` is the text."""
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def reach(self) -> int:
+        """How many cells it has, up to the last that is filled."""
+        return next((index for index in range(len(self.cells), 0, -1) if self.cells[index - 1]), 0)
+
+    def at(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""

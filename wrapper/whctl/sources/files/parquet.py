@@ -9,8 +9,9 @@ import duckdb
 from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.config.tables import Column, Table
+from whctl.sources.files.found import Found
 from whctl.sources.header import Header
-from whctl.sources.raw import Found, Raw
+from whctl.sources.raw import Raw
 from whctl.sources.values.reading import NATIVE, NOT_TEXT
 
 

@@ -5,8 +5,8 @@ from whctl.config.tables import Column
 from whctl.sources.values import moments, numbers
 from whctl.sources.values.reading import FAULTY, MISSING, NATIVE, Reading, certain, unreadable
 
-_MISSING = {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)"}
-_MISSING |= {"none", "nil", "\\n"}
+MISSING_MARKS = {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)"}
+MISSING_MARKS |= {"none", "nil", "\\n"}
 _BOOLEANS = {
     **dict.fromkeys(
         ("true", "t", "yes", "y", "1", "1.0", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí"), "true"
@@ -70,7 +70,7 @@ def read_cell(text: str, column: Column, *, stored: bool) -> Reading:
         return unreadable(text[1:])
     native = text.startswith(NATIVE)
     text = text.removeprefix(NATIVE).strip()
-    if text.lower() in _MISSING:
+    if text.lower() in MISSING_MARKS:
         return MISSING
     if len(text) > _LONGEST_SPELLED:
         return unreadable(f"not a valid {declared.sql}")

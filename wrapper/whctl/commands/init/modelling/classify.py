@@ -1,4 +1,4 @@
-"""Decides which tables are facts, and how each table is captured."""
+"""Decides which tables are facts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,6 @@ from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Reference, TableProfile
 from whctl.common.errors import ConfigError
 from whctl.config.names import folded, suggestion
-
-_LARGE = 1_000_000
 
 
 @dataclass
@@ -82,31 +80,3 @@ def is_header(table: TableProfile, reference: Reference) -> bool:
         for a, b in [(date.least, parent_date.least), (date.greatest, parent_date.greatest)]
     )
     return not date or bool(is_same_span) or set(reference.columns) <= set(table.key)
-
-
-def capture_of(table: TableProfile) -> tuple[dict[str, object], str]:
-    """Returns the table's capture settings, and the reason for them."""
-    stamp = traits.stamp(table)
-    settings: dict[str, object] = {"key": [column.name for column in table.key]} if table.key else {}
-    if stamp and table.key:
-        settings["changed_at"] = stamp.name
-    if table.repeats_rows:
-        capture, reason = "compare", "each dated file is the whole table again"
-    elif table.is_dated and table.key and len(table.files) == 1:
-        capture, reason = (
-            "compare",
-            "its one dated file is taken for the whole table (if each brings new rows, use append)",
-        )
-    elif table.is_dated or len(table.files) > 1:
-        capture, reason = "append", "each file brings new rows"
-    elif not table.key:
-        capture, reason = "static", "it has no sure key, so its rows are replaced when they change"
-    elif stamp and any(stamp.source_name.lower() in trigger for trigger in table.update_triggers):
-        capture, reason = "timestamp", f"a trigger keeps {stamp.name} up to date"
-    elif stamp and not table.files and table.rows > _LARGE:
-        capture, reason = "timestamp", f"it is large, and {stamp.name} says which rows changed"
-    elif stamp:
-        capture, reason = "compare", f"it is small, and comparing it whole also finds changes that skip {stamp.name}"
-    else:
-        capture, reason = "compare", "it has a key, and nothing that says which rows changed"
-    return {"capture": capture} | settings, reason

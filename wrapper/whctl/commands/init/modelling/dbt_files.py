@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from whctl.commands.init.modelling import traits
-from whctl.commands.init.modelling.classify import capture_of
+from whctl.commands.init.modelling.capturing import capture_of
 from whctl.commands.init.modelling.proposal import Dimension, Fact, Joined, Proposal
 from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
 from whctl.commands.macro_calls import macro_call
@@ -65,7 +65,7 @@ def _freshness() -> dict[str, Any]:
 
 
 def _declaration(proposal: Proposal, table: TableProfile) -> dict[str, Any]:
-    capture, reason = capture_of(table)
+    capture, reason = capture_of(proposal, table)
     columns = []
     for column in table.kept:
         settings = ({} if column.found_by == column.name else {"from": column.found_by}) | column.spelling

@@ -50,6 +50,16 @@ def _choose_keys(kinds: Kinds) -> None:
             and not (table.is_dated or is_referred_to)
         ):
             table.key = []
+        # So may next month's file have the same customer twice, though its first column is unique so far.
+        if table.files and len(table.key) == 1 and not (table.key_is_declared or table.repeats_rows or is_referred_to):
+            subject = words.without_key_word(table.bare(table.key[0]))
+            if (
+                traits.event_date(table)
+                and subject
+                and words.stem(subject) not in words.stem(table.name)
+                and not words.is_event(subject)
+            ):
+                table.key = []
 
 
 class _Builder:

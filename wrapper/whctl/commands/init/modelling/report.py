@@ -1,7 +1,8 @@
 """A proposed warehouse, as rows."""
 
-from whctl.commands.init.modelling.classify import capture_of
+from whctl.commands.init.modelling.capturing import capture_of
 from whctl.commands.init.modelling.proposal import Proposal
+from whctl.commands.init.profiling.report import decodings
 from whctl.common.rows import Rows
 
 
@@ -9,7 +10,7 @@ def sections(proposal: Proposal) -> dict[str, Rows]:
     captures = [
         [table.name, table.rows, settings["capture"], reason]
         for table in proposal.inventory.tables
-        for settings, reason in [capture_of(table)]
+        for settings, reason in [capture_of(proposal, table)]
     ]
     doubts = [
         [f"{table.name}.{column.name}", remark]
@@ -21,6 +22,7 @@ def sections(proposal: Proposal) -> dict[str, Rows]:
     return {
         "Bus matrix": _bus_matrix(proposal),
         "Capture": Rows(["table", "rows", "technique", "because"], captures),
+        "Text": decodings(proposal.inventory),
         "Left out": Rows(["what", "why"], [list(item) for item in proposal.left_out().items()]),
         "Worth a look": Rows(["column", "what"], doubts),
     }

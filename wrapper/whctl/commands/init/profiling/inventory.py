@@ -11,6 +11,7 @@ from whctl.config.settings import TableSettings
 from whctl.config.tables import Column, Table
 from whctl.config.types import DataType, data_type
 from whctl.sources.databases.database import Database
+from whctl.sources.folders.file import Stored
 
 
 @dataclass(eq=False)
@@ -49,11 +50,27 @@ class TableProfile:
     columns: list[ColumnProfile]
     settings: dict[str, Any] = field(default_factory=dict)
     """The settings needed to read it, including `from`."""
-    files: list[Path] = field(default_factory=list)
-    is_dated: bool = False
-    """Its files have dates in their names."""
+    files: list[Stored] = field(default_factory=list)
+    pattern: str | None = None
+    """A glob for its files, and for those that may follow them."""
+    is_series: bool = False
+    """It has several files, or one whose name will change."""
+    date_form: str | None = None
+    """How the date in its files' names is written: "" for ISO's way, or None if they have none."""
+    dates_in_names: int = 0
+    """How many different dates those are."""
     repeats_rows: bool = False
-    """Each of its files is the whole table again."""
+    """Its files have many of each other's rows."""
+    shares_days: bool = False
+    """Two of its files have different rows for the same days, as those of two shops do."""
+    holder: "TableProfile | None" = None
+    """For an array in JSON records, the table of those records."""
+    captions: set[str] = field(default_factory=set)
+    """See `Found.captions`."""
+    encodings: dict[str, str] = field(default_factory=dict)
+    """Each encoding that its files were read with, and one such file."""
+    samples: dict[str, str] = field(default_factory=dict)
+    """For each of those files, some of its text that is not ASCII."""
     update_triggers: list[str] = field(default_factory=list)
     """The SQL of each, in lower case."""
     rows: int = 0
@@ -63,6 +80,10 @@ class TableProfile:
     links_are_unique: bool = False
     """No two rows refer to the same things."""
     remarks: list[str] = field(default_factory=list)
+
+    @property
+    def is_dated(self) -> bool:
+        return self.date_form is not None
 
     @property
     def kept(self) -> list[ColumnProfile]:
@@ -106,7 +127,8 @@ class Inventory:
 
     def leave_out(self, table: TableProfile, reason: str) -> None:
         self.tables.remove(table)
-        self.left_out[table.source_name] = reason
+        is_shared = any(other.source_name == table.source_name for other in self.tables)
+        self.left_out[f"{table.source_name}: {table.name}" if is_shared else table.source_name] = reason
 
     def declared(self, profile: TableProfile, *, as_text: bool = False) -> Table:
         """Returns the declaration under which the ordinary readers read this table."""
@@ -119,6 +141,7 @@ class Inventory:
                 optional=column.is_optional,
                 date_format=column.spelling.get("date_format"),
                 decimal=column.spelling.get("decimal"),
+                missing=tuple(filter(None, [column.spelling.get("missing")])),
             )
             for column in profile.kept
         )

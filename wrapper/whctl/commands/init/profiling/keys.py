@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import ColumnProfile, Reference, TableProfile
 from whctl.commands.init.profiling.loading import relation
+from whctl.commands.init.profiling.overlaps import date_columns
 from whctl.common import sql
 from whctl.common.progress import counted
 
@@ -14,38 +15,43 @@ _MOST_ORPHANS = 0.2
 def propose_key(con: sql.Connection, table: TableProfile, tables: Sequence[TableProfile]) -> None:
     """Sets the table's key to the first candidate that is unique in the data.
 
-    If each file repeats the keys of the one before, the files are full extracts, and only the last one's rows are kept.
+    Its files may repeat each other's keys, if those seem to be the same rows.
     """
-    everything = [table.slot(column) for column in table.kept]
-    dates = [
-        table.slot(c)
-        for c in table.kept
-        if c.type.is_moment and not words.is_stamp(c.name) and not c.name.startswith("last")
-    ]
+    everything = sql.listed(table.slot(column) for column in table.kept)
+    dates = [table.slot(column) for column in date_columns(table)]
     for columns in _key_candidates(table, tables):
         slots = [table.slot(column) for column in columns]
         # A row that is repeated exactly under its own id is one row. Under a pair of references, it may be two.
-        rows = (
-            f"(select {'distinct' if len(columns) == 1 else ''} {sql.listed(everything)}, _file from {relation(table)})"
-        )
-        [(count, in_files, overall, with_dates, whole)] = con.execute(f"""
+        rows = f"(select {'distinct' if len(columns) == 1 else ''} {everything}, _file from {relation(table)})"
+        several = f"count(distinct row({everything}))" if len(table.files) > 1 else "0"
+        [(count, in_files, overall, with_dates, states, whole)] = con.execute(f"""
             select count(*), count(distinct ({sql.listed(slots)}, _file)), count(distinct row({sql.listed(slots)})),
-                count(distinct row({sql.listed([*slots, *dates[:1]])})),
+                count(distinct row({sql.listed([*slots, *dates[:1]])})), {several},
                 count(*) filter ({" is not null and ".join(slots)} is not null)
             from {rows}""").fetchall()
-        # Numbers that start again in each file come with other dates, so they are not the same rows.
-        repeats_rows = table.is_dated and with_dates < 0.9 * count
-        if count == whole and (
-            overall == count or (table.is_dated and in_files == count and (repeats_rows or with_dates == overall))
-        ):
-            table.key, table.repeats_rows = columns, repeats_rows
-            if repeats_rows:
-                con.execute(f"delete from {relation(table)} where _file < {len(table.files) - 1}")
+        # Numbers that start again in each file come with other dates, and those of two shops with other values.
+        repeats = count - overall
+        is_later_state = 2 * (count - with_dates) > repeats and table.dates_in_names == len(table.files)
+        is_same_row = 2 * (count - states) >= repeats
+        is_in_parts = table.dates_in_names > 1 and not dates
+        if count == whole and (not repeats or (in_files == count and (is_later_state or is_same_row or is_in_parts))):
+            table.key = columns
             return
         if len(columns) == 1 and min(in_files, whole) > 0.95 * count > 0 and in_files + whole < 2 * count:
             columns[0].remarks.append(
                 f"would be the key but for {counted(2 * count - in_files - whole, 'repeated or missing value')}"
             )
+
+
+def keep_last_states(con: sql.Connection, table: TableProfile) -> None:
+    """Where several of a table's files have a key, keeps only the last file's row."""
+    if len(table.files) > 1:
+        rows, key = relation(table), sql.listed(table.slot(column) for column in table.key)
+        repeats = sql.value(
+            con,
+            f"delete from {rows} where rowid in (select rowid from {rows} qualify _file < max(_file) over (partition by {key}))",
+        )
+        table.repeats_rows = 10 * repeats > repeats + sql.count(con, rows)
 
 
 def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iterator[list[ColumnProfile]]:
@@ -67,7 +73,10 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
     keyish = [column for column in table.kept if words.is_key_like(column.name) and column.type.kind != "float"]
     yield from ([column] for column in keyish if column.name == "id" or subject(column) == own)
     first = table.kept[0]
-    is_shared = any(column.name == first.name for other in tables if other is not table for column in other.kept)
+    is_quantity = words.is_whole(first.name) or words.is_money(first.name) or first.name == "column_1"
+    is_shared = not is_quantity and any(
+        column.name == first.name for other in tables if other is not table for column in other.kept
+    )
     if not is_foreign(first) and (
         first in keyish or (first.type.kind in ("text", "integer") and (is_shared or subject(first) == own))
     ):

@@ -8,18 +8,19 @@ from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Inventory, TableProfile
 from whctl.commands.init.profiling.types import TypeChooser
 from whctl.common import sql
-from whctl.common.errors import SourceError
+from whctl.common.errors import SourceError, naming
 from whctl.common.progress import Progress, counted
 from whctl.config.tables import Table
 from whctl.config.types import data_type
 from whctl.sources.base import Part
 from whctl.sources.databases.table import DatabaseTable
 from whctl.sources.files import footers
-from whctl.sources.files.folder import LocalFile
+from whctl.sources.files.found import DURATION
 from whctl.sources.files.totals import drop_totals
+from whctl.sources.folders.file import FolderFile
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import convert
-from whctl.sources.values.reading import NOT_TEXT
+from whctl.sources.values.reading import NATIVE, NOT_TEXT
 
 
 def relation(table: TableProfile) -> str:
@@ -41,7 +42,7 @@ def choose_types(con: sql.Connection, inventory: Inventory, progress: Progress) 
         for column in table.kept:
             cells = f"select {table.slot(column)} from {texts}"
             flags = {
-                "is_stored": not table.files or bool(column.stored_type),
+                "is_stored": not table.files or column.stored_type not in ("", DURATION),
                 "dots_may_group": table.settings.get("delimiter") == ";",
             }
             if column.type.kind == "blob":
@@ -56,15 +57,36 @@ def choose_types(con: sql.Connection, inventory: Inventory, progress: Progress) 
 
 
 def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -> None:
+    """Reads the table as it will be declared, and lists the rows that would not land."""
+    if not table.settings.get("header", True):  # its columns are found by their positions
+        for column in table.columns:
+            column.left_out = None
     declared, rejected = inventory.declared(table), 0
     slots = sql.listed(column.slot for column in declared.columns)
     for number, raw in enumerate(_read(con, inventory, declared, table)):
         typed = convert(con, declared, declared.columns, raw)
-        drop_totals(con, declared.columns, raw, typed)
+        skipped = [*raw.warnings, *drop_totals(con, declared.columns, raw, typed)]
         rejected += sql.value(con, f"select count(_reason) from {typed}")
         _add(con, relation(table), f"select {slots}, {number} as _file from {typed} where _reason is null", number)
+        if table.files:
+            name = table.files[number].name
+            inventory.left_out |= {f"{name}: {what}": why for what, why in _lines_left_out(con, raw, typed, skipped)}
     if rejected:
         table.remarks.append(f"{counted(rejected, 'row')} would be rejected")
+
+
+def _lines_left_out(con: sql.Connection, raw: Raw, typed: str, warnings: list[str]) -> Iterator[tuple[str, str]]:
+    for warning in warnings:
+        if found := re.fullmatch(r"skipped (.*), from (line \d+)(.*)\.", warning):
+            yield f"from {found[2]}", found[1] + found[3]
+    reasons = (
+        f"select _reason, _column, count(*), min(_row), min(_line) from {typed} where _reason is not null group by all"
+    )
+    for reason, column, rows, row, line in con.execute(f"{reasons} order by 4").fetchall():
+        if raw.runs and raw.has_lines:
+            line = max(first_line + row - first_row for first_row, first_line in raw.runs() if first_row <= row)
+        where = f"{counted(rows, 'row')}{f', from line {line}' if line else ''}{f', for {column}' if column else ''}"
+        yield where, f"rejected: {reason}"
 
 
 def _leave_out_unread(table: TableProfile) -> None:
@@ -81,23 +103,43 @@ def _read_texts(con: sql.Connection, inventory: Inventory, table: TableProfile, 
     if not declared.columns:
         raise SourceError("it has only columns that are left out")
     slots = [column.slot for column in declared.columns]
-    is_total = (
-        f"lower(coalesce({sql.listed(slots)})) in ({', '.join(map(sql.text, footers.TOTALS))})"
+    first, problem = f"coalesce({sql.listed(slots)})", None
+    captions = sql.listed(map(sql.text, [*footers.TOTALS, *(caption.lower() for caption in table.captions)]))
+    is_record = (
+        f"_doubt is distinct from '{footers.LABELLED}' and (lower({first}) in ({captions})) is not true"
         if table.files
-        else "false"
+        else "true"
     )
     for number, raw in enumerate(_read(con, inventory, declared, table)):
-        rows = f"select {sql.listed(slots)} from {raw.relation} where _problem is null and _doubt is null and ({is_total}) is not true"
-        _add(con, texts, rows, number)
+        _add(
+            con, texts, f"select {sql.listed(slots)} from {raw.relation} where _problem is null and {is_record}", number
+        )
+        problem = problem or sql.value(
+            con, f"select 'line ' || _line || ': ' || _problem from {raw.relation} where _problem is not null"
+        )
+        if table.files and (name := table.files[number].name) in table.encodings.values():
+            table.samples[name] = _sample(con, table, raw)
     if not sql.value(con, f"select count(*) from {texts}"):
-        raise SourceError("it has no rows")
+        raise SourceError(f"none of its rows can be read. The first is {problem}" if problem else "it has no rows")
+
+
+def _sample(con: sql.Connection, table: TableProfile, raw: Raw) -> str:
+    """Returns a few headings and cells that are not ASCII, by which a person can judge the encoding."""
+    cells = sql.listed(table.slot(column) for column in table.kept)
+    found = con.execute(f"""
+        select left(cell, 24) from (select unnest([{cells}]) as cell from {raw.relation})
+        where strlen(cell) > length(cell) and cell < '{NATIVE}' limit 100""").fetchall()
+    headings = [column.source_name[:24] for column in table.columns if not column.source_name.isascii()]
+    return ", ".join(list(dict.fromkeys([*headings[:2], *(cell for (cell,) in found)]))[:4])
 
 
 def _read(con: sql.Connection, inventory: Inventory, declared: Table, table: TableProfile) -> Iterator[Raw]:
-    parts: list[Part] = [LocalFile(declared, path.name, path, None) for path in table.files]
+    parts: list[Part] = [FolderFile(declared, stored) for stored in table.files]
     for part in DatabaseTable(inventory.database, declared).parts() if inventory.database else parts:
         with sql.dropping_temp_tables(con), ExitStack() as cleanup:
-            yield part.read(con, declared.columns, cleanup)
+            with naming(part.name if isinstance(part, FolderFile) and len(parts) > 1 else None):
+                raw = part.read(con, declared.columns, cleanup)
+            yield raw
 
 
 def _add(con: sql.Connection, target: str, rows: str, number: int) -> None:

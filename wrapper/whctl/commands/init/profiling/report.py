@@ -70,8 +70,20 @@ def sections(inventory: Inventory) -> dict[str, Rows]:
         "Tables": Rows(["table", "rows", "key", "settings"], tables),
         "Relationships": Rows(["table", "columns", "references", "basis", "orphans"], links),
         "Columns": Rows(["table", "column", "type", "nulls", "distinct", "min", "max", "settings"], columns),
+        "Text": decodings(inventory),
         "Worth a look": Rows(["where", "what"], remarks),
     }
+
+
+def decodings(inventory: Inventory) -> Rows:
+    """Returns the encoding chosen for each file where it matters, with a sample of the text that it gives."""
+    found = {
+        file: [file, encoding, table.samples[file]]
+        for table in inventory.tables
+        for encoding, file in table.encodings.items()
+        if table.samples.get(file) or encoding != "utf-8"
+    }
+    return Rows(["file", "encoding", "sample (if it is garbled, pass --encoding)"], list(found.values()))
 
 
 def _described(table: TableProfile, column: ColumnProfile) -> list[object]:

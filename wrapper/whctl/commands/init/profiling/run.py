@@ -4,24 +4,28 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from whctl.commands.init.profiling import findings, keys, loading
+from whctl.commands.init.profiling import findings, keys, loading, overlaps
 from whctl.commands.init.profiling.catalog import read_catalog
 from whctl.commands.init.profiling.folder import read_folder
 from whctl.commands.init.profiling.inventory import Inventory
+from whctl.commands.init.profiling.types import leave_room_for_fractions
 from whctl.common import sql
 from whctl.common.errors import ConfigError, SourceError
 from whctl.common.progress import Progress
 from whctl.config.address import address_of, without_passwords
 from whctl.config.names import snake_case
+from whctl.config.settings import text_encoding
 from whctl.config.tables import expand
 from whctl.config.types import data_type
 from whctl.sources.databases.source import DatabaseSource
+from whctl.sources.folders.source import Folder
 from whctl.sources.kinds import open_source
 
 
-def take_inventory(url: str, progress: Progress) -> Inventory:
+def take_inventory(url: str, progress: Progress, encoding: str | None = None) -> Inventory:
+    """Profiles the source. `encoding` is that of its text files that are not UTF-8."""
     with ExitStack() as cleanup:
-        inventory = _list_tables(url, cleanup)
+        inventory = _list_tables(url, encoding, cleanup)
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-"))
         con = cleanup.enter_context(sql.connect(Path(folder, "profile.duckdb")))
         loading.choose_types(con, inventory, progress)
@@ -33,11 +37,14 @@ def take_inventory(url: str, progress: Progress) -> Inventory:
         progress.step("Checking keys and relationships")
         _drop_broken_links(inventory)
         for table in inventory.tables:
+            overlaps.leave_out_what_exports_add(con, table)
             if not table.key:
                 keys.propose_key(con, table, inventory.tables)
+            (keys.keep_last_states if table.key else overlaps.count_once)(con, table)
         for table in inventory.tables:
             keys.propose_references(con, table, inventory.tables)
             findings.measure(con, table)
+            leave_room_for_fractions(table)
     if not inventory.tables:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
         raise SourceError(f"{without_passwords(url)} has no table that can be read.{reasons}")
@@ -45,7 +52,11 @@ def take_inventory(url: str, progress: Progress) -> Inventory:
     return inventory
 
 
-def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
+def _list_tables(url: str, encoding: str | None, cleanup: ExitStack) -> Inventory:
+    try:
+        encoding = encoding and text_encoding(encoding)
+    except ValueError as error:
+        raise ConfigError(f"--encoding: {error}.") from None
     location = expand(url, "The source")
     source = cleanup.enter_context(open_source(url, Path(), "The source"))
     if isinstance(source, DatabaseSource):
@@ -53,11 +64,15 @@ def _list_tables(url: str, cleanup: ExitStack) -> Inventory:
         database = location if is_file else address_of(url, "The source", needs_database=False).database
         name = snake_case(Path(database).stem if "/" in database else database)
         return read_catalog(source.database, name or "source", url)
-    if not Path(location).expanduser().is_dir():
+    if not isinstance(source, Folder) or not ("://" in location or Path(location).expanduser().is_dir()):
         raise ConfigError(
             "The source is not a folder. Give the folder that holds your files, or a database's URL, such as sqlite:///shop.db."
         )
-    return read_folder(Path(location).expanduser(), url)
+    name = Path(location).expanduser().resolve().name
+    if "://" in location:
+        address = address_of(url, "The source", needs_database=False)
+        name = Path(address.database).name or address.host
+    return read_folder(source, snake_case(name) or "source", url, encoding)
 
 
 def _drop_broken_links(inventory: Inventory) -> None:
@@ -72,6 +87,7 @@ def _drop_broken_links(inventory: Inventory) -> None:
             and reference.parent.key
             and set(reference.columns) <= set(table.kept)
         ]
+        table.holder = table.holder if table.holder in inventory.tables else None
 
 
 def _align_linked_types(inventory: Inventory) -> None:

@@ -2,18 +2,23 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from itertools import islice
 
 from whctl.commands.init.profiling import words
-from whctl.commands.init.profiling.inventory import ColumnProfile
+from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
 from whctl.common import sql
 from whctl.common.progress import excerpt
 from whctl.config.tables import Column
 from whctl.config.types import data_type
+from whctl.sources.files.found import DURATION
 from whctl.sources.values.cells import plain_value, read_cell
+from whctl.sources.values.moments import read_moment
 from whctl.sources.values.reading import FAULTY, MISSING, Reading
 
-_MOST_PLACES = 6
+_USUAL_PLACES = 6
+_MOST_PLACES = 18
 _FEW_MISFITS = 3
 
 
@@ -53,8 +58,13 @@ class TypeChooser:
         self.column, self.is_stored = column, is_stored
         stored = column.stored_type
         holds_text = bool(re.search("char|text|clob", stored))
+        if not is_stored and self._exists("cell = '\\N'"):  # as MySQL and PostgreSQL write a null
+            column.spelling = {"missing": "\\N"}
         if self._is_binary():
             column.left_out = "binary data"
+        elif stored == DURATION and not self._exists("not regexp_full_match(cell, '-?[0-9:.]+')"):
+            column.type = data_type("double")
+            column.remarks.append("would be a duration, so it is counted in days, as the spreadsheet has it")
         elif stored == "uuid" and self._try("uuid").fits:
             column.type = data_type("uuid")
         elif stored.endswith("]") or stored.startswith(("struct", "map", "json")):
@@ -66,19 +76,22 @@ class TypeChooser:
         elif not self._exists("true"):
             guess = "timestamp" if re.search("date|time", stored) else "bigint" if "int" in stored else "varchar"
             column.type = data_type("decimal(18,4)" if re.search("dec|num|real|floa|doub", stored) else guess)
-        elif (
-            ("bool" in stored or (not holds_text and self._exists("length(cell) > 1")))
-            and self._try("boolean").fits
-            and ("bool" in stored or not self._exists("cell[1] <= '9'"))
-        ):
+        elif not holds_text and self._is_boolean():
             column.type = data_type("boolean")
         elif words.is_moment(column.name) and (form := self._numbered_moments()):
             column.type, column.spelling = data_type("date" if form == "%Y%m%d" else "timestamp"), {"date_format": form}
-        elif not holds_text and not self._is_code() and (numbers := self._try(f"decimal(38,{_MOST_PLACES})")).fits:
+        elif not holds_text and not self._is_code() and (numbers := self._try(f"decimal(38,{_USUAL_PLACES})")).fits:
             return self._number(numbers, dots_may_group)
         elif self._exists("regexp_matches(cell, '[^0-9]')") and (moments := self._try("timestamp")).fits:
             return self._moment(moments)
-        elif not holds_text and self._exists("contains(cell, ':')") and self._try("time").fits:
+        elif not is_stored and (form := self._short_years()):
+            column.type = data_type("timestamp" if self._exists("contains(cell, ':')") else "date")
+            column.spelling, column.remarks = {"date_format": form}, []
+        elif (
+            not (holds_text or words.is_fractional(column.name))
+            and self._exists("contains(cell, ':')")
+            and self._try("time").fits
+        ):
             column.type = data_type("time")
         return True
 
@@ -103,11 +116,53 @@ class TypeChooser:
             None,
         )
 
+    def _is_boolean(self) -> bool:
+        """Whether the cells can only be truth values. `NO` alone may be Norway, and `NA` Namibia."""
+        if "bool" in self.column.stored_type:
+            return self._try("boolean").fits
+        if (
+            not self._exists("length(cell) > 1")
+            or self._exists("cell[1] <= '9'")
+            or not (trial := self._try("boolean")).fits
+        ):
+            return False
+        is_spelled_out = not self._exists("lower(cell) not in ('true', 'false')")
+        has_both = len({reading.first for reading in trial.readings.values()}) > 1
+        return is_spelled_out or (has_both and trial.values == sql.count(self.con, "distinct_cells"))
+
+    def _short_years(self) -> str | None:
+        """Returns the one `date_format` with a year of two digits that reads every cell as a day of recent decades."""
+        shape = r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3})[-/. ]\d\d( .*)?"
+        if words.is_personal_date(self.column.name) or self._exists(f"not regexp_full_match(cell, '{shape}')"):
+            return None
+        mark = re.findall("[-/. ]", sql.value(self.con, "from distinct_cells"))[0]
+        orders = [("%d", "%m", "%y"), ("%m", "%d", "%y"), ("%d", "%b", "%y"), *[("%y", "%m", "%d")] * (mark == "-")]
+        forms = [mark.join(order) for order in orders]
+        cells, soon = self.con.execute("from distinct_cells").fetchall(), str(date.today().year + 10)
+        fitting = [
+            form for form in forms if all("1990" < (read_moment(cell, form).first or "") < soon for (cell,) in cells)
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
     def _is_code(self) -> bool:
+        """Whether the digits are a name, which may have a letter or a leading zero next time, or whose form a number would lose."""
+        name = self.column.name
         if self.is_stored and self.column.stored_type:
             return False
-        return words.is_digits_as_text(self.column.name) or self._exists(
-            r"regexp_matches(cell, '^(0\d|\+\d|\d{19,}$)')"
+        is_written = not self.is_stored
+        if words.is_digits_as_text(name) or (
+            is_written and words.is_code(name) and not words.is_position(words.without_key_word(name))
+        ):
+            return not (words.is_money(name) and self._exists(r"regexp_matches(cell, '\d[.,]\d\d$')"))
+        if self._exists(r"regexp_matches(cell, '^\d+[eE]\d+$')") or (
+            words.is_key_like(name) and self._exists(r"regexp_matches(cell, '\.\d*[1-9]')")
+        ):
+            return True
+        # An amount may have a plus or leading zeros too, but then it has a fraction or a minus somewhere.
+        is_amount = words.is_money(name) or self._exists(r"regexp_matches(cell, '^-\d|^[^.]*\d[.,]\d{1,2}$')")
+        has_code = self._exists(r"regexp_matches(cell, '^(0\d|\+\d[\d ]{5})')")
+        return (has_code and (not is_amount or words.is_key_like(name))) or self._exists(
+            r"regexp_matches(cell, '^\d{19,}$')"
         )
 
     def _try(self, kind: str) -> _Trial:
@@ -142,14 +197,16 @@ class TypeChooser:
 
     def _number(self, trial: _Trial, dots_may_group: bool) -> bool:
         column = self.column
-        plain = rf"regexp_full_match(cell, '-?\d+\.\d{{1,{_MOST_PLACES}}}0*')"
+        plain = rf"regexp_full_match(cell, '-?\d+\.\d{{1,{_USUAL_PLACES}}}0*')"
         groups = r"regexp_full_match(cell, '-?[1-9]\d{0,2}\.\d{3}')"
         possible = [nth for nth in trial.conventions() if nth == 0 or not self._exists(f"{plain} and not {groups}")]
         matters = any(r.first != r.second for r in trial.readings.values()) or (dots_may_group and self._exists(groups))
         convention = self._choose_convention("decimal", possible, matters)
         if convention is None or len({reading.unit for reading in trial.readings.values()} - {None}) > 1:
             return False
-        if matters or (self._exists(groups) and not self.is_stored):
+        # It is written down wherever it is known, since next month's file may not show it.
+        is_known = len(possible) == 1 and (convention == 1 or self._exists("contains(cell, ',')"))
+        if matters or (not self.is_stored and (is_known or self._exists(groups))):
             column.spelling = {"decimal": ".,"[convention]}
         numbers = [str(reading[convention]) for reading in trial.readings.values()]
         [(places, digits)] = self.con.execute(rf"""
@@ -158,6 +215,7 @@ class TypeChooser:
             from distinct_cells""").fetchall()
         places = max(places, *(len(number.partition(".")[2]) for number in numbers), 0)
         has_point = self._exists("contains(cell, '.')") and convention == 0 and not words.is_key_like(column.name)
+        has_comma = convention == 1 and self._exists("contains(cell, ',')")
         is_money = (
             words.is_money(column.name) and not words.is_key_like(column.name) and "int" not in column.stored_type
         )
@@ -165,24 +223,24 @@ class TypeChooser:
             words.is_fractional(column.name) and "int" not in column.stored_type and not words.is_key_like(column.name)
         )
         declared = re.fullmatch(r"(?:decimal|numeric) ?\( ?(\d+), ?(\d+) ?\)", column.stored_type)
-        if places > _MOST_PLACES or digits > 30:
-            column.type = data_type("double")
-        elif declared and 0 < int(declared[2]) <= 18 and places <= int(declared[2]):
+        is_float = bool(re.search("real|floa|doub", column.stored_type))
+        if declared and int(declared[2]) and places <= int(declared[2]) and digits + int(declared[2]) <= 39:
             column.type = data_type(
                 f"decimal({min(38, max(int(declared[1]), digits + int(declared[2])))},{declared[2]})"
             )
-        elif (
-            places
-            or is_money
-            or is_fractional
-            or (has_point and not self.is_stored)
-            or re.search("real|floa|doub", column.stored_type)
-        ):
-            # Room for finer values than have been seen, except in money as people write it.
-            scale = max(places, 2) if is_money and not self.is_stored else places + 2 + places % 2 if places else 4
+        elif places > _USUAL_PLACES or digits > 30:
+            is_measured = is_float or (
+                places > 12 and all(Decimal(repr(float(number))) == Decimal(number) for number in numbers)
+            )
+            fits = places <= _MOST_PLACES and digits <= 38 - _MOST_PLACES
+            column.type = data_type("double" if is_measured else f"decimal(38,{_MOST_PLACES})" if fits else "varchar")
+        elif places or is_money or is_fractional or (has_point and not self.is_stored) or is_float or has_comma:
+            scale = max(4, places + 2 + places % 2)  # room for finer values than have been seen
             column.type = data_type(f"decimal({18 if digits + scale < 16 else 38},{scale})")
         else:
-            column.type = data_type("bigint" if digits < 20 else "hugeint")
+            column.type = data_type(
+                "bigint" if digits < 19 or not self._exists("try_cast(cell as bigint) is null") else "hugeint"
+            )
         return True
 
     def _moment(self, trial: _Trial) -> bool:
@@ -197,3 +255,17 @@ class TypeChooser:
         is_day = "time" not in column.stored_type and not self._exists("contains(cell, ':')")
         column.type = data_type("date" if is_day and not words.is_stamp(column.name) else "timestamp")
         return True
+
+
+def leave_room_for_fractions(table: TableProfile) -> None:
+    """Makes a decimal of each quantity in a file that merely happens to be whole so far."""
+    for column in table.kept if table.files else ():
+        name = column.name
+        is_named_whole = (
+            words.is_whole(name) or words.is_key_like(name) or words.is_position(name) or words.is_not_a_quantity(name)
+        )
+        is_flag = {column.least, column.greatest} == {"0", "1"}
+        if column.type.sql == "bigint" and not (
+            column.stored_type or column in table.linked or is_named_whole or is_flag
+        ):
+            column.type = data_type(f"decimal({18 if len(column.greatest or '') < 12 else 38},4)")

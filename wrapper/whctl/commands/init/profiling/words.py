@@ -25,9 +25,19 @@ is_picture = _has("photo|picture|image|img|logo|thumbnail|avatar|blob|attachment
 is_key_like = _ends(_KEY_WORDS + r"|[a-z]{3,}(?<!pa)(?<!val)(?<!vo)id|[a-z]{4,}key")
 is_position = _ends("line|linenumber|position|pos|seq|sequence|item|row|index")
 is_digits_as_text = _has(
-    r"zip|\w*code|\w*phone|fax|mobile|tel|extension|iban|isbn|ean|upc|ssn|(?:account|card)_(?:number|no)"
+    r"zip|\w*code|\w*phone|fax|mobile|tel|extension|iban|isbn|ean|upc|gtin|ssn|(?:account|card)_(?:number|no)"
+    r"|plz|postal|postleitzahl|blz|bsb|fips|geoid|mcc|sic|naics|sku|cusip"
 )
-is_money = _has("price|amount|cost|total|subtotal|fee|tax|revenue|salary|balance|payment|charge|refund|sales|paid")
+is_code = _ends("no|nr|num|number|\\w*nummer|ref|reference|account|acct|\\w*konto|version|cheque|check|invoice|card")
+is_whole = _has(
+    r"qty|quantity|count|units|items|number_of|num|n|year|month|week|day|days|age|rank|visits|views|clicks|stock|on_hand|\w*anzahl"
+)
+is_money = _has(
+    "price|amount|cost|total|subtotal|fee|tax|revenue|salary|balance|payment|charge|refund|sales|paid|debit|credit|betrag|bedrag|montant|importe|saldo"
+)
+is_event = _has(
+    r"trans\w*|txn?|order|invoice|payment|receipt|sale|entry|record|row|line|event|booking|ticket|transfer|doc\w*|item|charge|unique"
+)
 is_name = _ends(r"\w*name|title|label")
 is_label = _ends(r"\w*name|title|label|description|email|subject")
 is_stamp = _has(r"(?:last_?)?(?:updated?|modified|changed|edited)(?:at|on|date)?")

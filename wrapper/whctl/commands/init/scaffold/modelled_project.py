@@ -16,7 +16,9 @@ from whctl.config.address import without_passwords
 
 def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     sections = "".join(
-        f"## {title}\n\n{_markdown(rows)}\n" for title, rows in report.sections(proposal).items() if rows.rows
+        f"## {title}\n\n{_markdown(rows)}\n"
+        for title, rows in report.sections(proposal).items()
+        if rows.rows and title != "Text"
     )
     readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
     files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))

@@ -11,7 +11,8 @@ from whctl.common.spool import Row
 from whctl.config.tables import Column, Table
 from whctl.sources.files.debezium.positions import origin_of, position_of, time_of
 from whctl.sources.files.debezium.values import decoded, is_placeholder
-from whctl.sources.files.json_records import cell_of, records_of, within_nesting
+from whctl.sources.files.json_parsing import records_of, within_nesting
+from whctl.sources.files.json_records import cell_of
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 

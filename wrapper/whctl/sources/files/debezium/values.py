@@ -9,7 +9,7 @@ from typing import Any
 
 from whctl.common.errors import SourceError
 from whctl.config.tables import Column, Table
-from whctl.sources.files.json_records import Number
+from whctl.sources.files.json_parsing import Number
 from whctl.sources.values.reading import FAULTY, NOT_TEXT
 
 _EPOCH = datetime(1970, 1, 1)

@@ -1,0 +1,37 @@
+"""Mentions, once, each new file that no table reads. It may be a delivery under an unforeseen name."""
+
+from collections.abc import Sequence
+
+from whctl.common import sql
+from whctl.common.errors import WhctlError
+from whctl.common.progress import Progress
+from whctl.config.tables import Table
+from whctl.sources.base import Source
+
+_MOST_NAMED = 10
+
+
+def mention_unread(
+    con: sql.Connection, source: Source, own: Table, tables: Sequence[Table], progress: Progress
+) -> None:
+    """Looks at the source of the table `own`. The files that are there at the first look are not new."""
+    sharing = [table for table in tables if table.url == own.url]
+    if own.source != sharing[0].source:
+        return
+    known: list[str] | None = sql.value(con, "select names from _whctl.unread_files where source = ?", own.source)
+    before = set(known or ())
+    try:
+        unread = source.unread(sharing, before)
+    except WhctlError:  # the tables that it concerns report it
+        return
+    if unread is None or unread == known:
+        return
+    if known is not None and (new := [name for name in unread if name not in before]):
+        more = f" and {len(new) - _MOST_NAMED:,} more" if len(new) > _MOST_NAMED else ""
+        progress.warn(
+            f"{own.source}: no table reads {', '.join(new[:_MOST_NAMED])}{more}. "
+            "If that is a delivery, widen its table's `from:`. It will not be mentioned again."
+        )
+    with sql.transaction(con):
+        con.execute("delete from _whctl.unread_files where source = ?", [own.source])
+        con.execute("insert into _whctl.unread_files values (?, ?)", [own.source, unread])

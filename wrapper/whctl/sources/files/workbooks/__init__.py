@@ -1,0 +1,1 @@
+"""Reads spreadsheets: xlsx, and the older xls."""
