@@ -11,6 +11,16 @@ warehouse:
       plugins:
         - module: whctl.build.plugin # attaches landing.duckdb
 
+    # For `--target dev`, which starts from a copy of the files above and never writes to them.
+    dev:
+      type: duckdb
+      path: "{{ env_var('WHCTL_WAREHOUSE', 'dev/warehouse.duckdb') }}"
+      threads: 1
+      config_options:
+        storage_compatibility_version: v1.4.0
+      plugins:
+        - module: whctl.build.plugin
+
     # For `--target trino`, which needs the `trino` extra. It takes any of dbt-trino's settings.
     trino:
       type: trino

@@ -21,7 +21,7 @@ def wh(wh):
 
 
 def add_output(wh, path, default="duckdb"):
-    output = f'  target: {default}\n  outputs:\n    dev: {{type: duckdb, path: "{path}", plugins: [{{module: whctl.build.plugin}}]}}\n'
+    output = f'  target: {default}\n  outputs:\n    other: {{type: duckdb, path: "{path}", plugins: [{{module: whctl.build.plugin}}]}}\n'
     wh.write("profiles.yml", (wh.root / "profiles.yml").read_text().replace("  target: duckdb\n  outputs:\n", output))
 
 
@@ -40,21 +40,21 @@ def test_every_command_on_another_target_leaves_the_main_files_as_they_are(wh):
         ["rejects"],
         ["status", "--check"],
     ):
-        wh.run(*command, "--target", "dev")
-    wh.spawn("build", "--target", "dev", program="dbt")
+        wh.run(*command, "--target", "other")
+    wh.spawn("build", "--target", "other", program="dbt")
     wh.csv("orders.csv", "id", "1", "2", "3")
-    wh.run("refresh", "--target", "dev")
-    wh.run("undo", "--yes", "--target", "dev")
+    wh.run("refresh", "--target", "other")
+    wh.run("undo", "--yes", "--target", "other")
 
     assert (
-        wh.run("query", "select count(*) from fct_orders", "--target", "dev", "--format", "csv").out.split()[1] == "2"
+        wh.run("query", "select count(*) from fct_orders", "--target", "other", "--format", "csv").out.split()[1] == "2"
     )
     assert main_files() == before
 
 
 def test_a_target_that_would_overwrite_anothers_file_or_strand_its_landing_is_refused(wh):
     profile = (wh.root / "profiles.yml").read_text()
-    add_output(wh, "./warehouse.duckdb", default="dev")
+    add_output(wh, "./warehouse.duckdb", default="other")
     assert "would overwrite ./warehouse.duckdb, which is duckdb's too" in wh.run("refresh", status=2).err
     assert (
         wh.run("query", "select count(*) from fct_orders", "--target", "duckdb", "--format", "csv").out.split()[1]

@@ -79,7 +79,7 @@ def test_cycles_pairs_and_headers_count_nothing_twice(here):
     assert wh.query("select (select sum(allowance) from fct_trips), (select count(*) from fct_taps)") == [(150, 2)]
     assert all(word in here.proposal for word in ("sessions.token", "a view", "a virtual table", "keep_deleted=true"))
     assert not any(b"s3cret" in path.read_bytes() for path in wh.root.rglob("*") if path.is_file())
-    assert "dbt build" in (wh.root / ".github/workflows/ci.yml").read_text()
+    assert "whctl plan --against" in (wh.root / ".github/workflows/ci.yml").read_text()
 
 
 def test_a_key_through_another_dimension_is_that_of_its_time(here):

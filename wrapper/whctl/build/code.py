@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from whctl.config.project import Project
-from whctl.config.target import PRIVATE_COPY
+from whctl.config.target import PRIVATE_COPY, PRIVATE_LANDING
 
 _SETTINGS = ("dbt_project.yml", "profiles.yml", "packages.yml", "dependencies.yml", "vars.yml", ".dbtignore")
 _PROGRAMS = ("whctl", "duckdb", "dbt_common", "sqlglot")
@@ -38,7 +38,11 @@ def names_asked(function: str, code: str) -> set[str] | None:
 
 def environment(names: set[str]) -> dict[str, str | None]:
     """Returns these variables' values. Secrets are left out, so that not even a hash of one is stored."""
-    asked = (name for name in sorted(names) if not name.startswith("DBT_ENV_SECRET") and name != PRIVATE_COPY)
+    asked = (
+        name
+        for name in sorted(names)
+        if not name.startswith("DBT_ENV_SECRET") and name not in (PRIVATE_COPY, PRIVATE_LANDING)
+    )
     return {name: os.environ.get(name) for name in asked}
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
+from datetime import datetime
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -33,6 +34,7 @@ class _Run:
     manifest: Any = None
     inspector: "Inspector | None" = None
     is_append_only: bool = False
+    now: datetime | None = None
 
 
 _run, _starting = _Run(), threading.Lock()
@@ -52,7 +54,7 @@ class _Kit:
 
         with _starting:  # dbt's threads must share one
             _run.inspector = _run.inspector or Inspector(
-                _run.manifest, self._config, is_append_only=_run.is_append_only
+                _run.manifest, self._config, is_append_only=_run.is_append_only, now=_run.now
             )
         return _run.inspector
 
@@ -286,13 +288,13 @@ def _order_calendar_readers(graph: Any, manifest: Any) -> None:
 
 
 @contextmanager
-def inspecting(*, is_append_only: bool) -> Iterator[_Run]:
+def inspecting(*, is_append_only: bool, now: datetime | None = None) -> Iterator[_Run]:
     """Tells the kit, for the block, whether the landing has only gained batches. Only a refresh can know that."""
-    _run.is_append_only = is_append_only
+    _run.is_append_only, _run.now = is_append_only, now
     try:
         yield _run
     finally:
-        _run.is_append_only = False
+        _run.is_append_only, _run.now = False, None
 
 
 @contextmanager

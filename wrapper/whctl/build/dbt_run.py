@@ -1,7 +1,7 @@
 """Runs dbt in this process, on a private copy of the warehouse."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from whctl.build.dbt_compat import inspecting, invoke
 from whctl.build.dbt_outcome import SampleRows, describe, result_of
 from whctl.build.dbt_start import common_options, manifest_of, parse, working_on
 from whctl.build.manifest import nodes_of
+from whctl.build.options import BuildOptions
+from whctl.build.selection import Part, Unchanged, digests_of
 from whctl.catalog.nodes import Node
 from whctl.common.errors import WhctlError
 from whctl.common.progress import Progress
@@ -26,21 +28,29 @@ class Built:
     """When the same landing and code may first give another warehouse."""
     statements: str
     """All the SQL that dbt ran, and the hooks as they are written, since one may run only at times."""
+    digests: dict[str, str]
+    """Of each node's and test's own code, by its id."""
+    varying: list[str]
+    has_other_writers: bool
+    earlier_months: dict[str, list[str]] = field(default_factory=dict)
+    """For each fact, the months before its last whose figures the publish has changed."""
 
 
 def build(
     project: Project,
     warehouse: Path,
     progress: Progress,
+    options: BuildOptions,
     *,
-    full_refresh: bool,
     is_append_only: bool,
+    unchanged: Unchanged | None = None,
     on_parsed: Callable[[list[Node]], None],
     sample_rows: SampleRows,
 ) -> Built:
     """Builds and tests every node, and raises unless all passed.
 
-    `is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql.
+    `is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql. If the options
+    select part of the project, it raises unless the rest is `unchanged`.
     """
     progress.step("Starting dbt")
     warnings, statements = list[str](), list[str]()
@@ -58,16 +68,20 @@ def build(
         elif event.info.name == "SQLQuery":
             statements.append(event.data.sql)
 
-    # Naming everything overrules a default selector.
-    options = ["--select", "*", "--resource-type", "all", "--indirect-selection", "eager"]
-    with working_on(project, warehouse), inspecting(is_append_only=is_append_only) as run:
+    with working_on(project, warehouse), inspecting(is_append_only=is_append_only, now=options.now) as run:
         from whctl.build import gate
 
         manifest = manifest_of(project)
-        gate.require_star_tests(manifest)
+        if options.has_tests:
+            gate.require_star_tests(manifest)
         on_parsed(nodes_of(manifest))
-        arguments = ["build", *common_options(project), *options, *["--full-refresh"] * full_refresh]
-        outcome = invoke(arguments, manifest, on_event)
+        part = Part(project, manifest, options.select, unchanged) if options.select else None
+        # Naming everything overrules a default selector.
+        chosen = part.selection() if part else ["--select", "*", "--indirect-selection", "eager"]
+        kinds = ["all"] if options.has_tests else ["model", "seed", "snapshot", "function"]
+        flags = [*common_options(project, write_json=options.write_json), *["--full-refresh"] * options.full_refresh]
+        outcome = invoke(["build", *flags, *chosen, "--resource-type", *kinds], manifest, on_event)
+        digests = digests_of(manifest, run.inspector)
     results = result_of(outcome, WhctlError, "dbt failed.")
     problems = {"warn": list[str](), "fail": list[str]()}
     for result in results:
@@ -77,7 +91,10 @@ def build(
         warn(warning)
     if not outcome.success:
         raise WhctlError("\n\n".join(problems["fail"] or ["dbt failed. Run `dbt build` to see why."]))
-    gate.require_all_ran(manifest, results, run.inspector)
+    if part:
+        part.require_consistent(digests)
+    if options.has_tests:
+        gate.require_all_ran(manifest, results, run.inspector, part.chosen if part else None)
     if run.inspector:
         gate.require_as_tested(run.inspector, sample_rows)
     for node in (result.node for result in results if result.node.resource_type in ("test", "operation")):
@@ -87,13 +104,23 @@ def build(
     for node in nodes:  # only the kit's SQL is recorded, since audit and trace run no other
         node.query = node.query if node.kind else None
         node.macro_query = run.inspector.macro_queries.get(node.id) if run.inspector else None
+    if part:
+        part.complete(nodes)
+    last = unchanged.record if part and unchanged else None  # what it said of the nodes that did not run still holds
+    stale_from = [
+        run.inspector.stale_from if run.inspector else None,
+        datetime.fromisoformat(last.stale_from) if last and last.stale_from else None,
+    ]
     return Built(
         nodes,
         tests_passed=sum(str(result.status) == "pass" for result in results),
         tests_warned=len(problems["warn"]),
         warnings=warnings,
-        stale_from=run.inspector.stale_from if run.inspector else None,
+        stale_from=min(filter(None, stale_from), default=None),
         statements="\n".join([*statements, *_hooks(manifest)]),
+        digests=digests,
+        varying=sorted({*(run.inspector.varying if run.inspector else ()), *(last.varying if last else ())}),
+        has_other_writers=bool(run.inspector and run.inspector.has_other_writers),
     )
 
 

@@ -13,12 +13,12 @@ from whctl.build.dbt_outcome import result_of
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.config.project import Project
 from whctl.config.state import read_state, write_state
-from whctl.config.target import PRIVATE_COPY
+from whctl.config.target import PRIVATE_COPY, PRIVATE_LANDING
 
 _parsed_ahead: dict[str, Any] = {}
 
 
-def common_options(project: Project) -> list[str]:
+def common_options(project: Project, *, write_json: bool = False) -> list[str]:
     options = [
         "--project-dir",
         str(project.root),
@@ -26,7 +26,7 @@ def common_options(project: Project) -> list[str]:
         str(project.root),
         "--log-level",
         "none",
-        "--no-write-json",
+        "--write-json" if write_json else "--no-write-json",
     ]
     if project.home != project.root:  # so that each target keeps its parse
         options += ["--target-path", str(project.work / "target")]
@@ -37,12 +37,12 @@ def common_options(project: Project) -> list[str]:
 def working_on(project: Project, warehouse: Path) -> Iterator[None]:
     """Sets up this process to run dbt on the project, with that file in place of the published warehouse."""
     import_dbt()
-    os.environ[PRIVATE_COPY] = str(warehouse)
+    os.environ[PRIVATE_COPY], os.environ[PRIVATE_LANDING] = str(warehouse), str(project.landing)
     try:
         with chdir(project.root), ignoring_option_variables():
             yield
     finally:
-        del os.environ[PRIVATE_COPY]
+        del os.environ[PRIVATE_COPY], os.environ[PRIVATE_LANDING]
         close_connections()
 
 

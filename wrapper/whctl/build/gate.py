@@ -51,11 +51,12 @@ def require_as_tested(inspector: Inspector, sample_rows: SampleRows) -> None:
         )
 
 
-def require_all_ran(manifest: Any, results: Any, inspector: Inspector | None) -> None:
-    """Refuses a build in which dbt passed over a model or a test, for whatever reason."""
+def require_all_ran(manifest: Any, results: Any, inspector: Inspector | None, chosen: set[str] | None) -> None:
+    """Refuses a build in which dbt passed over a model or a test, of those `chosen` or else of all, for whatever reason."""
     ran = {result.node.unique_id for result in results if str(result.status) in ("success", "pass", "warn")}
     due = [node for node in manifest.nodes.values() if node.is_refable or node.resource_type == "test"]
     due = [node for node in (*due, *manifest.unit_tests.values()) if node.config.enabled]
+    due = [node for node in due if chosen is None or node.unique_id in chosen]
     if missed := [
         node.name for node in due if node.unique_id not in ran and not getattr(node, "is_ephemeral_model", False)
     ]:

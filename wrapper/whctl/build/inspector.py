@@ -39,8 +39,8 @@ class Inspected:
 
 
 class Inspector:
-    def __init__(self, manifest: Any, config: Any, *, is_append_only: bool) -> None:
-        self.manifest, self.config = manifest, config
+    def __init__(self, manifest: Any, config: Any, *, is_append_only: bool, now: datetime | None = None) -> None:
+        self.manifest, self.config, self._now = manifest, config, now
         self._is_append_only, self._code = is_append_only, NodeCode(manifest, config)
         self._dialect: str = config.credentials.type
         built = (node for node in manifest.nodes.values() if node.is_refable and not node.is_ephemeral_model)
@@ -53,13 +53,15 @@ class Inspector:
         """For each kit model with SQL of the user's around its macro, the macro's own query."""
         self.tested: dict[str, tuple[str, str]] = {}
         """For each star that `note_tested` was told of, the query of its checksum, and what that gave."""
+        self.varying: set[str] = set()
+        """The nodes that are not deterministic."""
         self.stale_from: datetime | None = None
         """When the same inputs and code may first give another result."""
 
     @cached_property
     def now(self) -> datetime:
         """Asked for only once a model is being built, and so after every change that was dated at its extraction."""
-        return datetime.now(UTC).replace(tzinfo=None)
+        return self._now or datetime.now(UTC).replace(tzinfo=None)
 
     @cached_property
     def is_append_only(self) -> bool:
@@ -162,6 +164,7 @@ class Inspector:
         is_deterministic = found.is_deterministic and not (self._outside(found) or code.clock or code.runs_sql)
         if not is_deterministic:
             self.note_stale_from(self.now)
+            self.varying.add(node.unique_id)
         return is_deterministic
 
     def _outside(self, found: Dependencies) -> str | None:

@@ -15,6 +15,7 @@ _COMMENT = re.compile(r"(?s)\{#.*?#\}")
 _JINJA = re.compile(r"(?s)\{\{.*?\}\}|\{%.*?%\}")
 _ANY_MACRO = re.compile(r"\bcontext\s*(\[|\.get\b)")
 _CLOCK_OR_CHANCE = re.compile(r"\b(run_started_at|invocation_id|thread_id)\b|\.(utcnow|now|today)\s*\(|\|\s*random\b")
+_TARGET = re.compile(r"\btarget\b")
 _RUNS_SQL = re.compile(r"\b(run_query|statement|execute|add_query)\s*\(")
 _DESCRIPTIVE = ("tags", "docs", "group", "access", "persist_docs", "grants", "full_refresh")
 
@@ -51,9 +52,12 @@ class NodeCode:
         if names is None:  # dbt lists those that were read while it parsed, and any other is likely to be spelt out
             names = {*self._manifest.env_vars, *(os.environ.keys() & _WORD.findall(jinja))}
         kit = self._kit if any(map(_is_kit, macros)) else ""
+        target = (
+            self._config.target_name if _TARGET.search(jinja) else None
+        )  # so that a copy of production is up to date
         clock = _CLOCK_OR_CHANCE.search(jinja)
         return Code(
-            digest([node.relation_name, self._config.target_name, text, variables, environment(names), kit]),
+            digest([node.relation_name, target, text, variables, environment(names), kit]),
             clock[0].strip(".|( ") if clock else None,
             bool(_RUNS_SQL.search(jinja)),
             "union" in text.lower(),

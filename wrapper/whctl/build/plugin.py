@@ -2,6 +2,7 @@
 
 import os
 import threading
+from pathlib import Path
 from typing import Any
 
 from dbt.adapters.duckdb.plugins import BasePlugin
@@ -13,8 +14,9 @@ from whctl.catalog.kit_tables import create_kit_tables
 from whctl.catalog.views import restore_views
 from whctl.common import sql
 from whctl.config.project import find_project
-from whctl.config.target import PRIVATE_COPY
+from whctl.config.target import PRIVATE_COPY, PRIVATE_LANDING
 from whctl.landing.archive import Archive
+from whctl.landing.copies import start_development
 from whctl.landing.store import check_format, require_no_history
 
 
@@ -28,6 +30,12 @@ class Plugin(BasePlugin):
         """
         if PRIVATE_COPY in os.environ:
             creds.path = os.environ[PRIVATE_COPY]
+        else:
+            with as_dbt_errors():
+                project = find_project(*running_for())
+                start_development(project)
+            if project.is_secondary:
+                project.warehouse.parent.mkdir(parents=True, exist_ok=True)
         if creds.path.endswith(".duckdb"):
             creds.path = str(running_for()[0] / creds.path)
 
@@ -36,12 +44,13 @@ class Plugin(BasePlugin):
             return
         with as_dbt_errors():
             sql.limit_memory(conn)
-            project = find_project(*running_for())
-            if PRIVATE_COPY not in os.environ:
+            if not (landing := os.environ.get(PRIVATE_LANDING)):
+                project = find_project(*running_for())
                 if not project.landing.exists():
                     require_no_history(conn)
                 land_what_is_missing(project, Archive())
-            sql.attach(conn, project.landing, "landing")
+                landing = str(project.landing)
+            sql.attach(conn, Path(landing), "landing")
             check_format(conn)
         sql.ignore_machine_locale(conn)
         create_kit_tables(conn)

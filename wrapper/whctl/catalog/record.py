@@ -22,6 +22,10 @@ class Record:
     """The first line of each. The rows that a test quotes may be from tables that readers are not given."""
     stale_from: str | None = None
     """When the same landing and code may first give another warehouse."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """Of each node's and test's own code, by its id."""
+    varying: list[str] = field(default_factory=list)
+    """The ids of the nodes that may give other rows each time, as one that reads the clock does."""
 
     def is_current(self, wanted: "Record", now: datetime) -> bool:
         """Whether a build from the `wanted` code and landing would give what this record describes."""

@@ -23,13 +23,13 @@ def read_columns(con: sql.Connection) -> dict[Address, dict[str, str]]:
     return {tuple(address): dict(typed) for address, typed in found}
 
 
-def read_stars(con: sql.Connection) -> Graph:
-    """Returns the warehouse's dimensions, facts and aggregates, with their columns and row counts."""
-    database, columns = sql.value(con, "select lower(current_database())"), read_columns(con)
+def read_stars(con: sql.Connection, database: str | None = None) -> Graph:
+    """Returns the dimensions, facts and aggregates in this or the current database, with their columns and row counts."""
+    database, columns = database or str(sql.value(con, "select lower(current_database())")), read_columns(con)
     if (database, "_whctl", "stars") not in columns:
         return Graph([], database)
     records = con.execute(
-        "select node, stamp, inputs, name, schema_name, relation, star, row_count from _whctl.stars"
+        f"select node, stamp, inputs, name, schema_name, relation, star, row_count from {sql.name(database)}._whctl.stars"
     ).fetchall()
     stamps = {node: stamp for node, stamp, *_ in records}
     inputs = {node: json.loads(read) for node, _, read, *_ in records}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli import auditing, capturing, documenting, loading, projects, querying, reading, undoing
+from whctl.cli import auditing, capturing, comparing, documenting, loading, projects, querying, reading, undoing
 from whctl.cli.errors import exiting_on_errors
 from whctl.cli.options import GivenProject, ProjectDir
 
@@ -16,6 +16,8 @@ for command in (
     projects.init,
     loading.refresh,
     loading.extract,
+    comparing.plan,
+    comparing.diff,
     undoing.undo,
     querying.query,
     querying.report,

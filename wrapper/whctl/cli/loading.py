@@ -3,13 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from whctl.cli.errors import exiting_on_errors
-from whctl.cli.options import Format, ProjectDir, Selection, TargetName, project_of, with_option_groups
+from whctl.cli.options import Format, ProjectDir, Selection, TargetName, past_instant, project_of, with_option_groups
 from whctl.common.errors import ConfigError
 from whctl.common.imports import gc_frozen_imports
 from whctl.common.progress import counted
@@ -51,7 +50,7 @@ class Extracting:
             return [table.label for table in select_tables(tables, names or [])]
 
         return ExtractOptions(
-            as_of=_instant(self.as_of, project.timezone) if self.as_of else None,
+            as_of=past_instant("--as-of", self.as_of, project.timezone) if self.as_of else None,
             full=self.full,
             accept_deletes=labels(self.accept_deletes),
             accept_rejects=labels(self.accept_rejects),
@@ -69,6 +68,16 @@ def refresh(
     extracting: Extracting,
     no_extract: Annotated[bool, typer.Option("--no-extract", help="Build from what is already landed.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Recompute every model. Keys are kept.")] = False,
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SELECTOR", help="Build and test only these models, as dbt selects them."),
+    ] = None,
+    write_json: Annotated[
+        bool, typer.Option("--write-json", help="Write dbt's manifest.json and run_results.json.")
+    ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="First replace this target's files with production's.")
+    ] = False,
     every: Annotated[
         str | None, typer.Option(metavar="TIME", help="Refresh this often, such as 5m, until a signal.")
     ] = None,
@@ -80,7 +89,8 @@ def refresh(
     Example: whctl refresh --accept-deletes crm.customers
     """
     with gc_frozen_imports():
-        from whctl.cli.output import showing_progress
+        from whctl.build.options import BuildOptions
+        from whctl.cli.output import print_earlier_months, showing_progress
         from whctl.commands import refresh as job
         from whctl.config.sources import load_tables, select_tables
         from whctl.engines import engine_for
@@ -88,18 +98,19 @@ def refresh(
     started, project = time.monotonic(), project_of(context, project_dir, target)
     tables = load_tables(project)
     if every:
-        if any(astuple(extracting)) or no_extract or full_refresh:
-            raise ConfigError("--every takes names of sources, and no other option.")
+        if any(astuple(extracting)) or no_extract or full_refresh or select or reset:
+            raise ConfigError("--every takes names of sources and --write-json, and no other option.")
         select_tables(tables, names or [])
-        return _repeat(context, every, project, names or [])
+        return _repeat(context, every, project, [*["--write-json"] * write_json, "--", *(names or [])])
     if no_extract and (names or any(astuple(replace(extracting, ignore_schedule=False)))):
         raise ConfigError("--no-extract cannot be combined with a source's name or an option of extraction.")
     options = None if no_extract else extracting.checked(project, tables)
     result = job.Refreshed()
+    building = BuildOptions(full_refresh, tuple(word for given in select or [] for word in given.split()), write_json)
     try:
         with showing_progress() as progress:
             chosen = select_tables(tables, names) if names else tables
-            job.refresh(project, tables, chosen, options, result, progress, full_refresh=full_refresh)
+            job.refresh(project, tables, chosen, options, result, progress, building, reset=reset)
     finally:
         _print_counts(result.extracted)
     warehouse = engine_for(project).warehouse_name
@@ -107,6 +118,7 @@ def refresh(
     if built := result.built:
         warned = f", {built.tests_warned} warned" if built.tests_warned else ""
         print(f"Published {warehouse} in {took}: {counted(built.tests_passed, 'test')} passed{warned}.")
+        print_earlier_months(built.earlier_months)
     else:
         print(f"Nothing to do: {warehouse} is up to date. Checked in {took}.")
 
@@ -154,7 +166,7 @@ def move(context: typer.Context, target: TargetName = None, project_dir: Project
     print(f"Moved {counted(changes, 'change')}. From now on, run `whctl refresh --target {project.target.name}`.")
 
 
-def _repeat(context: typer.Context, every: str, project: "Project", names: list[str]) -> None:
+def _repeat(context: typer.Context, every: str, project: "Project", arguments: list[str]) -> None:
     from whctl.commands.repeat import refresh_every
     from whctl.config.settings import duration
 
@@ -166,22 +178,9 @@ def _repeat(context: typer.Context, every: str, project: "Project", names: list[
 
     def refresh_once() -> None:
         with exiting_on_errors():
-            context.find_root().command.main(["refresh", *chosen, "--", *names], prog_name="whctl")
+            context.find_root().command.main(["refresh", *chosen, *arguments], prog_name="whctl")
 
     refresh_every(interval, project, refresh_once)
-
-
-def _instant(text: str, zone: str) -> datetime:
-    from zoneinfo import ZoneInfo
-
-    try:
-        given = datetime.fromisoformat(text)
-        instant = (given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ConfigError(f"--as-of {text} is not a time. Write 2025-03-01, or 2025-03-01T18:30+01:00.") from None
-    if instant > datetime.now(UTC):
-        raise ConfigError(f"--as-of {text} is in the future.")
-    return instant.replace(tzinfo=None)
 
 
 def _print_counts(results: "Sequence[Extracted]") -> None:

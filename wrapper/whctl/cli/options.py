@@ -3,12 +3,15 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from whctl.common.errors import ConfigError
 
 if TYPE_CHECKING:
     from whctl.config.project import Project
@@ -68,3 +71,17 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     grouping.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     grouping.__annotations__ = {each.name: each.annotation for each in parameters}
     return grouping
+
+
+def past_instant(option: str, text: str, zone: str) -> datetime:
+    """Parses an option's time, which is in that zone unless it says otherwise, to UTC."""
+    from zoneinfo import ZoneInfo
+
+    try:
+        given = datetime.fromisoformat(text)
+        instant = (given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ConfigError(f"{option} {text} is not a time. Write 2025-03-01, or 2025-03-01T18:30+01:00.") from None
+    if instant > datetime.now(UTC):
+        raise ConfigError(f"{option} {text} is in the future.")
+    return instant.replace(tzinfo=None)

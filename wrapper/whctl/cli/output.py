@@ -51,6 +51,12 @@ def print_sections(sections: dict[str, Rows]) -> None:
             print()
 
 
+def print_earlier_months(by_fact: dict[str, list[str]]) -> None:
+    if months := sorted({month for months in by_fact.values() for month in months}):
+        named = ", ".join(months) if len(months) <= 4 else f"{len(months)} months from {months[0]} to {months[-1]}"
+        print(f"This changed an earlier month: {named}, in {', '.join(by_fact)}. `whctl diff` says why.")
+
+
 def _print_table(result: Rows) -> None:
     rows = list(islice(result.rows, _MOST_TABLE_ROWS + 1))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

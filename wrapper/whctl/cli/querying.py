@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from whctl.cli.options import Format, OutputFormat, ProjectDir, TargetName, project_of
+from whctl.cli.options import Format, OutputFormat, ProjectDir, TargetName, past_instant, project_of
 
 if TYPE_CHECKING:
     from whctl.commands.query import Planned
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Explain = Annotated[
     bool, typer.Option("--explain", help="Print the SQL that would run, and which tables it reads and why.")
 ]
+KnownAt = Annotated[str | None, typer.Option(metavar="TIME", help="Answer as the warehouse would have at this time.")]
 NoAggregates = Annotated[bool, typer.Option("--no-aggregates", help="Read the base facts.")]
 
 
@@ -23,6 +24,7 @@ def query(
     output: OutputFormat = Format.table,
     explain: Explain = False,
     no_aggregates: NoAggregates = False,
+    known_at: KnownAt = None,
     target: TargetName = None,
     project_dir: ProjectDir = None,
 ) -> None:
@@ -34,7 +36,8 @@ def query(
     from whctl.commands import query as job
 
     project, text = project_of(context, project_dir, target), sys.stdin.read() if sql == "-" else sql
-    with job.query(project, text, showing_progress, aggregates=not no_aggregates) as planned:
+    time = past_instant("--known-at", known_at, project.timezone) if known_at else None
+    with job.query(project, text, showing_progress, time, aggregates=not no_aggregates) as planned:
         _answer(planned, output, explain)
 
 
@@ -49,6 +52,7 @@ def report(
     output: OutputFormat = Format.table,
     explain: Explain = False,
     no_aggregates: NoAggregates = False,
+    known_at: KnownAt = None,
     target: TargetName = None,
     project_dir: ProjectDir = None,
 ) -> None:
@@ -56,10 +60,14 @@ def report(
 
     Example: whctl report --measure units_sold --measure units_on_hand --by category --by month
     """
+    from whctl.cli.output import showing_progress
     from whctl.commands import query as job
 
     project = project_of(context, project_dir, target)
-    with job.report(project, measure, by or [], where or [], aggregates=not (no_aggregates or show_sql)) as planned:
+    time = past_instant("--known-at", known_at, project.timezone) if known_at else None
+    with job.report(
+        project, measure, by or [], where or [], showing_progress, time, aggregates=not (no_aggregates or show_sql)
+    ) as planned:
         if show_sql:
             print(planned.plan.sql)
         else:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 
 import duckdb
 
 from whctl.commands.workload import log_plan
-from whctl.common.errors import WhctlError
+from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.progress import Progress
 from whctl.common.rows import Rows
 from whctl.config.project import Project
@@ -15,6 +16,8 @@ from whctl.engines import engine_for
 from whctl.engines.base import Engine, Reader
 from whctl.navigator import Plan
 from whctl.navigator.drilling import report_sql
+
+ShowingProgress = Callable[[], AbstractContextManager[Progress]]
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,10 @@ class Planned:
 
 @contextmanager
 def query(
-    project: Project, text: str, showing_progress: Callable[[], AbstractContextManager[Progress]], *, aggregates: bool
+    project: Project, text: str, showing_progress: ShowingProgress, time: datetime | None, *, aggregates: bool
 ) -> Iterator[Planned]:
     engine = engine_for(project)
-    with _reading(engine) as reader:
+    with _reading(engine, time, showing_progress) as reader:
         if "live" in engine.supports and "live" in text.lower():
             from whctl.commands.live import attach_live
 
@@ -52,10 +55,17 @@ def query(
 
 @contextmanager
 def report(
-    project: Project, measures: Sequence[str], by: Sequence[str], filters: Sequence[str], *, aggregates: bool
+    project: Project,
+    measures: Sequence[str],
+    by: Sequence[str],
+    filters: Sequence[str],
+    showing_progress: ShowingProgress,
+    time: datetime | None,
+    *,
+    aggregates: bool,
 ) -> Iterator[Planned]:
     engine = engine_for(project)
-    with _reading(engine) as reader:
+    with _reading(engine, time, showing_progress) as reader:
         text = report_sql(reader.navigator.catalog, project.standard_facts, measures, by, filters)
         plan = _plan(reader, text, aggregates)
         plan.sql = reader.translate(plan.sql)
@@ -63,12 +73,25 @@ def report(
 
 
 @contextmanager
-def _reading(engine: Engine) -> Iterator[Reader]:
+def _reading(engine: Engine, time: datetime | None, showing_progress: ShowingProgress) -> Iterator[Reader]:
+    """Reads the published warehouse, or the one that was known at that time."""
+    left_out = []
+    if time:
+        from whctl.commands.past import known_at
+
+        with showing_progress() as progress:
+            past = known_at(engine.project, time, progress)
+        engine, left_out = engine_for(past.project), past.left_out
     with engine.reader() as reader:
         try:
             yield reader
-        except duckdb.Error as error:
-            raise WhctlError(str(error)) from None
+        except (duckdb.Error, ConfigError) as error:
+            cause = (
+                f"{error}\n\n--known-at lacks {', '.join(left_out)}, whose earlier rows the landing cannot give."
+                if left_out
+                else str(error)
+            )
+            raise (ConfigError if isinstance(error, ConfigError) else WhctlError)(cause) from None
 
 
 def _plan(reader: Reader, text: str, aggregates: bool) -> Plan:

@@ -1,12 +1,13 @@
 """`whctl refresh`: extract, build, test, publish."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from whctl.build.code import code_fingerprint
 from whctl.build.dbt_start import BackgroundParse
+from whctl.build.options import BuildOptions
 from whctl.build.tasks.run import OTHER_KIT
 from whctl.catalog.record import Record
 from whctl.commands.kit import kit_differences
@@ -22,6 +23,7 @@ from whctl.engines.base import Publication
 from whctl.extract.runner.hook import run_hook, scripts_of
 from whctl.extract.runner.one_table import Extracted, ExtractOptions
 from whctl.extract.runner.run import extract_into, raise_failures
+from whctl.landing import copies
 from whctl.landing.batches import last_batch_id, utc_now
 from whctl.landing.external_writes import batches_fingerprint
 from whctl.landing.landed_schema import extracted_with
@@ -59,12 +61,19 @@ def refresh(
     options: ExtractOptions | None,
     result: Refreshed,
     progress: Progress,
+    building: BuildOptions,
     *,
-    full_refresh: bool = False,
+    reset: bool = False,
 ) -> None:
     """Extracts the `chosen` among `tables`, or nothing when there are no `options`, and publishes if anything has changed."""
     engine = engine_for(project)
-    with project_lock(project, "whctl refresh"), Load(project, "refresh") as load, engine.publication() as publication:
+    with ExitStack() as held:
+        held.enter_context(project_lock(project, "whctl refresh"))
+        (copies.reset if reset else copies.start_development)(project)
+        load, publication = held.enter_context(Load(project, "refresh")), held.enter_context(engine.publication())
+        if building.select:
+            engine.require("--select")
+            chosen = _behind_selection(project, chosen, building.select)
         with adding_to_failure(_NOT_PUBLISHED):
             if options:
                 run_hook(project, progress)
@@ -81,12 +90,19 @@ def refresh(
                     archive.store_all(con, tables)
                 inputs = inputs_of(con, project, tables, publication)
                 _warn_of_open_rejects(con, tables, result.extracted, progress)
-                if not full_refresh and publication.last and is_published(publication, inputs):
+                if building == BuildOptions() and publication.last and is_published(publication, inputs):
                     for warning in publication.last.warnings:
                         progress.warn(warning)
                     return load.end("unchanged")
-            result.built = build_and_publish(project, publication, inputs, progress, full_refresh=full_refresh)
+            result.built = build_and_publish(project, publication, inputs, progress, building)
         load.end("published")
+
+
+def _behind_selection(project: Project, tables: Sequence[Table], select: Sequence[str]) -> list[Table]:
+    from whctl.build.selection import tables_behind
+
+    behind = tables_behind(project, select)
+    return [table for table in tables if table.id in behind]
 
 
 def _extract(
@@ -151,12 +167,10 @@ def is_published(publication: Publication, inputs: Inputs) -> bool:
 
 
 def build_and_publish(
-    project: Project, publication: Publication, inputs: Inputs, progress: Progress, *, full_refresh: bool = False
+    project: Project, publication: Publication, inputs: Inputs, progress: Progress, options: BuildOptions
 ) -> "Built":
     if "version.sql" in (differences := kit_differences(project.kit)):
         raise ConfigError(OTHER_KIT)
     if differences:
         progress.warn("macros/whctl is not the kit that this whctl carries. `whctl upgrade` renews it.")
-    return publication.build_and_publish(
-        inputs.record, progress, full_refresh=full_refresh, has_only_grown=inputs.has_only_grown
-    )
+    return publication.build_and_publish(inputs.record, progress, options, has_only_grown=inputs.has_only_grown)

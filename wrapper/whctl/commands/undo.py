@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from whctl.build import dbt_run
+from whctl.build.options import BuildOptions
 from whctl.commands.refresh import adding_to_failure, build_and_publish, inputs_of, is_published
 from whctl.commands.undo_preview import Preview, preview
 from whctl.common import sql
@@ -56,6 +57,6 @@ def undo(
                 with open_landing(project, read_only=True) as con:
                     inputs = inputs_of(con, project, tables, publication)
                 is_needed = not is_published(publication, inputs)
-                built = build_and_publish(project, publication, inputs, progress) if is_needed else None
+                built = build_and_publish(project, publication, inputs, progress, BuildOptions()) if is_needed else None
             load.end("undone")
     return built

@@ -11,6 +11,16 @@ class Progress(Protocol):
         """Reports something that the user should know, though the work goes on."""
 
 
+class Quiet:
+    """For work on a private copy, whose steps and warnings are not the user's concern."""
+
+    def step(self, text: str) -> None:
+        """Prints nothing."""
+
+    def warn(self, text: str) -> None:
+        """Prints nothing."""
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

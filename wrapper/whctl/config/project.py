@@ -37,18 +37,26 @@ class Project:
     kit: Path
     """The project's copy of the kit: `whctl` in its first macro folder."""
     target: Target
+    sandbox: Path | None = None
+    """A folder of private copies that stand in for the target's landing and warehouse."""
 
     @property
     def home(self) -> Path:
         """The folder of the target's landing: the project's root for warehouse.duckdb, or else `landing-<target>`."""
+        if self.sandbox:
+            return self.sandbox
         is_main = self.target.file and self._is_same_file(self.target.file, MAIN_FILE)
         return self.root if is_main else self.root / f"landing-{self.target.name}"
 
     @property
     def is_secondary(self) -> bool:
-        """Whether this target has a warehouse file of its own, while another target has warehouse.duckdb."""
-        has_main = any(self._is_same_file(file, MAIN_FILE) for file in self.target.others.values())
-        return has_main and bool(self.target.file) and self.home != self.root
+        """Whether it works on files of its own, while production has warehouse.duckdb."""
+        return bool(self.sandbox or (self.production_target and self.target.file and self.home != self.root))
+
+    @property
+    def production_target(self) -> str | None:
+        """The name of another output that has warehouse.duckdb."""
+        return next((name for name, file in self.target.others.items() if self._is_same_file(file, MAIN_FILE)), None)
 
     @property
     def landing(self) -> Path:
@@ -56,7 +64,8 @@ class Project:
 
     @property
     def warehouse(self) -> Path:
-        return self.root / (self.target.file or MAIN_FILE)
+        file = self.root / (self.target.file or MAIN_FILE)
+        return self.sandbox / file.name if self.sandbox else file
 
     @property
     def work(self) -> Path:

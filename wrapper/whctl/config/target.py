@@ -12,6 +12,12 @@ from whctl.config.yaml_files import load_yaml
 PRIVATE_COPY = "WHCTL_WAREHOUSE"
 """The environment variable that names a refresh's private copy while dbt builds in it."""
 
+PRIVATE_LANDING = "WHCTL_LANDING"
+"""The one that names the landing that dbt then reads."""
+
+DEVELOPMENT = "dev"
+"""The output that starts from a copy of production's files."""
+
 MAIN_FILE = "warehouse.duckdb"
 """The target with this file keeps its landing in the project's own folder."""
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from whctl.build.options import BuildOptions
 from whctl.catalog.record import Record
 from whctl.common import sql
 from whctl.common.errors import ConfigError
@@ -43,7 +44,7 @@ class Publication(ABC):
 
     @abstractmethod
     def build_and_publish(
-        self, inputs: Record, progress: Progress, *, full_refresh: bool, has_only_grown: bool
+        self, inputs: Record, progress: Progress, options: BuildOptions, *, has_only_grown: bool
     ) -> "Built":
         """Builds and tests the project, and then switches readers to the result and to its record, `completed(inputs, …)`.
 
@@ -60,6 +61,8 @@ def completed(inputs: Record, built: "Built") -> Record:
         tests_passed=built.tests_passed,
         warnings=[warning.partition(":\n")[0] for warning in built.warnings],
         stale_from=built.stale_from.isoformat() if built.stale_from else None,
+        digests=built.digests,
+        varying=built.varying,
     )
 
 
@@ -101,14 +104,17 @@ class Mismatch:
 class Engine(ABC):
     name: ClassVar[str]
     supports: ClassVar[frozenset[str]]
-    """Of the commands `undo`, `trace`, `reseal`, `docs` and `advise`; and `routing` and `live`, for users' own queries."""
+    """Of the commands `undo`, `trace`, `reseal`, `docs`, `advise`, `plan` and `diff`; the options `--known-at` and `--select`;
+    and `routing` and `live`, for users' own queries."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
 
     def require(self, command: str) -> Self:
         if command not in self.supports:
-            raise ConfigError(f"`whctl {command}` does not work on {self.name}.")
+            raise ConfigError(
+                f"`{command if command.startswith('-') else f'whctl {command}'}` does not work on {self.name}."
+            )
         return self
 
     @property
@@ -145,6 +151,10 @@ class Engine(ABC):
 
     def private_copy(self) -> AbstractContextManager[Path]:
         """Copies the warehouse to a DuckDB file that dbt may compile against. An engine that supports `docs` has it."""
+        raise NotImplementedError
+
+    def journal(self) -> AbstractContextManager[sql.Connection]:
+        """Attaches the published warehouse alone, as `warehouse_file`. An engine that supports `diff` has it."""
         raise NotImplementedError
 
     def move_in(self, tables: Sequence[Table], progress: Progress) -> int:

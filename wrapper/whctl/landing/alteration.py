@@ -5,7 +5,8 @@ from whctl.common.errors import ConfigError
 from whctl.config.names import folded
 from whctl.config.tables import Column, Table
 from whctl.landing.journal import rename_fills
-from whctl.landing.landed_schema import LandedSchema, cannot_continue
+from whctl.landing.key_change import KeyChange
+from whctl.landing.landed_schema import LandedSchema
 from whctl.landing.log import CHANGE_COLUMNS, Log
 
 
@@ -18,7 +19,7 @@ class Alteration:
     def apply(self) -> None:
         landed, declared = self.landed, self.declared
         if {self.origins[name] for name in declared.key} != set(landed.key):
-            raise cannot_continue(self.table, f"the key [{', '.join(landed.key)}]")
+            self._change_key()
         declared.revision += 1
         declared.with_offsets = [name for name, origin in self.origins.items() if origin in landed.with_offsets]
         declared.unfilled = {}
@@ -35,6 +36,17 @@ class Alteration:
             create or replace table {self.relation} as
             select {", ".join(values)}, {kept} from {self.relation} as log {" ".join(joins)}
             order by log._batch_id, log._seq""")
+
+    def _change_key(self) -> None:
+        """Also moves the dropped columns' values, which are kept by each row's key."""
+        old_position = self._position(self.landed.key)
+        KeyChange(
+            self.con, self.table, self.landed, self.relation, [self.origins[name] for name in self.declared.key]
+        ).apply()
+        for archive_table in map(self._archive_table, self.landed.retired):
+            self.con.execute(f"""
+                update {archive_table} as kept set position = {self._position()} from {self.relation} as log
+                where kept.position = {old_position}""")
 
     def _origin(self, column: Column) -> str | None:
         """Returns the landed column that this one continues: the same name or, after a rename, the same source."""
@@ -85,8 +97,8 @@ class Alteration:
     def _archive_table(self, name: str) -> str:
         return sql.name("landing", "_whctl", f"retired.{self.declared.history_id}.{name.lower()}")
 
-    def _position(self) -> str:
+    def _position(self, key: list[str] | None = None) -> str:
         """Returns the SQL that identifies a row of the log in a dropped column's archive table."""
-        key = [sql.name(self.origins[name] or name) for name in self.declared.key]
-        parts = [f"cast(log.{name} as varchar)" for name in [*key, "_changed_at", "_batch_id", "_seq"]]
+        key = [self.origins[name] or name for name in self.declared.key] if key is None else key
+        parts = [f"cast(log.{sql.name(name)} as varchar)" for name in [*key, "_changed_at", "_batch_id", "_seq"]]
         return f"[{', '.join(parts)}]"

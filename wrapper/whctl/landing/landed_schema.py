@@ -101,8 +101,8 @@ def extracted_with(con: sql.Connection) -> dict[str, str]:
     return dict(con.execute("select table_id, read_with from _whctl.tables where read_with is not null").fetchall())
 
 
-def cannot_continue(table: Table, landed_with: str) -> ConfigError:
+def cannot_continue(table: Table, landed_with: str, why: str = "") -> ConfigError:
     return ConfigError(
         f"{table.label} was landed with {landed_with}, and that history cannot be continued under its new declaration. "
-        f"Put the declaration back, or start a new history from what the source has now, with --restart {table.label}."
+        f"{why}Put the declaration back, or start a new history from what the source has now, with --restart {table.label}."
     )

@@ -79,7 +79,8 @@ def resealing(con: sql.Connection, log: str) -> Iterator[None]:
     before = sql.temp_table(con, "seals", _found(log))
     yield
     con.execute(f"""
-        update _whctl.seals set {", ".join(f"{part} = xor(seals.{part}, xor(was.{part}, now.{part}))" for part in _PARTS)}
+        update _whctl.seals set {", ".join(f"{part} = xor(seals.{part}, xor(was.{part}, now.{part}))" for part in _PARTS)},
+            row_count = seals.row_count + now.row_count - was.row_count
         from {before} as was join ({_found(log)}) as now using (batch_id)
         where seals.batch_id = was.batch_id""")
 

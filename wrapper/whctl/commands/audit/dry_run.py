@@ -18,7 +18,7 @@ from whctl.commands.audit.accounts import Account, Problem
 from whctl.commands.audit.source import compare_with_source
 from whctl.common import sql
 from whctl.common.errors import ConfigError, SourceError, WhctlError, naming
-from whctl.common.progress import Progress
+from whctl.common.progress import Progress, Quiet
 from whctl.common.stat import with_log
 from whctl.config.project import Project
 from whctl.config.tables import Table
@@ -30,14 +30,6 @@ from whctl.landing.archive import Archive
 from whctl.landing.batches import last_batch_id, last_undated_extraction, utc_now
 from whctl.landing.schema_evolution import evolve_schema
 from whctl.sources.base import Source
-
-
-class _Quiet:
-    def step(self, text: str) -> None:
-        """Prints nothing, since a dry run's steps are not the user's concern."""
-
-    def warn(self, text: str) -> None:
-        """Prints nothing: no row is really rejected or left out, and the account shows those that would be."""
 
 
 def audit_sources(
@@ -92,10 +84,10 @@ def _dry_run(
     at_source = source.table(table)
     if at_source.can_read_twice:
         options = ExtractOptions(accept_deletes=[table.label], accept_rejects=[table.label])
-        if error := extract_table(con, table, source, ids, options, now, _Quiet()).error:
+        if error := extract_table(con, table, source, ids, options, now, Quiet()).error:
             raise error
     elif table.technique.accumulates:
         return account.note("not compared with its source, a function that gives only what is new")
     with sql.dropping_temp_tables(con):
         schema = evolve_schema(con, table, ids, restart=False)
-        compare_with_source(Extraction(con, table, at_source, schema, _Quiet(), now), last, account)
+        compare_with_source(Extraction(con, table, at_source, schema, Quiet(), now), last, account)

@@ -2,13 +2,16 @@
 
 import re
 from contextlib import chdir
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import duckdb
 
+from whctl.build.options import BuildOptions
 from whctl.catalog.record import Record
+from whctl.catalog.views import restore_views
 from whctl.common import sql
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.progress import Progress
@@ -17,7 +20,7 @@ from whctl.common.storage import is_damage
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
 from whctl.engines.duckdb.publish import WarehouseFile
-from whctl.engines.duckdb.record import write_record
+from whctl.engines.duckdb.record import as_published, restamp, unchanged_tables, write_record
 from whctl.landing.seals import require_sealed
 from whctl.landing.store import open_landing
 
@@ -49,17 +52,20 @@ class FilePublication(Publication):
         self.file.copy_meanwhile()
 
     def build_and_publish(
-        self, inputs: Record, progress: Progress, *, full_refresh: bool, has_only_grown: bool
+        self, inputs: Record, progress: Progress, options: BuildOptions, *, has_only_grown: bool
     ) -> "Built":
         require_private_builds(self.project)
         grown_from = self.last if has_only_grown else None
-        with open_landing(self.project, read_only=True) as con:
-            require_sealed(con, after=grown_from.last_batch_id if grown_from else 0)
-        is_append_only = bool(grown_from and grown_from.code == inputs.code and not full_refresh)
-        build = partial(self._build, inputs, progress, full_refresh)
+        if options.has_tests:
+            with open_landing(self.project, read_only=True) as con:
+                require_sealed(con, after=grown_from.last_batch_id if grown_from else 0)
+        is_append_only = bool(
+            grown_from and grown_from.code == inputs.code and not (options.full_refresh or options.select)
+        )
+        build = partial(self._build, inputs, progress, options)
         self.file.copy()
         # Checking reads the whole file. One that is as it was published is trusted until a build stumbles on it.
-        if full_refresh or (self.project.warehouse.exists() and not self.last):
+        if options.full_refresh or (self.project.warehouse.exists() and not self.last):
             self.file.leave_damage_out(progress)
         try:
             built = build(is_append_only)
@@ -73,8 +79,10 @@ class FilePublication(Publication):
         self.file.publish()
         return built
 
-    def _build(self, inputs: Record, progress: Progress, full_refresh: bool, is_append_only: bool) -> "Built":
+    def _build(self, inputs: Record, progress: Progress, options: BuildOptions, is_append_only: bool) -> "Built":
         from whctl.build import dbt_run
+        from whctl.build.selection import Unchanged
+        from whctl.engines.duckdb.journaling import add_to_journal
         from whctl.engines.duckdb.leftovers import Leftovers
         from whctl.engines.duckdb.self_contained import take_out, views_to_take_out
 
@@ -82,12 +90,20 @@ class FilePublication(Publication):
         leftovers = Leftovers(draft, progress)
         if is_append_only:
             leftovers.note_unchanged(self.file.published)
+        unchanged = None
+        if options.select and draft.exists():
+            with sql.connect(draft) as con:
+                sql.attach(con, project.landing, "landing")
+                if last := as_published(con, draft.stem):
+                    unchanged = Unchanged(last, unchanged_tables(con, last))
+                    restore_views(con)
         built = dbt_run.build(
             project,
             draft,
             progress,
-            full_refresh=full_refresh,
+            options,
             is_append_only=is_append_only,
+            unchanged=unchanged,
             on_parsed=(lambda _: None) if is_append_only else leftovers.before_build,
             sample_rows=partial(_sample_rows, draft, project.landing),
         )
@@ -98,9 +114,13 @@ class FilePublication(Publication):
         with chdir(project.root), sql.connect(draft) as con:
             sql.attach(con, project.landing, "landing")
             take_out(con, views, built.nodes)
-            write_record(con, completed(inputs, built))
+            if options.select:
+                restamp(con)
+            record = write_record(con, completed(inputs, built))
+            with self.file.attached(con) as replaced:
+                months = add_to_journal(con, project, record, built, replaced, is_untouched=bool(self.last))
             con.execute("checkpoint")
-        return built
+        return replace(built, earlier_months=months)
 
 
 def require_private_builds(project: Project) -> None:

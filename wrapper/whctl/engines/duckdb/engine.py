@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 class DuckDB(Engine):
     name = "DuckDB"
-    supports = frozenset({"undo", "trace", "reseal", "docs", "advise", "routing", "live"})
+    supports = frozenset(
+        {"undo", "trace", "reseal", "docs", "advise", "plan", "diff", "--known-at", "--select", "routing", "live"}
+    )
 
     @property
     def warehouse_name(self) -> str:
@@ -49,6 +51,11 @@ class DuckDB(Engine):
         from whctl.engines.duckdb.opening import open_published
 
         return open_published(self.project)
+
+    def journal(self) -> AbstractContextManager[sql.Connection]:
+        from whctl.engines.duckdb.opening import open_alone
+
+        return open_alone(self.project)
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:

@@ -15,7 +15,7 @@ from whctl.catalog.views import restore_views
 from whctl.common import sql
 from whctl.common.errors import WhctlError
 from whctl.config.project import Project
-from whctl.engines.duckdb.record import models_built, read_record
+from whctl.engines.duckdb.record import as_published, read_record
 from whctl.engines.published import Published
 from whctl.engines.sql_runner import SqlRunner
 from whctl.landing.archive import Archive
@@ -42,28 +42,37 @@ class PublishedFile(Published):
 
 
 @contextmanager
-def open_published(project: Project) -> Iterator[Published]:
-    with open_landing(project, read_only=True) as landing:
-        schemas = landed_schemas(landing)
+def open_alone(project: Project) -> Iterator[sql.Connection]:
+    """Attaches the warehouse as `warehouse_file`. It must be as it was published."""
     if not project.warehouse.exists():
         raise WhctlError(f"Nothing has been published yet. {_REFRESH}")
     project.work.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix="reading-", dir=project.work) as scratch,
-        chdir(project.root),
         sql.connect(Path(":memory:")) as con,
     ):
         con.execute(f"set temp_directory = {sql.text(scratch)}")
+        sql.attach(con, project.warehouse, "warehouse_file")
+        if not read_record(con, "warehouse_file"):
+            raise WhctlError(f"{project.warehouse.name} was built by plain dbt, or by an older whctl. {_REFRESH}")
+        if not as_published(con, "warehouse_file"):
+            raise WhctlError(f"Plain dbt has built in {project.warehouse.name} since it was published. {_REFRESH}")
+        yield con
+
+
+@contextmanager
+def open_published(project: Project) -> Iterator[Published]:
+    with open_landing(project, read_only=True) as landing:
+        schemas = landed_schemas(landing)
+    with chdir(project.root), open_alone(project) as con:
+        sql.attach(con, project.landing, "landing_file")
         for path, file in ((project.landing, "landing_file"), (project.warehouse, "warehouse_file")):
-            sql.attach(con, path, file)
             con.execute(f"attach ':memory:' as {sql.name(path.stem)}")
             _mirror(con, file, path.stem)
         search_path = f"{sql.name(project.warehouse.stem)}.main,warehouse_file.main"  # for the project's own SQL macros
         con.execute(f"set search_path = {sql.text(search_path)}")
-        if not (record := read_record(con, "warehouse_file")):
-            raise WhctlError(f"{project.warehouse.name} was built by plain dbt, or by an older whctl. {_REFRESH}")
-        if record.models != models_built(con):
-            raise WhctlError(f"Plain dbt has built in {project.warehouse.name} since it was published. {_REFRESH}")
+        record = read_record(con, "warehouse_file")
+        assert record
         for schema in schemas.values():
             _show(con, schema, sql.name("landing_file", *schema.place), record.last_batch_id)
         _put_views_back(con)

@@ -63,6 +63,20 @@ class WarehouseFile:
         assert self._guard
         return self._guard
 
+    @contextmanager
+    def attached(self, con: sql.Connection) -> Iterator[str | None]:
+        """Attaches the published file to the connection, if it is there and sound, and gives its name there."""
+        if not self._guard or self._damaged:
+            yield None
+            return
+        sql.attach(con, self.project.warehouse, "replaced_file")
+        try:
+            yield "replaced_file"
+        finally:
+            con.execute("detach replaced_file")
+            self._let_go()  # see `_copy`
+            self._keep_writers_out()
+
     def copy_meanwhile(self) -> Future[None]:
         with self._starting:
             self._copying = self._copying or self._copier.submit(self._copy)

@@ -3,6 +3,7 @@
 from functools import cached_property, partial
 
 from whctl.build import dbt_run
+from whctl.build.options import BuildOptions
 from whctl.catalog.record import Record
 from whctl.common.progress import Progress
 from whctl.common.rows import Rows
@@ -30,7 +31,7 @@ class TrinoPublication(Publication):
         return record if record.load and is_complete(self.cluster, record) else None
 
     def build_and_publish(
-        self, inputs: Record, progress: Progress, *, full_refresh: bool, has_only_grown: bool
+        self, inputs: Record, progress: Progress, options: BuildOptions, *, has_only_grown: bool
     ) -> dbt_run.Built:
         before = read_record(self.cluster)
         restore_histories(self.cluster, before)
@@ -38,7 +39,7 @@ class TrinoPublication(Publication):
             self.project,
             self.project.draft,
             progress,
-            full_refresh=full_refresh,
+            options,
             is_append_only=False,
             on_parsed=partial(freeze_tables_becoming_views, self.cluster, before),
             sample_rows=self._sample_rows,

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from whctl.commands.init.modelling import report
@@ -10,13 +9,13 @@ from whctl.commands.init.modelling.dbt_files import DELETES, dbt_files
 from whctl.commands.init.modelling.proposal import Proposal
 from whctl.commands.init.scaffold.new_project import starter
 from whctl.common.errors import ConfigError
-from whctl.common.rows import Rows
+from whctl.common.rows import as_markdown
 from whctl.config.address import without_passwords
 
 
 def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     sections = "".join(
-        f"## {title}\n\n{_markdown(rows)}\n"
+        f"## {title}\n\n{as_markdown(rows)}\n"
         for title, rows in report.sections(proposal).items()
         if rows.rows and title != "Text"
     )
@@ -24,7 +23,7 @@ def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
     names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", declared_url(proposal)))
     secrets = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in names)
-    workflow = starter("ci.yml") + (secrets and f"        env:\n{secrets}")
+    workflow = starter("ci.yml") + secrets
     return files | {"README.md": readme, ".github/workflows/ci.yml": workflow}
 
 
@@ -46,12 +45,3 @@ def _url_from(folder: Path, url: str) -> str:
             "dbt would take the source's path for a template. Put it in an environment variable, and give '${NAME}'."
         )
     return scheme + path
-
-
-def _markdown(table: Rows) -> str:
-    def line(cells: Sequence[object]) -> str:
-        return (
-            "| " + " | ".join(re.sub(r"[|<\[*`\\]", r"\\\g<0>", " ".join(str(cell).split())) for cell in cells) + " |\n"
-        )
-
-    return line(table.columns) + "|---" * len(table.columns) + "|\n" + "".join(map(line, table.rows))

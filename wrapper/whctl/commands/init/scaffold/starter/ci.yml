@@ -19,4 +19,14 @@ jobs:
       - run: pip install "${WHCTL_REQUIREMENT:?Set this repository variable to the wheel or git URL of whctl, with any extra that the source needs}"
         env:
           WHCTL_REQUIREMENT: ${{ vars.WHCTL_REQUIREMENT }}
-      - run: dbt build
+      - name: Build and test as a refresh would
+        shell: bash
+        run: |
+          # WHCTL_PRODUCTION is a repository variable: production's folder, for a runner that can read it.
+          if [ -n "$PRODUCTION" ]; then
+            whctl plan --against "$PRODUCTION" --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          else
+            whctl refresh --ignore-schedule
+          fi
+        env:
+          PRODUCTION: ${{ vars.WHCTL_PRODUCTION }}

@@ -1,0 +1,1 @@
+"""`whctl diff`: why the figures moved between two publishes."""
