@@ -8,7 +8,7 @@ from statistics import median
 import duckdb
 
 from .measure import Measurement
-from .scenarios import CHANGE, EVERY, FIRST, HELP, LIMITED, LIMITED_LINES, NO_CHANGE, SMALL_CHANGE, TYPER
+from .scenarios import CHANGE, DIFF, EVERY, FIRST, HELP, LIMITED, LIMITED_LINES, NO_CHANGE, SMALL_CHANGE, TYPER
 from .tools import TOOLS
 
 Key = tuple[str, int, str]  # The tool, the lines of history (0 if it has none), and the scenario.
@@ -62,6 +62,7 @@ def _targets(measured: Measured, small: int, large: int) -> Iterator[str]:
     yield beside("toward 2 times the floor", FIRST, "floor", 2)
     yield beside("faster than dlt with dbt", CHANGE, "dlt", 1)
     yield target(f"{EVERY}: faster than SQLMesh", ("whctl", large, EVERY), ("sqlmesh", large, CHANGE), 1)
+    yield target(f"{DIFF}: no longer than its refresh", ("whctl", large, DIFF), ("whctl", large, CHANGE), 1)
     yield beside("5 times faster than dlt with dbt", NO_CHANGE, "dlt", 1 / 5)
     yield beside("5 times faster than SQLMesh", NO_CHANGE, "sqlmesh", 1 / 5)
     for words, ours, other, at_most in [

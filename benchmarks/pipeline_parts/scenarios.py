@@ -1,9 +1,13 @@
 """What is timed. Each scenario yields its measurements only after its results are checked."""
 
+import json
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+import duckdb
 
 from . import measure
 from .data import Data
@@ -14,6 +18,7 @@ from .tools import TOOLS, WHCTL, Tool
 FIRST, CHANGE, NO_CHANGE = "First load", "1% change", "No change"
 EVERY, SMALL_CHANGE = "1% change under `--every`", "The smallest size's change"
 HELP, TYPER, LIMITED = "`whctl --help`", "`import typer`", "First load in 4 GB"
+DIFF = "`whctl diff` of the 1% change"
 LIMITED_LINES = 100_000_000
 
 Timings = Iterator[tuple[str, Measurement]]
@@ -31,8 +36,11 @@ def job(tool: Tool, programs: Path, data: Data) -> Timings:
     yield FIRST, timed(tool.first_command or tool.command, data.history)
     if tool.name == "whctl":
         _copy(project, data.folder / "whctl_first_load")
+        before = _facts(project)
     data.deliver(change)
     yield CHANGE, timed(tool.command, data.history + change)
+    if tool.name == "whctl":
+        yield DIFF, _diff(project, before)
     yield NO_CHANGE, timed(tool.command, data.history + change)
 
 
@@ -63,6 +71,20 @@ def limited_memory(data: Data) -> Timings:
     measurement = measure.run([WHCTL, "refresh"], project, WHCTL_MEMORY_LIMIT="4GB")
     check(TOOLS["whctl"], project, data.history)
     yield LIMITED, measurement
+
+
+def _facts(project: Path) -> int:
+    with duckdb.connect(project / "warehouse.duckdb", read_only=True) as con:
+        return con.execute("select row_count from _whctl.stars where (star ->> 'kind') = 'fact'").fetchall()[0][0]
+
+
+def _diff(project: Path, facts_before: int) -> Measurement:
+    command = [WHCTL, "diff", "--format", "json"]
+    measurement = measure.run(command, project)
+    lines = json.loads(subprocess.run(command, cwd=project, capture_output=True, check=True).stdout)
+    if sum(line["change"] for line in lines if line["figure"] == "rows") != _facts(project) - facts_before:
+        raise SystemExit("whctl diff does not add up to the change in the fact's rows.")
+    return measurement
 
 
 def _restore(data: Data) -> Path:

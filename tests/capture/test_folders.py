@@ -115,3 +115,12 @@ def test_a_new_file_that_no_table_reads_is_mentioned_once(wh):
         wh.csv(name, "n", "2")
     assert "files: no table reads Sales 2.csv, march/. " in wh.run("extract").err
     assert "Warning" not in wh.run("extract").err
+
+
+def test_a_new_file_inside_an_archive_is_mentioned_once(wh):
+    wh.declare("t", N, capture="append", from_="x_*.zip/t.csv")
+    errors = []
+    for month, others in enumerate([[], ["refunds_2.csv"], ["refunds_3.csv"]], 1):
+        wh.write(f"data/x_{month}.zip", zipped(dict.fromkeys(["t.csv", *others], f"n\n{month}\n")))
+        errors.append("no table reads *.zip/refunds_*.csv" in wh.run("extract").err)
+    assert errors == [False, True, False]

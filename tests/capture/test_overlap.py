@@ -95,3 +95,11 @@ def test_a_column_declared_after_the_files_are_gone_doubles_nothing(wh):
     export(wh, "t_2.csv", daily(5, 35))
     assert "take it out of the declaration" in wh.run("extract", status=1).err
     assert len(live(wh)) == 30
+
+
+def test_a_pending_row_goes_once_a_newer_file_has_its_booking(wh):
+    declare(wh)
+    wh.csv("t_1.csv", "id,day,amount", "0,2025-01-01,1", "0,2025-01-02,2", "0,,4")
+    wh.csv("t_2.csv", "id,day,amount", "0,2025-01-01,1", "0,2025-01-02,2", "0,2025-01-03,4")
+    wh.run("extract")
+    assert live(wh) == [(0, 0, 1), (0, 1, 2), (0, 2, 4)]

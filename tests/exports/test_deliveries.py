@@ -61,6 +61,36 @@ def test_two_shops_files_for_the_same_days_both_count(here):
     wh = here.propose()
     wh.run("extract")
     assert len(wh.rows("till")) == 120
+    statement(here, "till_1_2025-02-07.csv", 7, 37, shop="North")
+    statement(here, "till_3_2025-02-07.csv", 7, 37, shop="North")
+    wh.run("extract")
+    assert sorted(set(wh.rows("till", "file_number, count(*) over (partition by file_number)"))) == [
+        ("1", 74),
+        ("2", 60),
+        ("3", 60),
+    ]
+
+
+def test_a_second_accounts_file_is_not_taken_for_a_correction_of_the_first(here):
+    shared = ["2025-01-15,Interest,0.01", "2025-01-31,Fee,-12.00"]
+    here.csv("Bank1234_20250131.csv", "date,payee,amount", *shared, "2025-01-20,ATM,-20.00")
+    wh = here.propose()
+    here.csv("Bank9876_20250131.csv", "date,payee,amount", *shared, "2025-01-22,Transfer,500.00")
+    assert "tell them apart with `name_pattern:`" in wh.run("extract", status=1).err
+
+
+@pytest.mark.parametrize("day", ["01/{:02}/2025 as of 01/01/2025", "Jan {}, 2025 1:02:03 AM PST", "Jan-{:02}-25"])
+@pytest.mark.parametrize("key", ["Order Number", "Note"])
+def test_exports_overlap_even_if_their_dates_are_oddly_written(here, day, key):
+    def export(name, first):
+        here.csv(name, f"{key},Date,Amount", *(f'n-{n},"{day.format(n)}",1.00' for n in range(first, first + 10)))
+
+    export("orders_2025-01-23.csv", 13)
+    wh = here.propose()
+    wh.run("extract")
+    export("orders_2025-01-24.csv", 14)
+    wh.run("extract")
+    assert len(wh.rows("orders")) == 11
 
 
 def test_a_column_that_numbers_each_exports_rows_is_left_out(here):

@@ -114,7 +114,9 @@ def test_stacked_tables_are_found_again_in_next_months_file(here):
         ["Pens", "Ink"],
     ]
 
-    here.csv("t.csv", *spend("May")[:4])
+    here.csv("t.csv", *spend("May", "Bus,5.00"), "", "Fees", "Label,Amount", "Bank,9.00")
+    assert "no table reads its section 'Fees'" in wh.run("extract").err
+    here.csv("t.csv", *(line.replace("Office", "Bureau") for line in spend("June", "Bus,5.00")))
     assert "none of its tables has the title 'office'" in wh.run("extract", status=1).err
 
 
@@ -165,3 +167,49 @@ def test_each_sheet_and_file_is_read_or_listed_with_its_reason(here):
         "readme.txt no comma",
     ]:
         assert line in wh.proposal
+
+
+@pytest.mark.parametrize("gap", [[""], []], ids=["after a blank line", "at once"])
+def test_untitled_tables_in_a_dated_file_stay_apart(here, gap):
+    second = ["Date,Ref,Payee,Amount", *(line.replace(",", ",r,", 1) for line in LINES[:2])]
+    wh = landed(here, HEADER, *LINES, *gap, *second, name="t_2025-03.csv")
+    assert [len(wh.rows(table)) for table in wh.declared] == [4, 2]
+
+
+def test_a_rule_under_the_header_is_no_row(here):
+    assert landed(here, HEADER, "*****,*****,*****", *LINES, "", "=====,=====,=====").rows("t") == PAYMENTS
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["a,x,1,10", "b,x,2,20", "c,x,3,30", "Total: All,x,6,60", "Total: Search,x,3,30"],
+        ["Total,,6,60", "a,x,1,10", "b,x,2,20", "c,x,3,30"],
+        [",x,6,60", "a,x,1,10", "b,x,2,20", "c,x,3,30"],
+        ["a,1%,1,10", "b,2%,2,20", "c,3%,3,30", ",2%,6,60"],
+        ["T,a,1,10", "T,b,2,20", "T,SubTotal,3,30", "T,c,3,30", "T,SubTotal,3,30"],
+    ],
+)
+def test_totals_of_any_wording_or_none_are_not_counted(here, lines):
+    assert sum(cost for (cost,) in landed(here, "name,kind,clicks,cost", *lines).rows("t", "cost")) == 60
+
+
+def test_a_report_with_unlabelled_subtotals_is_left_out(here):
+    here.csv("t.csv", "Row Labels,Sales", "East,30", "Ann,10", "Bob,20", "West,5", "Cy,5", "Grand Total,35")
+    assert "its rows come to more than its total on line 7" in here.run("init", "wh", "--from", "data", status=1).err
+
+
+def test_sheets_that_are_months_are_one_table(here):
+    def save(*months):
+        book, out = openpyxl.Workbook(), io.BytesIO()
+        for number, month in enumerate(months):
+            for row in [["Item", "Cost"], ["Rent", number + 1]]:
+                (book[month] if month in book else book.create_sheet(month)).append(row)
+        book.save(out)
+        here.write("data/costs.xlsx", out.getvalue())
+
+    save("Jan")
+    wh = here.propose()
+    save("Jan", "Feb", "Mar")
+    wh.run("extract")
+    assert wh.rows("costs", "cost") == [(1,), (2,), (3,)]

@@ -22,8 +22,8 @@ def test_types_come_from_all_the_rows(here):
         30_000,
         0,
         29_999,
-        "1.0000",
-        "29999.0000",
+        "1",
+        "29999",
     ]
 
 
@@ -43,7 +43,7 @@ def test_a_files_settings_are_found_and_ambiguous_values_stay_text(here):
     assert found["de.fallig"]["settings"] == "from: 'de.csv', delimiter: ';', date_format: '%d.%m.%Y'"
     assert [(found[name]["rows"], found[name]["max"]) for name in ("de.betrag", "de.menge")] == [
         (2, "1234.5000"),
-        (2, "1000.0000"),
+        (2, "1000"),
     ]
     assert [(row["type"], row["remarks"][:12]) for row in profile(here, "other").values()] == [
         ("varchar", "kept as text")

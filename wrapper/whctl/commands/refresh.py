@@ -67,12 +67,13 @@ def refresh(
 ) -> None:
     """Extracts the `chosen` among `tables`, or nothing when there are no `options`, and publishes if anything has changed."""
     engine = engine_for(project)
+    if building.select:
+        engine.require("--select")
     with ExitStack() as held:
         held.enter_context(project_lock(project, "whctl refresh"))
         (copies.reset if reset else copies.start_development)(project)
         load, publication = held.enter_context(Load(project, "refresh")), held.enter_context(engine.publication())
         if building.select:
-            engine.require("--select")
             chosen = _behind_selection(project, chosen, building.select)
         with adding_to_failure(_NOT_PUBLISHED):
             if options:

@@ -170,6 +170,7 @@ class TableSettings(FileSettings, Schedule):
     window: Duration | None = None
     overwritten: bool = False
     overlap: bool = False
+    name_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
     date_in_name: Annotated[str, AfterValidator(_date_in_name)] | None = None
     trailer: Annotated[str, AfterValidator(_pattern)] | None = None
     sheet: str | None = None

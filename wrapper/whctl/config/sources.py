@@ -34,7 +34,20 @@ def load_tables(project: Project) -> list[Table]:
             reader.add_source(source, f"{shown}: {source['name']}")
     if reader.problems:
         raise ConfigError("\n".join(reader.problems))
-    return list(reader.tables.values())
+    tables = list(reader.tables.values())
+    return [
+        _with_siblings(table, tables) if table.settings.sheet or table.settings.section else table for table in tables
+    ]
+
+
+def _with_siblings(table: Table, tables: Sequence[Table]) -> Table:
+    siblings = (
+        other.settings for other in tables if (other.url, other.settings.from_) == (table.url, table.settings.from_)
+    )
+    return replace(
+        table,
+        read_elsewhere=tuple(name for own in siblings for name in (own.sheet, own.section) if isinstance(name, str)),
+    )
 
 
 def yaml_files(project: Project) -> Iterator[tuple[Path, str]]:

@@ -53,6 +53,9 @@ class Table:
     extras: tuple[Column, ...] = ()
     """Metadata columns that an event has beside its row, such as its commit time."""
 
+    read_elsewhere: tuple[str, ...] = ()
+    """The sheets and sections that other tables read from the same files."""
+
     @property
     def label(self) -> str:
         return f"{self.source}.{self.name}"

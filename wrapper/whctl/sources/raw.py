@@ -31,6 +31,8 @@ class Raw:
     """Cells may start with a mark from `whctl.sources.values.reading`."""
     dot_may_group: bool = False
     """A dot may separate thousands, since the file's dialect is that of countries where 1.234 is over a thousand."""
+    may_have_totals: bool = False
+    """Its first or last row may be a total that nothing labels as one."""
     runs: Callable[[], Iterable[tuple[int, int]]] | None = None
     """For a reader that does not fill `_line`: gives the row and line at which each run of consecutive lines starts."""
     has_lines: bool = True

@@ -30,8 +30,8 @@ def add_to_journal(
         load_id,
     )
     try:
+        is_as_published = replaced and (is_untouched or as_published(con, replaced))
         with sql.transaction(con):
-            is_as_published = replaced and (is_untouched or as_published(con, replaced))
             return record_publish(con, draft, replaced if is_as_published else None, is_untouched=is_untouched)
     except duckdb.Error as error:
         if not (replaced and is_damage(error)):

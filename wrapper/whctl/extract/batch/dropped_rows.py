@@ -19,6 +19,8 @@ from whctl.landing.batches import Batch
 
 _UNSURE_DAYS = 7
 """An export may start in mid-day, or be cut by another date than `period`, as card payments are by the day of posting."""
+_PENDING = date(9999, 12, 30)
+"""Stands for no day, as a payment has until it is booked. Any later export that goes on from this one has it, or its booking."""
 
 
 class _Day(NamedTuple):
@@ -87,7 +89,7 @@ def _from_their_days(job: Extraction, batch: Batch) -> str | None:
     rows = sql.temp_table(
         con,
         "overlapping",
-        f"""select {sql.listed(key)}, _delivery, _as_of, cast({job.table.period.slot} as date) as _day,
+        f"""select {sql.listed(key)}, _delivery, _as_of, coalesce(cast({job.table.period.slot} as date), date '{_PENDING}') as _day,
             hash({sql.listed(filled_slots(job))}) as _content
         from {delivered(job, batch)} where _delivery in ({sql.listed(map(str, [batch.delivery_id, *others]))})
         qualify row_number() over (partition by _delivery, {sql.listed(key)} order by _seq desc) = 1""",
@@ -103,7 +105,7 @@ def _from_their_days(job: Extraction, batch: Batch) -> str | None:
             select _older, _newer, _day, 1 as older, 0 as newer, _is_repeated::int as repeated, _is_missing::int as missing from {compared}
             union all
             select _older, _newer, _day, 0, 1, 0, 0 from {pairs} join {rows} on _delivery = _newer)
-        where _day is not null group by all order by all""").fetchall()
+        group by all order by all""").fetchall()
     in_full = [
         (*pair, str(day))
         for pair, group in groupby(counts, key=lambda row: row[:2])
@@ -123,12 +125,17 @@ def _days_in_full(days: list[_Day], *, is_open_ended: bool) -> list[date]:
     Those are the days past its start, and any on which it has no fewer rows than the older file. There are none unless
     it mostly repeats the older file, which a file of changes or of another account does not.
     """
-    repeating, own = [each.day for each in days if each.repeated], [each.day for each in days if each.newer]
+    dated = [each for each in days if each.day != _PENDING]
+    repeating, own = [each.day for each in dated if each.repeated], [each.day for each in dated if each.newer]
     if not repeating:
         return []
     is_from_the_start = own[0] == days[0].day
     start = own[0] if is_from_the_start else repeating[min(_UNSURE_DAYS - 1, (len(repeating) - 1) // 2)]
     end = date.max if is_open_ended else own[-1]
-    lacking = [each for each in days if each.missing and (start < each.day <= end or each.newer >= each.older)]
+    lacking = [
+        each
+        for each in days
+        if each.missing and (start < each.day <= end or each.newer >= each.older or each.day == _PENDING)
+    ]
     is_a_repeat = sum(each.repeated for each in days) >= sum(each.missing for each in lacking)
     return [each.day for each in lacking] if is_a_repeat else []

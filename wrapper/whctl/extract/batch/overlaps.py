@@ -4,6 +4,8 @@ Every row of every file lands, as under plain `append`. A repeated row has the s
 newest file decides its values. With no declared key, it takes the `_row_id` of the row that it repeats.
 """
 
+import re
+
 from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.extract.batch.corrections import without_withdrawn
@@ -11,6 +13,7 @@ from whctl.extract.batch.fill import filled_slots
 from whctl.extract.extraction import Extraction
 from whctl.landing.batches import THIS_LOAD, Batch, last_batch
 from whctl.sources.base import FileTable
+from whctl.sources.folders.partitions import partitions_of
 
 _FEWEST_TELLING = 3
 """Fewer shared days or keys than this may be chance."""
@@ -33,7 +36,7 @@ def delivered(job: Extraction, batch: Batch) -> str:
 
 
 def neighbours(job: Extraction, batch: Batch, rows: str) -> list[int]:
-    """Returns the other deliveries that have rows within the span of these rows' periods."""
+    """Returns the other deliveries that have rows within the span of these rows' periods, and are in the same partition."""
     within = "true"
     if period := job.table.period:
         [(first, last)] = job.con.execute(f"select min({period.slot}), max({period.slot}) from {rows}").fetchall()
@@ -41,7 +44,15 @@ def neighbours(job: Extraction, batch: Batch, rows: str) -> list[int]:
     others = (
         f"select distinct _delivery from {delivered(job, batch)} where {within} and _delivery <> {batch.delivery_id}"
     )
-    return [number for (number,) in job.con.execute(others).fetchall()]
+    found = job.con.execute(
+        f"select batch_id, files from _whctl.batches where batch_id in ({others}) order by all"
+    ).fetchall()
+    pattern = job.table.settings.name_pattern
+    return [
+        number
+        for number, name in found
+        if partitions_of(name or "", pattern) == partitions_of(batch.files or "", pattern)
+    ]
 
 
 def repeatable(job: Extraction, batch: Batch, incoming: str, own: str) -> str:
@@ -102,7 +113,8 @@ def _overlapped(job: Extraction, batch: Batch, incoming: str, others: list[int])
     overlapped, doubtful = [], []
     for number, repeated, here, there, shared_days, periods in found:
         is_mostly_repeated = 0 < min(here, there) <= 2 * repeated
-        if is_mostly_repeated and (periods > 1 or repeated == there):
+        may_be_another_account = repeated < min(here, there) and _is_same_days_export(job, batch, number)
+        if is_mostly_repeated and (periods > 1 or repeated == there) and not may_be_another_account:
             overlapped.append(number)
         elif is_mostly_repeated or (shared_days >= _FEWEST_TELLING and max(here, there) <= 2 * min(here, there)):
             doubtful.append((number, repeated, there))
@@ -112,9 +124,20 @@ def _overlapped(job: Extraction, batch: Batch, incoming: str, others: list[int])
         raise SourceError(
             f"it covers days that {other and other.files} covers too, but repeats only {repeated:,} of its {there:,} rows there. "
             "If a column differs from export to export, such as a row number, take it out of the declaration. "
-            "If the rows of both files count, remove `overlap:` and `period:`. If it replaces the other, use `capture: window`."
+            "If they are of two accounts or shops, tell them apart with `name_pattern:`, or remove `overlap:` and `period:`. "
+            "If it replaces the other, use `capture: window`."
         )
     return overlapped
+
+
+def _is_same_days_export(job: Extraction, batch: Batch, delivery: int) -> bool:
+    """Whether the two files' names have the same date, and differ in another number."""
+    other = last_batch(job.con, job.table, "batch_id = ?", delivery)
+    mine, theirs = (re.findall(r"\d{4}-\d\d-\d\d|\d+", name or "") for name in (batch.files, other and other.files))
+    pairs = list(zip(mine, theirs, strict=False))
+    return any(a != b for a, b in pairs) and any(
+        a == b and re.fullmatch(r"20\d\d-?\d\d-?\d\d", a) for a, b in pairs[-1:]
+    )
 
 
 def check_keys(job: Extraction, batch: Batch, incoming: str) -> None:

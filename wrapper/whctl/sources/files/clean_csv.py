@@ -22,6 +22,7 @@ from whctl.config.tables import Column, Table
 from whctl.sources.files import footers
 from whctl.sources.files.dialect import Dialect, cleanness, dialects
 from whctl.sources.files.grid_row import BLANKS, GridRow
+from whctl.sources.files.totals import unlabelled_totals
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import plain_rows
@@ -47,7 +48,7 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
         return None
     dialect, header = found
     indexes = dict(zip(columns, header.indexes(columns), strict=True))
-    raw = Raw(dot_may_group=dialect.delimiter == ";")
+    raw = Raw(dot_may_group=dialect.delimiter == ";", may_have_totals=settings.footer)
     in_digits = [column for column in columns if column.type.kind in _IN_DIGITS and not column.missing]
     converts, parallel = any(column.type.kind != "text" for column in columns), True
     counter = ThreadPoolExecutor(1)
@@ -75,7 +76,12 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
     # A quote may have merged rows, or a blank line may start another table.
     is_in_doubt = (dialect.may_be_unquoted(settings) or not converts) and lines.result() != rows + 1
     if (is_in_doubt and (dialect.may_be_unquoted(settings) or _has_blank_line(path))) or (
-        settings.footer and rows and _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names))
+        settings.footer
+        and rows
+        and (
+            _may_be_a_footer(_last_row(con, raw, columns, rows), indexes, len(header.names))
+            or (converts and unlabelled_totals(con, columns, raw.relation))
+        )
     ):
         con.execute(f"drop table {raw.relation}")
         return None
@@ -125,14 +131,14 @@ def _query(
     named = max((index for index, name in enumerate(header.names, 1) if name), default=len(fields))
     odd += [f"t{index} is not null" for index in range(named, len(fields)) if index not in read]
     if 0 not in digits:
-        odd.append("starts_with(f0, '\ufeff') or starts_with(f0, '---')")
+        odd.append("starts_with(f0, '\ufeff') or if(f0 < 'a', left(f0, 3) in ('---', '===', '***', '___'), false)")
     # A bare "Total" always marks a possible total. A phrase such as "Total sales" does so only in a sparse row.
     texts = sum(not column.type.is_number for column in indexes)
     is_sparse = " or ".join(f"{name} = ''" for name in fields) if texts > 1 else "true"
     worded = [index for index in range(len(fields)) if index not in digits]
     for label in [f"t{index}" for index in worded if index < min(read) + 3]:
         is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS)))})"
-        is_phrase = f"if({is_sparse}, regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
+        is_phrase = f"if({is_sparse} or contains({label}, ': '), regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
         odd.append(f"case when {label} > '9' then {is_word} or {is_phrase} end")
     if dialect.quote:  # after one blank DuckDB sees a quote, but not after two
         odd += [f"if(f{index} < '!', starts_with(ltrim(f{index}, ' \t'), {quote}), false)" for index in worded]

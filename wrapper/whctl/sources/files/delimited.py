@@ -34,7 +34,7 @@ def read_any(con: sql.Connection, path: Path, table: Table, columns: Sequence[Co
         raw.with_rows(con, columns, [])
         return raw
     if settings.section or settings.header_rows > 1:
-        dialect, heading, below = _find_among_rows(partial(text.lines, path, encoding), table, columns)
+        dialect, heading, below = _find_among_rows(partial(text.lines, path, encoding), table, columns, raw.warnings)
     else:
         dialect, heading, skip = _find_among_lines(head, table, columns)
 
@@ -78,13 +78,13 @@ def _find_among_lines(head: list[str], table: Table, columns: Sequence[Column]) 
 
 
 def _find_among_rows(
-    lines: Callable[[], Iterator[str]], table: Table, columns: Sequence[Column]
+    lines: Callable[[], Iterator[str]], table: Table, columns: Sequence[Column], warnings: list[str]
 ) -> tuple[Dialect, Heading | None, Rows]:
     """Finds a header that has several rows, or may be far down. Returns the dialect, the header and the rows below it."""
     found, failures = [], []
     for dialect in dialects(table.settings):
         try:
-            rows = own_sections(partial(_all_rows, lines, dialect), table, columns)
+            rows = own_sections(partial(_all_rows, lines, dialect), table, columns, warnings)
             if heading := best_heading(rows(), table, columns):
                 found.append((heading.header.found(columns), cleanness(heading.header.names), dialect, heading, rows))
         except SourceError as error:

@@ -22,9 +22,14 @@ _TOTAL_WORDS += ["summe", "gesamt", "gesamtsumme", "zwischensumme", "somme", "su
 TOTALS = frozenset(word + colon for word in _TOTAL_WORDS for colon in ("", ":"))
 TOTAL_PHRASE = r"(?i)(?:grand |sub)?total[ :(].*|.* (?:sub)?total:?"
 
+_SUBTOTALS = frozenset(("subtotal", "sub-total", "sub total", "grand total", "zwischensumme"))
+_is_surely_total = re.compile(r"(?i)total: ").match
 _STATISTICS = frozenset(("average", "avg", "mean", "median", "count", "min", "minimum", "max", "maximum"))
 _is_total_phrase = re.compile(TOTAL_PHRASE).fullmatch
-_is_captioned = re.compile(r"(?i)(?:notes?|sources?|quelle|legend|disclaimer)\s*:|\(\d+ (?:rows?|records?)\b").match
+_is_captioned = re.compile(
+    r"(?i)(?:notes?|sources?|quelle|legend|disclaimer)\s*:|\(\d+ (?:rows?|records?)\b"
+    r"|no (?:transactions|data|records|results|activity) (?:were |was )?(?:found|for|in|available)\b"
+).match
 _is_marked = re.compile(
     r"(?i)[*†‡©#]+ ?\w+ \w|\d+ (?:rows?|records?)\b|-{3}|={3}|end of (?:report|file|data)|page \d|copyright "
     r"|(?:(?:report|data) )?(?:generated|exported|printed|created|extracted|downloaded|prepared)(?::| on | by | at )"
@@ -42,6 +47,8 @@ def total_doubt(
     first = next(filter(None, cells), "")
     is_word = first.lower() in TOTALS or (follows_total and first.lower() in _STATISTICS)
     is_label = is_word or (len(first) < 60 and bool(_is_total_phrase(first)))
+    if _is_surely_total(first) or not _SUBTOTALS.isdisjoint(map(str.lower, cells[:3])):
+        return LABELLED
     if not (is_label or is_last):
         return None if TOTALS.isdisjoint(map(str.lower, cells)) else POSSIBLE
     label_at = cells.index(first) if is_label else None

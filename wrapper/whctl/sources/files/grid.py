@@ -42,7 +42,7 @@ class Grid:
         named = self.header if header else ["" if column.optional else column.name for column in columns]
         self.named_width = max((index for index, name in enumerate(named, 1) if name), default=1)
         self._header_rows = [row.cells for row in heading.rows] if heading else [self.header]
-        self._follows_total = False
+        self._follows_total, raw.may_have_totals = False, table.settings.footer
 
     def records(self, rows: Iterable[GridRow]) -> Iterator[Row]:
         tail: deque[GridRow] = deque()
@@ -126,7 +126,7 @@ class Grid:
         for row in rows:
             if not row.problem and not any(row.cells):
                 after_blank = True
-            elif row.cells[0].startswith("---") and not "".join(row.cells).strip("-"):
+            elif row.is_rule:
                 continue
             elif row.cells[0].lower().strip('\ufeff"') not in headings or not self._is_header(row):
                 row.after_blank, after_blank = after_blank, False

@@ -26,5 +26,10 @@ class GridRow:
         """How many cells it has, up to the last that is filled."""
         return next((index for index in range(len(self.cells), 0, -1) if self.cells[index - 1]), 0)
 
+    @property
+    def is_rule(self) -> bool:
+        """Whether it is only a line drawn across the page."""
+        return self.at(0).startswith(("---", "===", "***", "___")) and not "".join(self.cells).strip("-=*_")
+
     def at(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""

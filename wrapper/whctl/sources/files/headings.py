@@ -62,8 +62,8 @@ def is_whole(heading: Heading, columns: Sequence[Column]) -> bool:
     return bool(heading.header.found(columns)) and not heading.header.lacking(columns)
 
 
-def own_sections(rows: Rows, table: Table, columns: Sequence[Column]) -> Rows:
-    """Narrows the rows to the sections that `section:` chooses, if it is set."""
+def own_sections(rows: Rows, table: Table, columns: Sequence[Column], warnings: list[str] | None = None) -> Rows:
+    """Narrows the rows to the sections that `section:` chooses, if it is set. It warns of others with these columns that no table reads."""
     wanted = table.settings.section
     if not wanted:
         return rows
@@ -80,6 +80,15 @@ def own_sections(rows: Rows, table: Table, columns: Sequence[Column]) -> Rows:
 
     found = [(names, titles) for names, titles, _ in candidates()]
     narrowest = min((names for names, titles in found if has_title(titles)), key=len, default=None)
+    read = {wording(name) for name in table.read_elsewhere}
+    unread = [titles for _, titles in found if not has_title(titles) and read.isdisjoint(map(wording, titles))]
+    if warnings is not None and read:
+        warnings += [
+            f"no table reads its section {excerpt(' '.join(titles[-1:]), 40)}. See `section:`." for titles in unread
+        ]
+    if found and not narrowest and not unread:  # it has no rows this time, so it is a header alone
+        heading = next(best_heading(own, table, columns) for *_, own in candidates())
+        return lambda: iter(heading.rows if heading else ())
     if not narrowest:
         shown = ", ".join(excerpt(title, 40) for _, titles in found[:10] for title in titles[-1:])
         raise MissingColumnsError(

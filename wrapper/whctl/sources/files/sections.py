@@ -14,7 +14,10 @@ _ROWS_COMPARED = 20
 
 def sections(rows: Iterable[GridRow]) -> Iterator[Iterator[GridRow]]:
     """Yields each section's rows, its titles first. Use one up before taking the next."""
-    return (map(itemgetter(1), group) for _, group in groupby(_numbered(rows), key=itemgetter(0)))
+    return (
+        map(itemgetter(1), group)
+        for _, group in groupby(_numbered(row for row in rows if not row.is_rule), key=itemgetter(0))
+    )
 
 
 def _numbered(rows: Iterable[GridRow]) -> Iterator[tuple[int, GridRow]]:
@@ -22,8 +25,8 @@ def _numbered(rows: Iterable[GridRow]) -> Iterator[tuple[int, GridRow]]:
     number, above, spaced = 0, deque[GridRow](maxlen=_ROWS_COMPARED), 0
     for (gap, row), (_, below) in pairwise(chain(_full_rows(rows), [([], None)])):
         spaced = spaced + 1 if len(gap) == 1 and not gap[0].filled else 0  # some files have a blank row after each
-        is_apart = (gap and spaced < 3) or (above and footers.is_total_word(above[-1].cells))
-        if row and above and is_apart and _is_new_header(row, above, below):
+        is_apart = bool(gap and spaced < 3) or bool(above and footers.is_total_word(above[-1].cells))
+        if row and above and (is_apart or _changes_width(above[-1], row, below)) and _is_new_header(row, above, below):
             notes = next((index for index, lone in enumerate(gap) if not lone.filled), 0)  # those before a blank row
             yield from ((number, note) for note in gap[:notes])
             number, gap = number + 1, gap[notes:]
@@ -48,6 +51,13 @@ def _full_rows(rows: Iterable[GridRow]) -> Iterator[tuple[list[GridRow], GridRow
                 yield gap, None
                 gap = []
     yield gap, None
+
+
+def _changes_width(above: GridRow, row: GridRow, below: GridRow | None) -> bool:
+    """Whether, in a delimited file, a line of words starts lines that have another number of fields."""
+    if row.native or not below or min(len(above.cells), len(row.cells)) < 3:
+        return False
+    return len(above.cells) != len(row.cells) == len(below.cells) and not has_value(row) and has_value(below)
 
 
 def _is_new_header(row: GridRow, above: deque[GridRow], below: GridRow | None) -> bool:

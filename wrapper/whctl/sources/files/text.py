@@ -47,8 +47,9 @@ def _refuse_mixture(content: bytes) -> None:
     numbered = list(enumerate(content.splitlines(), 1))
     good = next(number for number, line in numbered if _UTF_8.search(_ONLY_LOOKS_SO.sub(b"", line)))
     bad = next((number for number, line in numbered if not _UTF_8.sub(b"", line).isascii()), good)
+    contrast = "part of it is" if good == bad else f"line {good} has characters that are"
     raise SourceError(
-        f"line {bad} is not UTF-8, though line {good} has characters that are. If it mixes encodings, correct line {bad}. "
+        f"line {bad} is not UTF-8, though {contrast}. If it mixes encodings, correct line {bad}. "
         "If it is all in one other encoding, such as windows-1252 or gbk, set `encoding:`."
     )
 

@@ -82,6 +82,7 @@ class FolderFile(File):
 
     def __post_init__(self) -> None:
         self.name = self.stored.name
+        self.partitions = partitions_of(self.name, self.table.settings.name_pattern)
 
     @property
     def signature(self) -> str:
@@ -91,7 +92,7 @@ class FolderFile(File):
 
     @property
     def digest(self) -> str:
-        content, partitions = self._hash(unpacked=self.stored.is_gzipped), partitions_of(self.name)
+        content, partitions = self._hash(unpacked=self.stored.is_gzipped), self.partitions
         return hashlib.sha256(f"{content}{partitions}".encode()).hexdigest() if partitions else content
 
     @property
@@ -106,7 +107,7 @@ class FolderFile(File):
         return stored.storage.is_being_written(stored.path, stored.version, self.table.settings.settle_seconds)
 
     def read(self, con: sql.Connection, columns: Sequence[Column], cleanup: ExitStack) -> Raw:
-        stored, values = self.stored, partition_values(self.name, columns)
+        stored, values = self.stored, partition_values(self.partitions, columns)
         in_file = [replace(column, optional=True) if column in values else column for column in columns]
         raw = read_file(con, stored.unpacked(cleanup), self.table, in_file)
         if stored.storage.has_changed(stored.path, stored.version):

@@ -13,13 +13,14 @@ from whctl.sources.raw import Raw
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def partitions_of(path: str) -> dict[str, str | None]:
+def partitions_of(path: str, name_pattern: str | None = None) -> dict[str, str | None]:
+    """Returns the values in a file's path: those of its folders, and of the named groups of the table's `name_pattern`."""
     found = re.findall(r"(?<![^/])([^/=]+)=([^/]*)(?=/)", path)
-    return {unquote(name): None if value in ("", _NULL) else unquote(value) for name, value in found}
+    named = match.groupdict() if name_pattern and (match := re.search(name_pattern, path)) else {}
+    return {unquote(name): None if value in ("", _NULL) else unquote(value) for name, value in found} | named
 
 
-def partition_values(path: str, columns: Sequence[Column]) -> dict[Column, str | None]:
-    partitions = partitions_of(path)
+def partition_values(partitions: Mapping[str, str | None], columns: Sequence[Column]) -> dict[Column, str | None]:
     header, values = Header(list(partitions)), list(partitions.values())
     return {column: values[found[0]] for column in columns if (found := header.matches(column))}
 

@@ -58,7 +58,26 @@ class Folder(Source):
                     unread += [path] * (extension_of(name) in extensions)
                 elif f"{path}/" in known or self._holds_any(path, extensions):
                     unread.append(f"{path}/")
-        return unread
+        return unread + self._unread_members(patterns, extensions)
+
+    def _unread_members(self, patterns: Sequence[str], extensions: Collection[str]) -> list[str]:
+        """Looks in the last archive that each pattern leads into. Digits are masked, so that next month's is not new."""
+        last = {
+            max(paths)
+            for pattern in patterns
+            if (paths := [path for path, rest in matches(self.storage.list, pattern) if rest])
+        }
+        read = {
+            stored.name for pattern in patterns if last and ".zip" in pattern.lower() for stored in self.find(pattern)
+        }
+        inside = (stored for path in last for stored in self.find(glob.escape(path)) if stored.name not in read)
+        return sorted(
+            {
+                "*.zip/" + re.sub("[0-9]+", "*", each.member)
+                for each in inside
+                if each.member and extension_of(each.member) in extensions
+            }
+        )
 
     def _holds_any(self, folder: str, extensions: Collection[str]) -> bool:
         try:

@@ -58,6 +58,8 @@ def _of_deliveries(proposal: Proposal, table: TableProfile) -> Capture | None:
         return settings, "each file brings new rows, and may repeat those of the days before, which count once"
     settings |= {"date_in_name": table.date_form} if table.date_form else {}
     is_part_of_events = any(reference.parent in proposal.facts for reference in traits.outward(table))
+    if not period and not table.shares_days and traits.has_unread_date(table):
+        return settings | {"overlap": True}, "each file brings new rows, and may repeat earlier ones, which count once"
     if table.key and table.is_dated and not is_part_of_events and table.repeats_rows:
         return settings | {"capture": "compare"}, "each dated file is the whole table again"
     if table.key and table.is_dated and not is_part_of_events and len(table.files) == 1:

@@ -47,7 +47,7 @@ def _is_pairing(table: TableProfile) -> bool:
 
 
 def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
-    if not table.key:
+    if not table.key or (traits.has_unread_date(table) and not children and not traits.is_thing(table)):
         return True
     date, measures, parents = traits.event_date(table), traits.measures(table), traits.outward(table)
     is_line = bool(measures) and any(is_header(table, reference) for reference in parents)

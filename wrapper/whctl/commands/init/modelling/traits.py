@@ -41,6 +41,12 @@ def event_date(table: TableProfile) -> ColumnProfile | None:
     )
 
 
+def has_unread_date(table: TableProfile) -> bool:
+    """Whether the rows are amounts on a day, though that day had to stay text."""
+    days = (c for c in table.kept if c.holds_dates and c.type.kind == "text")
+    return bool(measures(table)) and any(not (words.is_personal_date(c.name) or words.is_stamp(c.name)) for c in days)
+
+
 def measures(table: TableProfile) -> list[ColumnProfile]:
     return [
         column

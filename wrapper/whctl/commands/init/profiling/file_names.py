@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 
 from whctl.config.formats import stem_of
 from whctl.config.names import snake_case
@@ -13,7 +14,7 @@ from whctl.sources.folders.dates import pattern_of, written_date
 _WEEKDAYS = "mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?"
 _STARTS_A_WORD = r"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
 _ENDS_A_WORD = r"(?:(?![^\W\d_])|(?<=[a-z])(?=[A-Z]))"
-_RANDOM = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?<![A-Za-z0-9])(?=[a-f]*[0-9])(?=[0-9]*[a-f])[0-9a-f]{7,}(?![A-Za-z0-9])"
+_RANDOM = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?<![A-Za-z0-9])(?=[a-f]*[0-9])(?=[0-9]*[a-f])[0-9a-f]{6,}(?![A-Za-z0-9])"
 _CHANGING = rf"{_RANDOM}|[0-9]+(?:st|nd|rd|th|Z|AM|PM)?{_ENDS_A_WORD}|[0-9]+|{_STARTS_A_WORD}(?i:{MONTHS}|{_WEEKDAYS}){_ENDS_A_WORD}"
 _RUN = re.compile(rf"(?:{_CHANGING})(?:(?:[-_ .,:+]*|T|[-_ ]+(?:to|at)[-_ ]+)(?:{_CHANGING}))*")
 _COPY = re.compile(r" ?\([0-9]+\)$")
@@ -102,6 +103,23 @@ def date_form(paths: Sequence[str]) -> str | None:
             is_ambiguous = form[:2] in ("%d", "%m") and "%d" in form and "%m" in form and _all_have(swapped, paths)
             return None if is_ambiguous else form
     return None
+
+
+def telling_number(paths: Sequence[str], form: str | None, name: str) -> str | None:
+    """Returns a regular expression with a group of this name, for the one number that differs between paths of the same date."""
+    if form is None:
+        return None
+    numbers, dates = [re.findall("[0-9]+", path) for path in paths], [written_date(path, form) for path in paths]
+    places = {
+        index
+        for one, other in combinations(range(len(paths)), 2)
+        if dates[one] == dates[other]
+        for index, (a, b) in enumerate(zip(numbers[one], numbers[other], strict=False))
+        if a != b
+    }
+    if len(places) != 1 or any(len(each) <= min(places) for each in numbers):
+        return None
+    return "^[^0-9]*" + "[0-9]+[^0-9]+" * places.pop() + f"(?P<{name}>[0-9]+)"
 
 
 def _all_have(form: str, paths: Sequence[str]) -> bool:

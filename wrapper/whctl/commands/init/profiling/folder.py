@@ -3,7 +3,7 @@
 import glob
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -54,13 +54,15 @@ def read_folder(folder: Folder, name: str, url: str, encoding: str | None) -> In
     files = sorted(_walk(folder, "", inventory), key=lambda file: in_natural_order(file.name))
     groups: dict[tuple[str, str, str], list[_Member]] = defaultdict(list)
     for file in files:
+        seen = Counter[str]()  # a file's tables are never merged with each other
         for found in _discover(inventory, file, encoding):
             inventory.left_out |= {f"{file.name}: {what}": why for what, why in found.left_out.items()}
             if found.names:
                 found.names += [
                     name for name in partitions_of(file.name) if folded(name) not in map(folded, found.names)
                 ]
-                place = found.settings.get("records", "")
+                seen[found.label] += 1
+                place = found.settings.get("records", str(seen[found.label]))
                 groups[file_names.shape(file.name), found.label, place].append(_Member(file, found))
     tables = _Tables(inventory, [file.name for file in files])
     for members in groups.values():

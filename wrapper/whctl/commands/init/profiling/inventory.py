@@ -25,6 +25,8 @@ class ColumnProfile:
     type: DataType = field(default_factory=lambda: data_type("varchar"))
     spelling: dict[str, str] = field(default_factory=dict)
     is_optional: bool = False
+    holds_dates: bool = False
+    """Its cells look like dates, whether or not they can be read as such."""
     left_out: str | None = None
     nulls: int = 0
     distinct: int = 0

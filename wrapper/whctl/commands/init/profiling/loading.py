@@ -16,7 +16,7 @@ from whctl.sources.base import Part
 from whctl.sources.databases.table import DatabaseTable
 from whctl.sources.files import footers
 from whctl.sources.files.found import DURATION
-from whctl.sources.files.totals import drop_totals
+from whctl.sources.files.totals import NOT_THE_SUM, drop_totals
 from whctl.sources.folders.file import FolderFile
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import convert
@@ -65,7 +65,9 @@ def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -
     slots = sql.listed(column.slot for column in declared.columns)
     for number, raw in enumerate(_read(con, inventory, declared, table)):
         typed = convert(con, declared, declared.columns, raw)
+        stated = _stated_totals(con, declared, raw, typed)
         skipped = [*raw.warnings, *drop_totals(con, declared.columns, raw, typed)]
+        _refuse_hidden_subtotals(con, declared, typed, stated)
         rejected += sql.value(con, f"select count(_reason) from {typed}")
         _add(con, relation(table), f"select {slots}, {number} as _file from {typed} where _reason is null", number)
         if table.files:
@@ -73,6 +75,34 @@ def load_typed(con: sql.Connection, inventory: Inventory, table: TableProfile) -
             inventory.left_out |= {f"{name}: {what}": why for what, why in _lines_left_out(con, raw, typed, skipped)}
     if rejected:
         table.remarks.append(f"{counted(rejected, 'row')} would be rejected")
+
+
+def _stated_totals(con: sql.Connection, declared: Table, raw: Raw, typed: str) -> str | None:
+    """Returns a table of the rows that may be totals, with their figures."""
+    if raw.as_written or not any(column.type.is_number for column in declared.columns):
+        return None
+    return sql.temp_table(
+        con, "stated", f"from {typed} where _row in (select rowid from {raw.relation} where _doubt is not null)"
+    )
+
+
+def _refuse_hidden_subtotals(con: sql.Connection, declared: Table, typed: str, stated: str | None) -> None:
+    """Refuses a report whose rows come to more than any of its totals, since some of them must be sums of the others."""
+    line = sql.value(con, f"select min(_line) from {typed} where _reason = ?", NOT_THE_SUM)
+    if not (stated and line):
+        return
+    numbers = [column.slot for column in declared.columns if column.type.is_number]
+    sums = sql.listed(f"sum({slot}) as {slot}" for slot in numbers)
+    agrees = " or ".join(f"stated.{slot} = rows.{slot}" for slot in numbers)
+    exceeds = " or ".join(f"bool_and(abs(rows.{slot}) > abs(stated.{slot}))" for slot in numbers)
+    if sql.value(
+        con,
+        f"select ({exceeds}) and not coalesce(bool_or({agrees}), false) from {stated} as stated, (select {sums} from {typed}) as rows",
+    ):
+        raise SourceError(
+            f"its rows come to more than its total on line {line}, so it seems to be a report with subtotals among them. "
+            "Export the detail rows, or declare it with `footer: false` and filter it in staging"
+        )
 
 
 def _lines_left_out(con: sql.Connection, raw: Raw, typed: str, warnings: list[str]) -> Iterator[tuple[str, str]]:

@@ -1,9 +1,11 @@
 """Finds out whether a table's files repeat each other's rows, so that each row is counted once."""
 
-from whctl.commands.init.profiling import words
+from whctl.commands.init.profiling import file_names, words
 from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
 from whctl.commands.init.profiling.loading import relation
 from whctl.common import sql
+from whctl.config.names import unique_name
+from whctl.sources.folders.partitions import partitions_of
 
 
 def date_columns(table: TableProfile) -> list[ColumnProfile]:
@@ -43,21 +45,50 @@ def count_once(con: sql.Connection, table: TableProfile) -> None:
     repeated = _repeated(con, table, table.kept)
     table.repeats_rows = 10 * repeated > sql.count(con, rows)
     if dates := date_columns(table):
-        days = f"""
-            select *, count(*) over (partition by _file) as days from (
-                select _file, cast({table.slot(dates[0])} as date) as day, list(distinct hash({content})) as contents
-                from {rows} group by 1, 2)"""
-        unlike_on_the_same_days = """
-            select 1 from days as a join days as b on a.day = b.day and a._file < b._file
-            group by a._file, b._file, a.days, b.days
-            having count(*) >= least(3, a.days, b.days)
-                and 2 * sum(len(list_intersect(a.contents, b.contents))) < sum(least(len(a.contents), len(b.contents)))"""
-        table.shares_days = sql.value(con, f"with days as ({days}) select exists ({unlike_on_the_same_days})")
+        table.shares_days = _shares_days(con, table, dates[0], content)
+        if table.shares_days and _number_from_names(con, table):
+            return count_once(con, table)
     if table.repeats_rows or (dates and repeated and not table.shares_days):
         numbered = f"(select *, row_number() over (partition by {content}, _file) as _nth from {rows})"
         con.execute(
             f"create or replace table {rows} as select {content}, max(_file) as _file from {numbered} group by {content}, _nth"
         )
+
+
+def _shares_days(con: sql.Connection, table: TableProfile, date: ColumnProfile, content: str) -> bool:
+    """Whether two files of one partition have different rows for the same days."""
+    partitions = sql.listed(
+        sql.text(repr(partitions_of(file.name, table.settings.get("name_pattern")))) for file in table.files
+    )
+    days = f"""
+        select *, count(*) over (partition by _file) as days, [{partitions}][_file + 1] as partition from (
+            select _file, cast({table.slot(date)} as date) as day, list(distinct hash({content})) as contents
+            from {relation(table)} group by 1, 2)"""
+    unlike = """
+        select 1 from days as a join days as b using (day, partition) where a._file < b._file
+        group by a._file, b._file, a.days, b.days
+        having count(*) >= least(3, a.days, b.days)
+            and 2 * sum(len(list_intersect(a.contents, b.contents))) < sum(least(len(a.contents), len(b.contents)))"""
+    return bool(sql.value(con, f"with days as ({days}) select exists ({unlike})"))
+
+
+def _number_from_names(con: sql.Connection, table: TableProfile) -> bool:
+    """Adds a column for the number that tells one day's files apart, such as an account's. Returns whether there is one."""
+    name, paths = (
+        unique_name("file_number", (column.name for column in table.columns)),
+        [file.name for file in table.files],
+    )
+    if "name_pattern" in table.settings or not table.settings.get("header", True):
+        return False
+    if not (pattern := file_names.telling_number(paths, table.date_form, name)):
+        return False
+    table.settings["name_pattern"] = pattern
+    table.columns.append(column := ColumnProfile(name, name, name))
+    values = sql.listed(sql.text(partitions_of(path, pattern)[name] or "") for path in paths)
+    con.execute(
+        f"create or replace table {relation(table)} as select *, [{values}][_file + 1] as {table.slot(column)} from {relation(table)}"
+    )
+    return True
 
 
 def _repeated(con: sql.Connection, table: TableProfile, columns: list[ColumnProfile]) -> int:

@@ -13,6 +13,7 @@ from whctl.common.progress import excerpt
 from whctl.config.tables import Column
 from whctl.config.types import data_type
 from whctl.sources.files.found import DURATION
+from whctl.sources.files.shapes import kind_of
 from whctl.sources.values.cells import plain_value, read_cell
 from whctl.sources.values.moments import read_moment
 from whctl.sources.values.reading import FAULTY, MISSING, Reading
@@ -56,6 +57,7 @@ class TypeChooser:
             create or replace temp table distinct_cells as
             select distinct cell from ({cells}) as cells (cell) where cell is not null and not starts_with(cell, '{FAULTY}')""")
         self.column, self.is_stored = column, is_stored
+        column.holds_dates = not is_stored and self._holds_dates()
         stored = column.stored_type
         holds_text = bool(re.search("char|text|clob", stored))
         if not is_stored and self._exists("cell = '\\N'"):  # as MySQL and PostgreSQL write a null
@@ -75,7 +77,10 @@ class TypeChooser:
             )
         elif not self._exists("true"):
             guess = "timestamp" if re.search("date|time", stored) else "bigint" if "int" in stored else "varchar"
-            column.type = data_type("decimal(18,4)" if re.search("dec|num|real|floa|doub", stored) else guess)
+            is_amount = not is_stored and words.is_money(column.name) and not words.is_described(column.name)
+            column.type = data_type(
+                "decimal(18,4)" if is_amount or re.search("dec|num|real|floa|doub", stored) else guess
+            )
         elif not holds_text and self._is_boolean():
             column.type = data_type("boolean")
         elif words.is_moment(column.name) and (form := self._numbered_moments()):
@@ -93,10 +98,20 @@ class TypeChooser:
             and self._try("time").fits
         ):
             column.type = data_type("time")
+        elif column.holds_dates:
+            column.remarks = column.remarks or [
+                "kept as text, since not all of its dates are in a known form (see `date_format:`)"
+            ]
         return True
 
     def _exists(self, condition: str) -> bool:
         return bool(sql.value(self.con, f"select exists (from distinct_cells where {condition})"))
+
+    def _holds_dates(self) -> bool:
+        cells: list[tuple[str]] = self.con.execute("from distinct_cells order by hash(cell) limit 20").fetchall()
+        return 2 * sum(
+            kind_of(cell) == "date" and len(cell) > 5 and cell.count(":") * 3 + 2 < len(cell) for (cell,) in cells
+        ) > len(cells)
 
     def _is_binary(self) -> bool:
         length = 200 if words.is_picture(self.column.name) else 20_000
@@ -132,11 +147,17 @@ class TypeChooser:
 
     def _short_years(self) -> str | None:
         """Returns the one `date_format` with a year of two digits that reads every cell as a day of recent decades."""
-        shape = r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3})[-/. ]\d\d( .*)?"
+        shape = r"((\d\d?|[A-Za-z]{3})[-/. ]){2}\d\d( .*)?"
         if words.is_personal_date(self.column.name) or self._exists(f"not regexp_full_match(cell, '{shape}')"):
             return None
         mark = re.findall("[-/. ]", sql.value(self.con, "from distinct_cells"))[0]
-        orders = [("%d", "%m", "%y"), ("%m", "%d", "%y"), ("%d", "%b", "%y"), *[("%y", "%m", "%d")] * (mark == "-")]
+        orders = [
+            ("%d", "%m", "%y"),
+            ("%m", "%d", "%y"),
+            ("%d", "%b", "%y"),
+            ("%b", "%d", "%y"),
+            *[("%y", "%m", "%d")] * (mark == "-"),
+        ]
         forms = [mark.join(order) for order in orders]
         cells, soon = self.con.execute("from distinct_cells").fetchall(), str(date.today().year + 10)
         fitting = [
@@ -154,6 +175,8 @@ class TypeChooser:
             is_written and words.is_code(name) and not words.is_position(words.without_key_word(name))
         ):
             return not (words.is_money(name) and self._exists(r"regexp_matches(cell, '\d[.,]\d\d$')"))
+        if words.is_list_of_keys(name) or (words.is_key_like(name) and self._exists("contains(cell, ',')")):
+            return True
         if self._exists(r"regexp_matches(cell, '^\d+[eE]\d+$')") or (
             words.is_key_like(name) and self._exists(r"regexp_matches(cell, '\.\d*[1-9]')")
         ):

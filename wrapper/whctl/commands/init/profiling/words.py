@@ -38,6 +38,9 @@ is_money = _has(
 is_event = _has(
     r"trans\w*|txn?|order|invoice|payment|receipt|sale|entry|record|row|line|event|booking|ticket|transfer|doc\w*|item|charge|unique"
 )
+is_described = _has(
+    r"\w*name|id|code|no|number|ref\w*|type|status|method|date|at|on|currency|note|card|by|reason|description|terms"
+)
 is_name = _ends(r"\w*name|title|label")
 is_label = _ends(r"\w*name|title|label|description|email|subject")
 is_stamp = _has(r"(?:last_?)?(?:updated?|modified|changed|edited)(?:at|on|date)?")
@@ -46,7 +49,8 @@ is_audit = _has(
 )
 is_personal_date = _has(r"birth\w*|born|dob|hired?|founded")
 is_deadline = _has(r"expir\w+|due")
-is_moment = _ends("at|on|ts|time|timestamp|date|day|dt")
+is_moment = _ends(r"at|on|ts|time|timestamp|date|day|dt|\w*datum|fecha|buchungstag")
+is_list_of_keys = _ends("ids|codes|keys|skus|refs")
 is_contact = _has(r"\w*phone|tel|mobile|fax|e_?mail|extension|url|website|home_?page|contact|notes?|comments?")
 is_counter = _has(
     r"count|stock|on_hand|on_order|balance|points|visits|views|logins|lifetime|total|score|\w+_to_date|ytd"

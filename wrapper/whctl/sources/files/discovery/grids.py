@@ -158,7 +158,7 @@ def _other_sections(others: Sequence[Survey]) -> dict[str, str]:
 
 def _table(group: list[Survey], settings: dict[str, object], others: list[Survey]) -> Found:
     first = group[0]
-    found = Found([], dict(settings), wording(first.title) or next(filter(None, first.names), ""))
+    found = Found([], dict(settings), wording(first.title))
     found.left_out = _other_sections(others)
     for each in group[:_MOST_TITLED]:
         if each.titles:

@@ -96,7 +96,9 @@ def _first_record(head: Sequence[GridRow], values: dict[int, Kind], usual: int) 
 def _continues(row: GridRow, values: dict[int, Kind]) -> bool:
     """Whether a row below a header is more of it, as a row of units is."""
     named = headings_in(row, values)
-    return not has_value(row) and (named > 1 or (named == 1 and not row.at(0)))
+    return not has_value(row) and (
+        named > 1 or (named == 1 and (not row.at(0) or any(len(row.at(index)) > 12 for index in values)))
+    )
 
 
 def _groups(row: GridRow, names: list[str], used: set[int]) -> bool:

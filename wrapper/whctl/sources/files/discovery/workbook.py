@@ -9,7 +9,8 @@ from whctl.config.tables import Table
 from whctl.sources.files.discovery.grids import survey, tables_in
 from whctl.sources.files.found import DURATION, Found
 from whctl.sources.files.grid_row import GridRow
-from whctl.sources.files.workbooks.reader import opened
+from whctl.sources.files.shapes import wording
+from whctl.sources.files.workbooks.reader import ALL_SHEETS, opened
 from whctl.sources.files.workbooks.sheets import Sheet
 
 
@@ -20,11 +21,29 @@ def discover(path: Path, table: Table) -> list[Found]:
             found += _on(sheet)
     if not found:
         raise SourceError("it has no cells.")
+    found = _with_months_together(found)
     if len({each.settings["sheet"] for each in found if each.names}) == 1:
-        is_alone = len({each.settings["sheet"] for each in found if each.settings}) == 1
+        is_alone = len({each.settings["sheet"] for each in found if each.settings} - {ALL_SHEETS}) == 1 and not any(
+            each.settings.get("sheet") == ALL_SHEETS for each in found
+        )
         for each in found:  # the only sheet may have another name next time
             each.label = each.label.removeprefix(each.settings.get("sheet", "")).strip()
             each.settings = {name: value for name, value in each.settings.items() if name != "sheet" or not is_alone}
+    return found
+
+
+def _with_months_together(found: list[Found]) -> list[Found]:
+    """Makes one table of the sheets that have the same columns, if all are named only for a month or a year. More will come."""
+    by_columns: dict[object, list[Found]] = {}
+    for each in found:
+        by_columns.setdefault(tuple(each.names), []).append(each)
+    for first, *others in by_columns.values():
+        is_plain = all(each.names and each.settings.keys() == {"sheet"} for each in (first, *others))
+        if is_plain and not any(wording(each.settings["sheet"]) for each in (first, *others)):
+            first.settings["sheet"], first.label = ALL_SHEETS, ""
+            for other in others:
+                first.left_out |= other.left_out
+                found = [each for each in found if each is not other]
     return found
 
 

@@ -18,24 +18,41 @@ from whctl.sources.files import limits
 from whctl.sources.files.formats import format_of
 from whctl.sources.files.grid import Grid
 from whctl.sources.files.grid_row import GridRow
-from whctl.sources.files.headings import Heading, best_heading, own_sections
+from whctl.sources.files.headings import Heading, best_heading, is_whole, own_sections
 from whctl.sources.files.workbooks import xls, xlsx
 from whctl.sources.files.workbooks.sheets import Cell, Sheet
 from whctl.sources.raw import Raw
 from whctl.sources.values.moments import from_serial
 from whctl.sources.values.reading import FAULTY, NATIVE
 
+ALL_SHEETS = "*"
+"""No sheet can have this name."""
 _SERIALS = (3000, 110_000)  # outside 1908 to 2200, a bare number is likelier a year or a period than a day
 
 
 def read(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw:
     raw = Raw(marked=True, dot_may_group=True)
-    with opened(path, table) as sheets:
-        sheet, heading = _find_sheet(sheets, table, columns)
+
+    def records(sheet: Sheet, heading: Heading | None) -> Iterator[Row]:
         grid = _SheetGrid(table, columns, heading, raw)
         grid.date_system, below = sheet.date_system, heading.rows[-1].line if heading else 0
-        rows = own_sections(partial(_rows, sheet, columns, below), table, columns)()
-        return raw.with_rows(con, columns, grid.records(row for row in rows if row.line > below))
+        rows = own_sections(partial(_rows, sheet, columns, below), table, columns, raw.warnings)()
+        return grid.records(row for row in rows if row.line > below)
+
+    with opened(path, table) as sheets:
+        found = _find_sheets(sheets, table, columns)
+        raw.warnings += _unread_sheets(sheets, table, columns)
+        return raw.with_rows(con, columns, (record for each in found for record in records(*each)))
+
+
+def _unread_sheets(sheets: list[Sheet], table: Table, columns: Sequence[Column]) -> Iterator[str]:
+    """Where a table for each sheet reads the workbook, warns of a sheet that has the same columns and no table."""
+    read = set(map(folded, table.read_elsewhere))
+    for sheet in sheets if table.settings.sheet and len(read) > 1 and ALL_SHEETS not in read else ():
+        if sheet.is_visible and folded(sheet.title) not in read:
+            heading = best_heading(_rows(sheet, columns), table, columns)
+            if heading and is_whole(heading, columns):
+                yield f"no table reads its sheet {sheet.title}. See `sheet:`."
 
 
 def opened(path: Path, table: Table) -> AbstractContextManager[list[Sheet]]:
@@ -53,9 +70,9 @@ def _rows(sheet: Sheet, columns: Sequence[Column], below: int | None = None) -> 
         yield row
 
 
-def _find_sheet(sheets: list[Sheet], table: Table, columns: Sequence[Column]) -> tuple[Sheet, Heading | None]:
+def _find_sheets(sheets: list[Sheet], table: Table, columns: Sequence[Column]) -> list[tuple[Sheet, Heading | None]]:
     wanted, among = table.settings.sheet, [sheet for sheet in sheets if sheet.is_visible]
-    if wanted:
+    if wanted and wanted != ALL_SHEETS:
         among = [sheet for sheet in sheets if sheet.title == wanted]
         among = among or [sheet for sheet in sheets if folded(sheet.title) == folded(wanted)]
         if not among:
@@ -70,14 +87,14 @@ def _find_sheet(sheets: list[Sheet], table: Table, columns: Sequence[Column]) ->
     whole = [
         (sheet, heading) for sheet, heading in found if not (table.settings.header and heading.header.lacking(columns))
     ]
-    if len(whole) > 1:
+    if len(whole) > 1 and wanted != ALL_SHEETS:
         raise SourceError(
             f"the table could be on {' or '.join(sheet.title for sheet, _ in whole)}. Choose with `sheet:`."
         )
     if not found:
         raise failure
-    sheet, heading = whole[0] if whole else max(found, key=lambda candidate: candidate[1].header.found(columns))
-    return sheet, heading if table.settings.header else None
+    chosen = whole or [max(found, key=lambda candidate: candidate[1].header.found(columns))]
+    return [(sheet, heading if table.settings.header else None) for sheet, heading in chosen]
 
 
 class _SheetGrid(Grid):
