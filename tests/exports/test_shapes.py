@@ -213,3 +213,9 @@ def test_sheets_that_are_months_are_one_table(here):
     save("Jan", "Feb", "Mar")
     wh.run("extract")
     assert wh.rows("costs", "cost") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("extra", ["Trades,Total,,,60", "Closing Balance,,,,75"])
+def test_a_total_in_the_second_cell_and_a_bare_balance_are_no_records(here, extra):
+    lines = ["group,kind,name,ref,cost", "Trades,Data,a,x,10", "Trades,Data,b,y,50", extra, "Trades,Data,c,z,1"]
+    assert landed(here, *lines).rows("t", "cost") == [(10,), (50,), (1,)]

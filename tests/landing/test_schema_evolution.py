@@ -89,7 +89,10 @@ def test_a_renamed_column_keeps_its_history(people):
 
 @pytest.mark.parametrize(
     ("columns", "key", "message"),
-    [(BEFORE | {"city": "integer"}, "id", "its history holds 'a'"), (BEFORE | {"code": "varchar"}, "code", "first declare the new key's columns")],
+    [
+        (BEFORE | {"city": "integer"}, "id", "its history holds 'a'"),
+        (BEFORE | {"code": "varchar"}, "code", "first declare the new key's columns"),
+    ],
 )
 def test_a_change_that_would_spoil_history_is_refused(people, columns, key, message):
     before = people.log("files.people")

@@ -137,7 +137,7 @@ def _query(
     is_sparse = " or ".join(f"{name} = ''" for name in fields) if texts > 1 else "true"
     worded = [index for index in range(len(fields)) if index not in digits]
     for label in [f"t{index}" for index in worded if index < min(read) + 3]:
-        is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS)))})"
+        is_word = f"lower({label}) in ({', '.join(map(sql.text, sorted(footers.TOTALS | footers.BALANCES)))})"
         is_phrase = f"if({is_sparse} or contains({label}, ': '), regexp_full_match({label}, {sql.text(footers.TOTAL_PHRASE)}), false)"
         odd.append(f"case when {label} > '9' then {is_word} or {is_phrase} end")
     if dialect.quote:  # after one blank DuckDB sees a quote, but not after two

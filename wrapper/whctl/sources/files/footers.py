@@ -15,11 +15,14 @@ LABELLED = "labelled"
 """The row calls itself a total. It is dropped if it adds up, and rejected if not."""
 POSSIBLE = "possible"
 """The row may be a total. It is dropped if it adds up, and is data if not."""
+BALANCE = "balance"
+"""The row only states an account's balance, and is always dropped."""
 MAYBE_A_NOTE = "looks like a note under the table (`footer: false` loads it)"
 
 _TOTAL_WORDS = ["total", "totals", "grand total", "subtotal", "sub-total", "sub total", "totaal", "totale", "sum"]
 _TOTAL_WORDS += ["summe", "gesamt", "gesamtsumme", "zwischensumme", "somme", "suma"]
 TOTALS = frozenset(word + colon for word in _TOTAL_WORDS for colon in ("", ":"))
+BALANCES = frozenset(("opening balance", "closing balance", "balance brought forward", "balance carried forward"))
 TOTAL_PHRASE = r"(?i)(?:grand |sub)?total[ :(].*|.* (?:sub)?total:?"
 
 _SUBTOTALS = frozenset(("subtotal", "sub-total", "sub total", "grand total", "zwischensumme"))
@@ -43,11 +46,18 @@ def is_total_word(cells: Sequence[str]) -> bool:
 def total_doubt(
     cells: Sequence[str], by_index: Mapping[int, Column], *, is_last: bool, follows_total: bool = False
 ) -> str | None:
-    """Returns LABELLED or POSSIBLE for a row that may be a total, and None for any other."""
+    """Returns LABELLED, POSSIBLE or BALANCE for a row that may be a total, and None for any other."""
     first = next(filter(None, cells), "")
     is_word = first.lower() in TOTALS or (follows_total and first.lower() in _STATISTICS)
     is_label = is_word or (len(first) < 60 and bool(_is_total_phrase(first)))
     if _is_surely_total(first) or not _SUBTOTALS.isdisjoint(map(str.lower, cells[:3])):
+        return LABELLED
+    if first.lower() in BALANCES and _has_no_text_after(cells.index(first), cells, by_index, at_least=2):
+        return BALANCE
+    if any(
+        cell.lower() in TOTALS and _has_no_text_after(at, cells, by_index, at_least=2)
+        for at, cell in enumerate(cells[:3])
+    ):
         return LABELLED
     if not (is_label or is_last):
         return None if TOTALS.isdisjoint(map(str.lower, cells)) else POSSIBLE
@@ -64,6 +74,11 @@ def total_doubt(
         if has_number and (is_label or is_unlabelled_sum or not TOTALS.isdisjoint(map(str.lower, cells)))
         else None
     )
+
+
+def _has_no_text_after(index: int, cells: Sequence[str], by_index: Mapping[int, Column], at_least: int) -> bool:
+    texts = [at for at, column in by_index.items() if at > index and column.type.kind == "text"]
+    return len(texts) >= at_least and not any(cells[at] for at in texts if at < len(cells))
 
 
 def notes_at_end(

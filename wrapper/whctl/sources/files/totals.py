@@ -8,7 +8,7 @@ from whctl.common.errors import SourceError
 from whctl.common.progress import counted
 from whctl.config.tables import Column
 from whctl.config.types import data_type
-from whctl.sources.files.footers import LABELLED
+from whctl.sources.files.footers import BALANCE, LABELLED
 from whctl.sources.raw import Raw
 from whctl.sources.values.numbers import read_written
 
@@ -62,7 +62,8 @@ def _drop_doubtful(con: sql.Connection, columns: Sequence[Column], raw: Raw, typ
                 select typed.*, _doubt, count(_doubt) over (order by _row desc) as _section
                 from {typed} as typed join {raw.relation} as raw on raw.rowid = typed._row)
             window above as (order by _row), section as (partition by _section)
-            qualify _doubt is not null and ({adds_up}) and (_doubt = '{LABELLED}' or count(*) over section > 2)
+            qualify _doubt = '{BALANCE}'
+                or (_doubt is not null and ({adds_up}) and (_doubt = '{LABELLED}' or count(*) over section > 2))
         )
         returning _line""").fetchall()
     is_named_so = f"regexp_matches(raw._text, '(?i)^\\W*total ') and {bool(totals)}"

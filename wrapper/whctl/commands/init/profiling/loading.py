@@ -136,7 +136,7 @@ def _read_texts(con: sql.Connection, inventory: Inventory, table: TableProfile, 
     first, problem = f"coalesce({sql.listed(slots)})", None
     captions = sql.listed(map(sql.text, [*footers.TOTALS, *(caption.lower() for caption in table.captions)]))
     is_record = (
-        f"_doubt is distinct from '{footers.LABELLED}' and (lower({first}) in ({captions})) is not true"
+        f"coalesce(_doubt, '{footers.POSSIBLE}') = '{footers.POSSIBLE}' and (lower({first}) in ({captions})) is not true"
         if table.files
         else "true"
     )
