@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "databases.streams", "kit.random_histories", "on_trino")
+pytest.register_assert_rewrite("harness", "databases.streams", "kit.random_histories", "on_trino", "privacy.searching")
 
 import servers  # noqa: E402
 from harness import Warehouse  # noqa: E402

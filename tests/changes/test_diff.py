@@ -116,3 +116,13 @@ def test_a_stock_snapshot_is_not_answered_from_the_present(shop):
     shop.write("snapshots/stock.sql", stock)
     shop.refresh()
     assert "--known-at lacks stock" in shop.run("query", "from snapshots.stock", "--known-at", shop.first, status=1).err
+
+
+def test_a_measure_may_be_named_rows(wh):
+    wh.declare("t", {"id": "integer", "rows": "integer"}, capture="compare", key="id")
+    wh.stage("t")
+    wh.fact("t", grain="id", measures=["rows"])
+    for lines in (["1,5"], ["1,5", "2,100"]):
+        wh.csv("t.csv", "id,rows", *lines)
+        wh.run("refresh")
+    assert wh.run("diff", "--format", "csv").out.split()[1:] == ["fct_t,rows,,new,1", "fct_t,sum(rows),,new,100"]

@@ -16,7 +16,7 @@ def follow(wh, name):
     ):
         if language == "diff":
             old, new = (line[1:] for line in text.splitlines())
-            path = wh.root / "models/marts/sales/fct_sales.sql"
+            path = wh.root / "models/marts/sales/fct_returns.sql"
             assert old in path.read_text()
             path.write_text(path.read_text().replace(old, new))
         elif language == "text":
@@ -35,8 +35,8 @@ def test_the_pages_give_what_they_show(tmp_path):
     assert "receipt_id=" in printed[-1]
 
     *_, least, plan, markdown, _, diff = follow(wh, "changing.md")[0]
-    assert least.split()[-1] == "2"
+    assert least.split()[-1] == "0"
     assert "A refresh would publish" in markdown
-    figures = [line.split() for line in diff.splitlines() if line.startswith("fct_sales")]
+    figures = [line.split() for line in diff.splitlines() if line.startswith("fct_returns")]
     assert figures
     assert all(line in map(str.split, plan.splitlines()) for line in figures)

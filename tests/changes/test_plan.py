@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from changes.conftest import SALES
+
 TOTAL = "select sum(amount) from fct_sales"
 
 
@@ -147,3 +149,23 @@ def test_a_selection_is_published_only_if_the_rest_is_up_to_date(shop):
 )
 def test_on_trino_each_says_that_it_does_not_work(wh, command):
     assert "does not work on Trino" in wh.run(*command, "--target", "trino", status=2).err
+
+
+def test_a_declaration_is_not_published_before_it_is_extracted(shop):
+    shop.declare("sales", SALES, capture="compare", key=["id", "store_id"])
+    assert "Not extracted as now declared: files.sales" in shop.run("refresh", "--no-extract", status=1).err
+
+
+def test_only_production_writes_productions_exports(shop):
+    hook = """on-run-end: ["copy (select sum(amount) from {{ ref('fct_sales') }}) to 'total.csv' (header false)"]\n"""
+    shop.write("dbt_project.yml", (shop.root / "dbt_project.yml").read_text() + hook)
+    shop.refresh()
+    shop.scale(2)
+    shop.run("plan")
+    shop.run("refresh", "--target", "dev")
+    shop.answer("from fct_sales", "--known-at", shop.first)
+    assert "code has changed since then" in shop.last.err
+    assert [(shop.root / name).read_text() for name in ("total.csv", "landing-dev/exports/total.csv")] == [
+        "150.00\n",
+        "300.00\n",
+    ]

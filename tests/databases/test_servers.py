@@ -243,7 +243,7 @@ def test_init_models_a_server_and_no_password_is_kept_or_shown(wh, db, monkeypat
     made, variable = Warehouse(wh.root / "made"), f"{db.name.upper()}_PASSWORD"
     assert variable in shown[0].out
     steps = yaml.safe_load((made.root / ".github/workflows/ci.yml").read_text())["jobs"]["build"]["steps"]
-    assert steps[-1] == {"run": "dbt build", "env": {variable: f"${{{{ secrets.{variable} }}}}"}}
+    assert steps[-1]["env"][variable] == f"${{{{ secrets.{variable} }}}}"
     assert variable in made.run("extract", status=2).err
     monkeypatch.setenv(variable, PASSWORD + "wrong")
     shown += [made.run("refresh", status=1), wh.run("profile", literal + "x", status=1)]

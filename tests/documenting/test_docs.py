@@ -158,8 +158,8 @@ def test_the_workbook_maps_each_column_and_keeps_text_as_text(described):
         ("fct_sales.margin", "lines.qty lines.price", "The standard formula revenue - cost", "measure"),
         ("fct_days.owed", "lines.qty lines.price", "up to the end of the month, of revenue - cost", "measure"),
         ("agg_sales.revenue", "lines.qty lines.price", "The sum of revenue", "measure"),
-        ("report.token", "lines.qty lines.price", "md5(paid || '${SALT}')", None),
-        ("report.(1 + 1)", "", "1 + 1", None),
+        ("report.token", "lines.qty lines.price", "md5(paid || ?) (? may be from ${SALT})", None),
+        ("report.(1 + 1)", "", "? + ?", None),
         ("report.n", "", "Not derived: in report, range comes from a table function", None),
     ]:
         columns, rules, kind = mapping[target]

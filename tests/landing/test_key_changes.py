@@ -73,3 +73,17 @@ def test_a_history_that_is_not_unique_under_the_key_is_refused_and_kept(wh, capt
     before = wh.log("files.t")
     assert message in load(wh, "town", [], capture=capture, status=2).err
     assert wh.log("files.t") == before
+
+
+def test_a_wrong_key_that_is_put_back_leaves_the_log_as_it_was(wh):
+    def extract(key):
+        wh.declare("t", {"id": "integer", "name": "varchar", "at": "date"}, capture="compare", key=key, changed_at="at")
+        wh.run("extract")
+        return sorted(wh.log("files.t"))
+
+    wh.csv("t.csv", "id,name,at", "1,North,2025-01-01", "2,Dock,2025-01-01")
+    extract("id")
+    wh.csv("t.csv", "id,name,at", "1,South,2025-03-01", "3,Dock,2025-02-01")
+    before = extract("id")
+    assert extract("name") != before
+    assert extract("id") == before

@@ -179,3 +179,14 @@ def test_a_newer_format_is_refused(people):
     with duckdb.connect(people.root / "landing.duckdb") as con:
         con.execute("update _whctl.landing set format_version = 99")
     assert "format version 99" in people.run("extract", status=1).err
+
+
+@pytest.mark.parametrize(
+    "times", [("2025-02-28 23:00:00", "2025-03-01T02:00:00Z"), ("2025-03-01 02:00:00+00", "2025-02-28 23:00:00")]
+)
+def test_a_new_time_zone_is_refused_for_a_column_with_and_without_offsets(wh, times):
+    wh.declare("t", {"id": "integer", "at": "timestamp"}, capture="compare", key="id")
+    wh.csv("t.csv", "id,at", f"1,{times[0]}", f"2,{times[1]}")
+    wh.run("extract")
+    wh.timezone("America/Chicago")
+    assert "both with and without an offset" in wh.run("extract", status=2).err

@@ -98,3 +98,19 @@
     {% endfor %}
     {{ return('select one, other, decision from (' ~ query ~ ') as decisions where one is not null and other is not null') }}
 {% endmacro %}
+
+{#- A table of each `_record` of a forgotten person, with that person's `_first`, or none. A model that has left the project
+    is taken for this one under its former name. -#}
+{% macro whctl_forgotten_records(records) %}
+    {% set forgotten = none if whctl_is_unit_test() else adapter.dispatch('whctl_forgotten_matches')() %}
+    {% if not forgotten %}{{ return(none) }}{% endif %}
+    {% set nodes = [whctl_text(model.unique_id)] %}
+    {% for (node,) in whctl_run('select distinct node from ' ~ forgotten) if node not in graph.nodes %}{% do nodes.append(whctl_text(node)) %}{% endfor %}
+    {% set query %}
+        select distinct records._record, min(records._record) over (partition by forgotten.person) as _first
+        from {{ records }} as records
+        inner join {{ forgotten }} as forgotten on forgotten.source = records._source and forgotten.source_key = records._source_key
+        where forgotten.node in ({{ nodes | join(', ') }})
+    {% endset %}
+    {{ return(whctl_scratch('forgotten', query)) }}
+{% endmacro %}

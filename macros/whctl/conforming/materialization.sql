@@ -27,11 +27,20 @@
     `warnings`. -#}
 {% macro whctl_matching(star, query) %}
     {% set systems, records, warnings = whctl_systems(star), whctl_scratch('records', query), [] %}
-    {% set values = whctl_scratch('values', whctl_rule_values(star, systems, whctl_matched_columns(star, systems), records)) %}
+    {% set columns, forgotten = whctl_matched_columns(star, systems), whctl_forgotten_records(records) %}
+    {% set values = whctl_rule_values(star, systems, columns, records) %}
+    {% set decisions = whctl_decisions(star, systems, records, warnings) %}
+    {% if forgotten %}
+        {#- What is left of a forgotten person must match nobody else, and their records stay together as they were. #}
+        {% do whctl_run('update ' ~ records ~ ' set ' ~ whctl_each(columns) | join(' = null, ') ~ ' = null where _record in (select _record from ' ~ forgotten ~ ')') if columns %}
+        {% set values = 'select * from (' ~ values ~ ') as rule_values where record not in (select _record from ' ~ forgotten ~ ')' %}
+        {% set decisions = decisions ~ "\nunion all\nselect _first, _record, 'together' from " ~ forgotten ~ ' where _first <> _record' %}
+    {% endif %}
+    {% set values = whctl_scratch('values', values) %}
     {{ return({
         'records': records,
         'exact': whctl_scratch('exact', whctl_exact_links(star, values, records)),
-        'decisions': whctl_scratch('decisions', whctl_decisions(star, systems, records, warnings)),
+        'decisions': whctl_scratch('decisions', decisions),
         'warnings': warnings + whctl_dummy_warnings(star, values),
     }) }}
 {% endmacro %}

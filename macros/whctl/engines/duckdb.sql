@@ -116,6 +116,12 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
     {{ return(api.Relation.create(database='landing', schema=schema, identifier=name)) }}
 {% endmacro %}
 
+{#- The records that `whctl forget` has blanked, each with the `person` that it was matched into. None if there are none. -#}
+{% macro duckdb__whctl_forgotten_matches() %}
+    {% set table = whctl_landed('_whctl', 'forgotten_matches') %}
+    {{ return(table if whctl_has_rows(table) else none) }}
+{% endmacro %}
+
 {% macro duckdb__whctl_has_transactions() %}{{ return(true) }}{% endmacro %}
 
 {% macro duckdb__whctl_layout(star) %}{{ return('') }}{% endmacro %}

@@ -91,6 +91,8 @@ select null
     {{ return(api.Relation.create(database=target.database, schema='landing_' ~ schema | lower, identifier=name | lower)) }}
 {% endmacro %}
 
+{% macro trino__whctl_forgotten_matches() %}{{ return(none) }}{% endmacro %}
+
 {#- Facts are partitioned by month, of their first date key, since that is what queries filter by. -#}
 {% macro trino__whctl_layout(star) %}
     {% set date_key = star.get('dates', {}) | first %}

@@ -13,8 +13,10 @@
     {{ return(node.resource_type == 'model' and node.config.materialized == 'incremental') }}
 {% endmacro %}
 
+{#- `whctl forget` erases a person from the rows of a model that cannot be rebuilt, and says so in its record. -#}
 {% macro whctl_must_rebuild() %}
-    {{ return(model.config.full_refresh is not false and load_relation(this) is not none and not whctl_made_from().is_same) }}
+    {{ return(model.config.full_refresh is not false and load_relation(this) is not none and not whctl_made_from().is_same
+        and not whctl_state('made_from', model.unique_id).get('is_erased_in_place')) }}
 {% endmacro %}
 
 {#- What the model reads that a rebuild might not give again, such as the clock. It is none if the user has allowed rebuilds. -#}

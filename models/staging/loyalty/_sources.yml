@@ -23,10 +23,10 @@ sources:
                 - {name: sex, width: 1}
                 - {name: born, width: 8}
         columns:
-          - {name: card_number, data_type: varchar}
-          - {name: surname, data_type: varchar}
-          - {name: forename, data_type: varchar}
+          - {name: card_number, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: surname, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: forename, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
           - {name: sex, data_type: varchar}
           - name: born
             data_type: date
-            config: {meta: {whctl: {date_format: "%Y%m%d"}}}
+            config: {meta: {whctl: {date_format: "%Y%m%d", personal: true}}}

@@ -17,9 +17,9 @@ sources:
             whctl: {capture: timestamp, key: [customer_id], changed_at: updated_at}
         columns:
           - {name: customer_id, data_type: bigint}
-          - {name: card_number, data_type: varchar}
-          - {name: birth_date, data_type: date}
-          - {name: phone, data_type: varchar}
+          - {name: card_number, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: birth_date, data_type: date, config: {meta: {whctl: {personal: true}}}}
+          - {name: phone, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
           - {name: city, data_type: varchar}
           - {name: state_code, data_type: varchar}
           - {name: tier, data_type: varchar}

@@ -20,15 +20,15 @@ sources:
               op: op
         columns:
           - {name: account, data_type: varchar}
-          - {name: name, data_type: varchar}
-          - {name: email, data_type: varchar}
+          - {name: name, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: email, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
           - {name: gender, data_type: integer}
           - name: birthday
             data_type: date
-            config: {meta: {whctl: {date_format: "%d.%m.%Y"}}}
-          - {name: card, data_type: varchar}
-          - {name: address, data_type: varchar}
-          - {name: postcode, data_type: varchar}
+            config: {meta: {whctl: {date_format: "%d.%m.%Y", personal: true}}}
+          - {name: card, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: address, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
+          - {name: postcode, data_type: varchar, config: {meta: {whctl: {personal: true}}}}
           - {name: changed_at, data_type: timestamp}
 
       - name: items

@@ -44,11 +44,3 @@ def environment(names: set[str]) -> dict[str, str | None]:
         if not name.startswith("DBT_ENV_SECRET") and name not in (PRIVATE_COPY, PRIVATE_LANDING)
     )
     return {name: os.environ.get(name) for name in asked}
-
-
-def variables_read(project: Project) -> dict[str, str]:
-    """Returns the environment variables that the project's code asks for by name, with their values."""
-    paths = [project.root / "dbt_project.yml", *project.code_files()]
-    texts = [path.read_text(encoding="utf-8", errors="replace") for path in paths if path.suffix != ".csv"]
-    asked = {name for text in texts for name in re.findall(r"""env_var\(\s*\\?['"](\w+)""", text)}
-    return {name: os.environ[name] for name in asked if name in os.environ}

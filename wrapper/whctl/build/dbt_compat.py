@@ -38,6 +38,7 @@ class _Run:
 
 
 _run, _starting = _Run(), threading.Lock()
+_rewrites: list[Callable[[str], str]] = []
 
 
 class _Kit:
@@ -93,6 +94,7 @@ def import_dbt() -> None:
             import_module(module)
     _cache_macros()
     _skip_stack_inspection()
+    _hook_statements()
     extend_dbt()
 
 
@@ -174,6 +176,27 @@ def extend_adapter(
     connections.add_query, connections.open = hooked_query, staticmethod(hooked_open)
     adapter.whctl_task = lambda _, call: run_task(call)
     adapter._available_ |= {"whctl_task"}
+
+
+@contextmanager
+def rewriting_statements(rewrite: Callable[[str], str]) -> Iterator[None]:
+    """Passes each statement that dbt sends to DuckDB in the block through the function."""
+    _rewrites.append(rewrite)
+    try:
+        yield
+    finally:
+        _rewrites.remove(rewrite)
+
+
+def _hook_statements() -> None:
+    from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+
+    add_query = DuckDBConnectionManager.add_query
+
+    def hooked_query(self: Any, sql: str, *rest: Any, **more: Any) -> Any:
+        return add_query(self, _rewrites[-1](sql) if _rewrites else sql, *rest, **more)
+
+    DuckDBConnectionManager.add_query = hooked_query  # type: ignore[method-assign]
 
 
 def _skip_stack_inspection() -> None:

@@ -1,14 +1,16 @@
 """Runs dbt in this process, on a private copy of the warehouse."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from whctl.build.dbt_compat import inspecting, invoke
+from whctl.build.dbt_compat import inspecting, invoke, rewriting_statements
 from whctl.build.dbt_outcome import SampleRows, describe, result_of
 from whctl.build.dbt_start import common_options, manifest_of, parse, working_on
+from whctl.build.exports import Exports
 from whctl.build.manifest import nodes_of
 from whctl.build.options import BuildOptions
 from whctl.build.selection import Part, Unchanged, digests_of
@@ -16,6 +18,7 @@ from whctl.catalog.nodes import Node
 from whctl.common.errors import WhctlError
 from whctl.common.progress import Progress
 from whctl.config.project import Project
+from whctl.config.target import DEVELOPMENT
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,14 @@ def build(
         elif event.info.name == "SQLQuery":
             statements.append(event.data.sql)
 
-    with working_on(project, warehouse), inspecting(is_append_only=is_append_only, now=options.now) as run:
+    is_private = not options.is_for_production and (
+        project.sandbox or (project.is_secondary and project.target.name == DEVELOPMENT)
+    )
+    with (
+        working_on(project, warehouse),
+        inspecting(is_append_only=is_append_only, now=options.now) as run,
+        rewriting_statements(Exports(project.home / "exports").redirected) if is_private else nullcontext(),
+    ):
         from whctl.build import gate
 
         manifest = manifest_of(project)
@@ -130,15 +140,15 @@ def _hooks(manifest: Any) -> list[str]:
     return around + [node.raw_code for node in nodes if node.resource_type == "operation"]
 
 
-def compile_models(project: Project, warehouse: Path) -> tuple[list[Node], dict[str, str]]:
-    """Returns the nodes with their SQL, and the environment variables that dbt read. What it writes goes beside `warehouse`."""
+def compile_models(project: Project, warehouse: Path) -> list[Node]:
+    """Returns the nodes with their SQL. What it writes goes beside `warehouse`."""
     aside = ["--target-path", str(warehouse.parent / "target")]
     with working_on(project, warehouse):
         manifest = parse(project, *aside, "--no-partial-parse")
         chosen = ["--select", "resource_type:model", "resource_type:snapshot", "--indirect-selection", "empty"]
         compiled = invoke(["compile", *common_options(project), *aside, *chosen, "--no-empty"], manifest)
     results = result_of(compiled, WhctlError, "dbt cannot compile the project.")
-    return _compiled_nodes(manifest, results), dict(manifest.env_vars)
+    return _compiled_nodes(manifest, results)
 
 
 def _compiled_nodes(manifest: Any, results: Any) -> list[Node]:

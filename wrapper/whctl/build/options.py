@@ -15,3 +15,5 @@ class BuildOptions:
     """False only for a private copy that is compared or queried, and never published."""
     now: datetime | None = None
     """The time at which versions are in force, if not the present."""
+    is_for_production: bool = False
+    """It is built in a sandbox, but is going to be published, so it writes the project's exports as a refresh does."""

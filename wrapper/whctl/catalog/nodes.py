@@ -33,6 +33,10 @@ class Code:
     unique_key: list[str] = field(default_factory=list)
     description: str = ""
     column_descriptions: dict[str, str] = field(default_factory=dict)
+    required: list[str] = field(default_factory=list)
+    """The columns that a test or a constraint says are never null."""
+    relationships: list[tuple[str, str, str]] = field(default_factory=list)
+    """From its `relationships` tests: each column, with the id of the node and the column that it refers to."""
 
 
 class Node(Declared):

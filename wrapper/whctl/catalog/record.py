@@ -26,6 +26,8 @@ class Record:
     """Of each node's and test's own code, by its id."""
     varying: list[str] = field(default_factory=list)
     """The ids of the nodes that may give other rows each time, as one that reads the clock does."""
+    erasures: int = 0
+    """How many times values had been erased from the landing."""
 
     def is_current(self, wanted: "Record", now: datetime) -> bool:
         """Whether a build from the `wanted` code and landing would give what this record describes."""

@@ -18,6 +18,10 @@ _FLOAT_DIGITS = Context(prec=13)
 _FLOAT_ERROR = Decimal("1e-10")
 
 
+def figure_name(measure: str) -> str:
+    return f"sum({measure})" if measure == ROWS else measure
+
+
 @dataclass(frozen=True)
 class Figure:
     """A total, or a change in one."""
@@ -85,7 +89,8 @@ def net(added: Iterable[Figure], taken: Iterable[Figure]) -> list[Figure]:
 def are_different(shape: Shape, one: Sequence[Figure], other: Sequence[Figure]) -> list[Figure]:
     """Returns one set of totals less another, but for differences that are only the error of summing floats."""
     errors = {
-        name: _FLOAT_ERROR * max((abs(figure.amount) for figure in one if figure.name == name), default=0)
+        figure_name(name): _FLOAT_ERROR
+        * max((abs(figure.amount) for figure in one if figure.name == figure_name(name)), default=0)
         for name in shape.measures
         if is_float(shape.columns[name])
     }
@@ -109,6 +114,6 @@ def _summed(
         group by {sql.listed(map(str, range(1, len(groups) + 1)))}"""
     for month, its_cause, *rest in con.execute(query).fetchall():
         values, period = tuple(rest[: len(attributes)]), month and f"{month.year:04}-{month.month:02}"
-        for name, amount in zip([ROWS, *shape.measures], rest[len(attributes) :], strict=True):
+        for name, amount in zip([ROWS, *map(figure_name, shape.measures)], rest[len(attributes) :], strict=True):
             exact = _FLOAT_DIGITS.create_decimal(repr(amount)) if isinstance(amount, float) else Decimal(amount or 0)
             yield Figure(shape.name, name, period, its_cause, values, exact)

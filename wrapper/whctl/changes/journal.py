@@ -17,7 +17,7 @@ from whctl.changes.shapes import Shape, Side, side_in
 from whctl.common import sql
 
 TABLES = """
-create table if not exists _whctl.publishes (publish bigint, published_at timestamp, load_id bigint);
+create table if not exists _whctl.publishes (publish bigint, published_at timestamp, load_id bigint, code varchar);
 create table if not exists _whctl.star_states (publish bigint, model varchar, state varchar);
 create table if not exists _whctl.total_changes (publish bigint, model varchar, figure varchar, period varchar, change varchar);
 """
@@ -29,6 +29,8 @@ class Publish:
     """None for one that only the landing knows of, from before this file's journal began."""
     at: datetime
     load_id: int
+    code: str | None = None
+    """A digest of all the models' code."""
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from whctl.changes.figures import ROWS, Figure, are_different, by_cause, net, totals
+from whctl.changes.figures import ROWS, Figure, are_different, by_cause, figure_name, net, totals
 from whctl.changes.journal import TABLES, Journal, State
 from whctl.changes.pairing import NOW, WAS, Differences, confined, differences
 from whctl.changes.shapes import Shape, Side, side_in
@@ -27,6 +27,7 @@ class Draft:
     """Hooks may have changed rows that the kit's own records do not mention."""
     at: datetime
     load_id: int
+    code: str
 
 
 def record_publish(
@@ -55,6 +56,8 @@ class _Recorder:
         self.states, self.contents = self.journal.states(self.number), self._contents()
         self.new_states: list[tuple[str, str]] = []
         self.changes: list[Figure] = []
+        self.shrunk: list[str] = []
+        """The stars that have lost a column, or are gone. What has left the project must not stay in their earlier rows."""
         self.earlier_months: dict[str, list[str]] = {}
 
     def record(self, name: str) -> None:
@@ -68,7 +71,10 @@ class _Recorder:
             if (was.code, was.data) != (state.code, state.data):
                 self.new_states.append((name, replace(state, last_day=was.last_day).stored()))
             return
-        if before:
+        if was and was.shape and not was.shape.columns.keys() <= (shape.columns.keys() if shape else set()):
+            self.shrunk.append(name)
+            state.lacks_earlier = True
+        elif before:
             found = self._compare(before, side_in(self.database, shape)) if shape else None
             self._keep_earlier(state, before, found)
         if (shape and shape.is_fact) or (was and was.shape and was.shape.is_fact):
@@ -84,8 +90,11 @@ class _Recorder:
                     f"({self.number}, {sql.listed(sql.text(cell) if cell else 'null' for cell in row)})" for row in rows
                 )
                 con.execute(f"insert into _whctl.{table} values {values}")
-        con.execute(f"insert into _whctl.publishes values ({self.number}, '{draft.at}', {draft.load_id})")
-        self._expire()
+        con.execute(
+            f"insert into _whctl.publishes values ({self.number}, '{draft.at}', {draft.load_id}, {sql.text(draft.code)})"
+        )
+        old = f"select publish from _whctl.publishes where published_at < '{draft.at - KEPT_FOR}' and publish < {self.number}"
+        drop_earlier_rows(con, f"publish in ({old}) or model in ({sql.listed(map(sql.text, ['', *self.shrunk]))})")
 
     def _contents(self) -> dict[str, str]:
         """Returns a checksum of each star's rows. A fact's is the kit's own, since a fact may be large."""
@@ -176,7 +185,7 @@ class _Recorder:
             closed, moved = last_day, [figure for figure in changes if figure.cause != "new"]
         else:
             changes = net(totals(self.con, after) if after else [], self.journal.totals(name, self.number))
-            kept = {ROWS, *(was.shape.measures if was and was.shape else ())}
+            kept = {ROWS, *map(figure_name, was.shape.measures if was and was.shape else ())}
             closed, moved = reported if after else None, [figure for figure in changes if figure.name in kept]
         self.changes += net((replace(figure, cause=None) for figure in changes), [])
         if closed and (
@@ -184,18 +193,18 @@ class _Recorder:
         ):
             self.earlier_months[name] = months
 
-    def _expire(self) -> None:
-        """Deletes the earlier rows of old publishes. The last publish's are always kept."""
-        old = f"select publish from _whctl.publishes where published_at < '{self.draft.at - KEPT_FOR}' and publish < {self.number}"
-        expired = self.con.execute(f"""
-            select state ->> 'earlier', max(publish) from _whctl.star_states
-            where publish in ({old}) and state not like '%"earlier": null%' group by all""").fetchall()
-        for name, last in expired:
-            table = sql.name("_whctl", name)
-            self.con.execute(f"""
-                delete from {table} where _publish <= {last};
-                update _whctl.star_states
-                set state = replace(replace(state, {sql.text(json.dumps(name))}, 'null'), '"lacks_earlier": false', '"lacks_earlier": true')
-                where publish <= {last} and (state ->> 'earlier') = {sql.text(name)}""")
-            if not sql.count(self.con, table):
-                self.con.execute(f"drop table {table}")
+
+def drop_earlier_rows(con: sql.Connection, which: str = "true") -> None:
+    """Deletes the earlier rows that the journal has for the states that meet a condition on `publish` and `model`."""
+    expired = con.execute(f"""
+        select state ->> 'earlier', max(publish) from _whctl.star_states
+        where ({which}) and state not like '%"earlier": null%' group by all""").fetchall()
+    for name, last in expired:
+        table = sql.name("_whctl", name)
+        con.execute(f"""
+            delete from {table} where _publish <= {last};
+            update _whctl.star_states
+            set state = replace(replace(state, {sql.text(json.dumps(name))}, 'null'), '"lacks_earlier": false', '"lacks_earlier": true')
+            where publish <= {last} and (state ->> 'earlier') = {sql.text(name)}""")
+        if not sql.count(con, table):
+            con.execute(f"drop table {table}")

@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from whctl.cli import auditing, capturing, comparing, documenting, loading, projects, querying, reading, undoing
+from whctl.cli import (
+    auditing,
+    capturing,
+    comparing,
+    documenting,
+    erasing,
+    loading,
+    projects,
+    querying,
+    reading,
+    undoing,
+)
 from whctl.cli.errors import exiting_on_errors
 from whctl.cli.options import GivenProject, ProjectDir
 
@@ -19,6 +30,8 @@ for command in (
     comparing.plan,
     comparing.diff,
     undoing.undo,
+    erasing.forget,
+    erasing.purge,
     querying.query,
     querying.report,
     querying.advise,

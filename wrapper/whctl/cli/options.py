@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whctl.common.errors import ConfigError
+from whctl.common.errors import ConfigError, WhctlError
 
 if TYPE_CHECKING:
     from whctl.config.project import Project
@@ -85,3 +86,13 @@ def past_instant(option: str, text: str, zone: str) -> datetime:
     if instant > datetime.now(UTC):
         raise ConfigError(f"{option} {text} is in the future.")
     return instant.replace(tzinfo=None)
+
+
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
+
+
+def require_consent(yes: bool, question: str, otherwise: str) -> None:
+    if not yes and not sys.stdin.isatty():
+        raise ConfigError(f"{otherwise}, since there is no terminal to ask at. Pass --yes.")
+    if not yes and not typer.confirm(question, err=True):
+        raise WhctlError(f"{otherwise}.")

@@ -53,7 +53,13 @@ def _propose(
     from whctl.commands.init.modelling.propose import propose
     from whctl.commands.init.modelling.report import sections
     from whctl.commands.init.profiling.run import take_inventory
-    from whctl.commands.init.scaffold.modelled_project import declared_url, modelled_project, password_variable
+    from whctl.commands.init.scaffold.modelled_project import (
+        declared_url,
+        has_masks,
+        modelled_project,
+        password_variable,
+    )
+    from whctl.privacy.masking import KEY_VARIABLE
 
     with showing_progress() as progress:
         proposal = propose(take_inventory(source, progress, encoding), facts, dimensions)
@@ -62,6 +68,10 @@ def _propose(
     if declared_url(proposal) != source:
         print(
             f"The password is not written to the project. Set {password_variable(proposal)} to it before you refresh."
+        )
+    if has_masks(proposal):
+        print(
+            f"Some columns are masked. Set {KEY_VARIABLE} to a secret before you refresh, and keep it: `openssl rand -hex 32` makes one."
         )
     return modelled_project(proposal, folder)
 

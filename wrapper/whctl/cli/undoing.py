@@ -1,12 +1,10 @@
 """`whctl undo`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from whctl.cli.options import Format, ProjectDir, TargetName, project_of
-from whctl.common.errors import ConfigError, WhctlError
+from whctl.cli.options import Format, ProjectDir, TargetName, Yes, project_of, require_consent
 from whctl.common.progress import counted
 
 if TYPE_CHECKING:
@@ -21,7 +19,7 @@ def undo(
     no_replay: Annotated[
         bool, typer.Option("--no-replay", help="Do not land a log's, a trigger's or a function's changes again.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Yes = False,
     target: TargetName = None,
     project_dir: ProjectDir = None,
 ) -> None:
@@ -32,18 +30,17 @@ def undo(
     from whctl.cli.output import print_rows, printable, showing_progress
     from whctl.commands import undo as job
     from whctl.config.sources import load_tables
+    from whctl.engines import engine_for
 
     def confirm(preview: "Preview") -> None:
         if preview.batches.rows:
             print_rows(preview.batches, Format.table)
         print(printable("\n".join(preview.remarks)), flush=True)
-        if not yes and not sys.stdin.isatty():
-            raise ConfigError("Nothing was undone, since there is no terminal to ask at. Pass --yes.")
-        if not yes and not typer.confirm("Undo this, and publish?", err=True):
-            raise WhctlError("Nothing was undone.")
+        require_consent(yes, "Undo this, and publish?", "Nothing was undone")
 
     project = project_of(context, project_dir, target)
+    warehouse = engine_for(project).warehouse_name
     if built := job.undo(project, load_tables(project), batch, confirm, showing_progress, replay=not no_replay):
-        print(f"Undone, and published {project.warehouse.name}: {counted(built.tests_passed, 'test')} passed.")
+        print(f"Undone, and published {warehouse}: {counted(built.tests_passed, 'test')} passed.")
     else:
-        print(f"Undone. {project.warehouse.name} is up to date.")
+        print(f"Undone. {warehouse} is up to date.")

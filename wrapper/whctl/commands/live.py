@@ -15,6 +15,8 @@ from whctl.config.sources import load_tables
 from whctl.config.tables import Table
 from whctl.extract.runner import schedule
 from whctl.landing.batches import utc_now
+from whctl.landing.store import open_landing
+from whctl.privacy.incoming import Protection
 from whctl.sources.base import Source, SourceTable
 from whctl.sources.databases.source import DatabaseSource
 from whctl.sources.kinds import open_source
@@ -28,6 +30,10 @@ def attach_live(con: sql.Connection, project: Project, query: str, progress: Pro
     con.execute("attach ':memory:' as live (read_write)")
     with ExitStack() as cleanup:
         cleanup.enter_context(sql.dropping_temp_tables(con))
+        if has_landing := project.landing.exists():  # it knows who is forgotten
+            with open_landing(project, read_only=True):
+                sql.attach(con, project.landing, "landing")
+            cleanup.callback(con.execute, "detach landing")
         sources: dict[str, Source] = {}
         for table in wanted:
             if not schedule.is_open(table, utc_now()):
@@ -36,7 +42,8 @@ def attach_live(con: sql.Connection, project: Project, query: str, progress: Pro
                 sources[table.source] = cleanup.enter_context(open_source(table.url, table.root, table.source))
             if not isinstance(sources[table.source], DatabaseSource):
                 raise ConfigError(f"live.{table.label}: only a database can be read live.")
-            _load(con, sources[table.source].table(table), cleanup, progress)
+            protection = Protection(con, table, has_landing=has_landing)
+            _load(con, sources[table.source].table(table), protection, cleanup, progress)
 
 
 def _named(project: Project, query: str) -> Sequence[Table]:
@@ -51,11 +58,14 @@ def _named(project: Project, query: str) -> Sequence[Table]:
     return [declared[name] for name in names]
 
 
-def _load(con: sql.Connection, source: SourceTable, cleanup: ExitStack, progress: Progress) -> None:
+def _load(
+    con: sql.Connection, source: SourceTable, protection: Protection, cleanup: ExitStack, progress: Progress
+) -> None:
     table = source.table
     progress.step(f"Reading {table.label}")
     [whole] = source.parts()
     typed = convert(con, table, table.columns, whole.read(con, table.columns, cleanup))
+    protection.protect_rows(typed)
     if bad := sql.value(con, f"select count(_reason) from {typed}"):
         progress.warn(f"live.{table.label}: left out {counted(bad, 'row')} that would be rejected.")
     columns = ", ".join(f"{column.slot} as {sql.name(column.name)}" for column in table.columns)

@@ -17,8 +17,9 @@ from whctl.catalog.graph import Graph
 from whctl.catalog.kit_tables import create_kit_tables
 from whctl.catalog.nodes import Node
 from whctl.catalog.stars import irreplaceable_models
-from whctl.changes.figures import are_different
+from whctl.changes.figures import ROWS, are_different, figure_name
 from whctl.changes.journal import Journal, Publish
+from whctl.changes.shapes import Shape
 from whctl.changes.states import InJournal
 from whctl.commands.refresh import build_and_publish, inputs_of
 from whctl.common import sql
@@ -85,11 +86,22 @@ def known_at(project: Project, time: datetime, progress: Progress) -> Rebuilt:
             return past
         sql.attach(con, past.project.warehouse, "rebuilt")
         then, now = InJournal(journal, publish.number), InJournal(Journal(con, "rebuilt"), 1)
+        if publish.code != now.journal.last_publishes()[0].code:
+            progress.warn(
+                "The project's code has changed since then. This answer is from the data of that time, and today's code."
+            )
         for name, shape in then.shapes.items():
             if (
                 shape.is_fact
+                and name in now.shapes
                 and name not in past.left_out
-                and (gaps := are_different(shape, now.totals(name), then.totals(name)))
+                and (
+                    gaps := [
+                        gap
+                        for gap in are_different(shape, now.totals(name), then.totals(name))
+                        if _has(now.shapes[name], gap.name)
+                    ]
+                )
             ):
                 shown = max(gaps, key=lambda figure: (figure.name in shape.measures, figure.period or ""))
                 was = sum(
@@ -100,6 +112,10 @@ def known_at(project: Project, time: datetime, progress: Progress) -> Rebuilt:
                     f"{f' for {shown.period}' if shown.period else ''} was published as {was:f}, and is {was + shown.amount:f} here."
                 )
     return past
+
+
+def _has(shape: Shape, figure: str) -> bool:
+    return figure in (ROWS, *map(figure_name, shape.measures))
 
 
 def rebuilt(project: Project, publish: Publish, progress: Progress, *, keeps_declared: bool) -> Rebuilt:

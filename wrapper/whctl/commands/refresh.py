@@ -26,10 +26,11 @@ from whctl.extract.runner.run import extract_into, raise_failures
 from whctl.landing import copies
 from whctl.landing.batches import last_batch_id, utc_now
 from whctl.landing.external_writes import batches_fingerprint
-from whctl.landing.landed_schema import extracted_with
+from whctl.landing.landed_schema import LandedSchema, declared_schema, extracted_with, landed_schemas
 from whctl.landing.loads import Load
 from whctl.landing.store import content_version, nothing_landed
 from whctl.landing.summary import open_rejects
+from whctl.privacy.erasing import keep_forgotten
 
 if TYPE_CHECKING:
     from whctl.build.dbt_run import Built
@@ -88,8 +89,10 @@ def refresh(
                     raise_failures(result.extracted)
                 else:
                     archive.prepare()
+                    keep_forgotten(con, tables)
                     archive.store_all(con, tables)
                 inputs = inputs_of(con, project, tables, publication)
+                require_extracted_as_declared(con, tables)
                 _warn_of_open_rejects(con, tables, result.extracted, progress)
                 if building == BuildOptions() and publication.last and is_published(publication, inputs):
                     for warning in publication.last.warnings:
@@ -155,11 +158,34 @@ def inputs_of(con: sql.Connection, project: Project, tables: Sequence[Table], pu
     landed = extracted_with(con)
     if missing := [table.label for table in tables if table.id not in landed]:
         raise WhctlError(f"Never extracted: {', '.join(missing)}. Run `whctl refresh --ignore-schedule`.")
+    schemas = landed_schemas(con)
+    require_extracted_as_declared(con, [table for table in tables if _has_moved_rows(table, schemas[table.id])])
     batch_id, last = last_batch_id(con), publication.last
+    record = Record(
+        code_fingerprint(project), content_version(con), batch_id, batches_fingerprint(con, project, batch_id)
+    )
     return Inputs(
-        Record(code_fingerprint(project), content_version(con), batch_id, batches_fingerprint(con, project, batch_id)),
+        replace(record, erasures=sql.count(con, "_whctl.erasures")),
         has_only_grown=bool(last and last.batches == batches_fingerprint(con, project, last.last_batch_id)),
     )
+
+
+def _has_moved_rows(table: Table, landed: LandedSchema) -> bool:
+    declared = declared_schema(table, landed)
+    return (declared.key, declared.timezone, declared.project_timezone) != (
+        landed.key,
+        landed.timezone,
+        landed.project_timezone,
+    )
+
+
+def require_extracted_as_declared(con: sql.Connection, tables: Sequence[Table]) -> None:
+    """The models follow the declarations, so building them over a log that has another key or zone would give wrong rows."""
+    landed = extracted_with(con)
+    if anew := [table.label for table in tables if landed.get(table.id) != table.fingerprint()]:
+        raise WhctlError(
+            f"Not extracted as now declared: {', '.join(anew)}. Run `whctl refresh --ignore-schedule {' '.join(anew)}`."
+        )
 
 
 def is_published(publication: Publication, inputs: Inputs) -> bool:

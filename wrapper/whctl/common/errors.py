@@ -8,6 +8,8 @@ from pathlib import Path
 
 class WhctlError(Exception):
     exit_status = 1
+    to_record: str | None = None
+    """What the record of the load says in place of the message, if that may quote a value which must reach no file."""
 
 
 class ConfigError(WhctlError):

@@ -11,7 +11,17 @@ _URL = re.compile(
     r"(?P<scheme>[\w+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>.*))?@)?"
     r"(?P<host>\[[^]]*]|[^:/?@]*)(?::(?P<port>[^/?@]*))?(?:/(?P<database>[^?@]*))?(?:\?(?P<options>[^@]*))?"
 )
-_SECRET_OPTION = r"(?i:\w*(?:password|pwd|secret|token)|odbc_connect)"
+_SECRET_OPTION = (
+    r"(?i:[\w.-]*(?:pass(?:w(?:or)?d|phrase)?|pwd|secret|token|signature|credential|(?:access|account|api|secret)_?key)"
+    r"|sig|odbc_connect)"
+)
+_BEFORE_A_PASSWORD = (
+    r"(?:[\w+.-]+:)*[\w+.-]+://[^:/]*:",  # scheme://user:, perhaps after jdbc:
+    r"(?i:jdbc:oracle:\w+:[^/@:]+/)",
+    r"(?![a-zA-Z]:[\\/]|sqlite:)(?i:jdbc:\w+:)?[^\s:/@]*:(?!//)",  # user:, with no scheme
+    r"[^\s:/@]+/(?=[^/]+@(?://|[\w.-]+:\d))",  # Oracle's user/password@host:port
+    r"(?i:https?://)(?=[^:/]{16,}@)",  # a token in the user's place
+)
 _VARIABLE = re.compile(r"(\$\{\w+\})")
 
 
@@ -61,5 +71,19 @@ def without_passwords(url: str, instead: str = "***") -> str:
     def hidden(match: re.Match[str]) -> str:
         return match[0] if _VARIABLE.fullmatch(match[2]) else match[1] + instead
 
-    url = re.sub(r"^([\w+]+://[^:/]*:)(.+)(?=@)", hidden, url)
-    return re.sub(rf"([?&;]{_SECRET_OPTION}=)([^&]+)", hidden, url) if "://" in url else url
+    for before in _BEFORE_A_PASSWORD:
+        if re.match(rf"\s*{before}.+@", url):
+            url = re.sub(rf"^(\s*{before})(.+)(?=@)", hidden, url)
+            break
+    if "://" in url:
+        return re.sub(rf"([?&;:\s]{_SECRET_OPTION}\s*=)([^&]+?)(?=&|;\w[\w ]*=|;?$)", hidden, url)
+    return re.sub(rf"((?:^|[?&;:\s]){_SECRET_OPTION}\s*=\s*)(\{{[^}}]*}}|'[^']*'|[^;\s]+)", hidden, url)
+
+
+def require_known_form(url: str, name: str) -> None:
+    """Refuses a connection string that whctl does not read, and would otherwise take for a folder and quote."""
+    is_known_form = re.match(r"[\w+]+://", url)
+    if url.strip().lower().startswith(("jdbc:", "odbc:")) or (not is_known_form and without_passwords(url) != url):
+        raise ConfigError(
+            f"{name}: write the URL as scheme://user:${{PASSWORD}}@host:port/database, with no `jdbc:` in front."
+        )

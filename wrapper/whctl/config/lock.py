@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from whctl.common.errors import BusyError
 from whctl.config.project import Project
+from whctl.config.replacing import finish_replacement
 
 
 @contextmanager
@@ -27,6 +28,7 @@ def project_lock(project: Project, command: str) -> Iterator[None]:
         file.write(f"{command} (PID {os.getpid()}), since {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC")
         file.flush()
         try:
+            finish_replacement(project)
             yield
         finally:
             file.truncate(0)

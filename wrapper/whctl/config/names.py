@@ -31,3 +31,10 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     choices = list(valid)
     near = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(choices) or '(none)'}."
+
+
+def stem(name: str) -> str:
+    """Strips separators and plural endings, so that the singular and plural of a name compare equal."""
+    return re.sub(
+        "(?:ies|y|is|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "").replace("people", "person")
+    ).removesuffix("e")

@@ -1,8 +1,9 @@
 """Checks that a table's settings go together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from whctl.config.names import suggestion
 from whctl.config.tables import Table
 from whctl.config.techniques import TECHNIQUES
 
@@ -46,3 +47,27 @@ def contradictions(table: Table) -> Iterator[str]:
     for group in re.compile(settings.trailer or "").groupindex:
         if group not in checkable:
             yield f"the group `{group}` in `trailer:` must be `rows` or a declared number column."
+    yield from _about_personal_data(table)
+
+
+def _about_personal_data(table: Table) -> Iterator[str]:
+    for column in table.columns:
+        if column.mask and column.type.kind != "text":
+            yield f"{column.name} has `mask: hash`, so it must be declared varchar."
+        if column.is_personal and column in (table.changed_at, table.op, table.sequence, table.period):
+            yield f"{column.name} orders the table's changes, so it cannot be personal or masked."
+    names = [column.name for column in table.columns]
+    for name in table.settings.belongs_to or ():
+        if name not in names:
+            yield f"`belongs_to: {name}` is not a declared column. {suggestion(name, names)}"
+
+
+def unknown_references(table: Table, tables: Mapping[str, Table]) -> Iterator[str]:
+    """Yields a message for each `references:` that names no table with a key of one column. `tables` has each by its id."""
+    for column in (column for column in table.columns if column.references):
+        parent = tables.get(str(column.references).lower())
+        if not parent:
+            hint = suggestion(str(column.references), (other.label for other in tables.values()))
+            yield f"{column.name}: `references: {column.references}` is not a declared table. {hint}"
+        elif len(parent.key) != 1:
+            yield f"{column.name}: `references:` takes a table whose key is one column, and {parent.label} is not one."

@@ -181,8 +181,13 @@ class TableSettings(FileSettings, Schedule):
     record_length: int | None = Field(None, ge=1)
     record_when: dict[str, Names] | None = None
     floats: Literal["ibm", "ieee"] | None = None
+    belongs_to: Names | None = None
+    reject_text: bool = True
 
 
 class ColumnSettings(Spelling):
     from_: Names = Field((), alias="from")
     optional: bool = False
+    personal: bool = False
+    mask: Literal["hash"] | None = None
+    references: str | None = None

@@ -14,7 +14,7 @@ from whctl.config import debezium
 from whctl.config.address import without_passwords
 from whctl.config.names import folded, suggestion
 from whctl.config.project import Project
-from whctl.config.rules import contradictions
+from whctl.config.rules import contradictions, unknown_references
 from whctl.config.settings import ColumnSettings, LayoutField, Settings, SourceSettings, TableSettings
 from whctl.config.tables import Column, Table
 from whctl.config.types import data_type
@@ -32,6 +32,9 @@ def load_tables(project: Project) -> list[Table]:
     for path, shown in yaml_files(project):
         for source in reader.entries(load_yaml(path, project.root), "sources", shown):
             reader.add_source(source, f"{shown}: {source['name']}")
+    reader.problems = reader.problems or [
+        f"{table.label}.{text}" for table in reader.tables.values() for text in unknown_references(table, reader.tables)
+    ]
     if reader.problems:
         raise ConfigError("\n".join(reader.problems))
     tables = list(reader.tables.values())
@@ -143,6 +146,15 @@ class _Declarations:
             self.problem(where, "lands under its own name. Remove `identifier:`; `from:` gives its name in the source.")
         settings = self.settings(TableSettings, self.declared(entry, where) or {}, inherited, where)
         columns = self.columns(entry, settings, where)
+        if (
+            settings
+            and settings.from_
+            and without_passwords(settings.from_) != settings.from_
+            and "://" in settings.from_
+        ):
+            self.problem(
+                where, "`from:` holds a password. It takes a name within the source, whose `url:` says where that is."
+            )
         if settings is None or len(self.problems) > problems_before:
             return
 

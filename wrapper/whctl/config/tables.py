@@ -28,6 +28,15 @@ class Column:
     date_format: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    personal: bool = False
+    mask: str | None = None
+    references: str | None = None
+    """The SOURCE.TABLE whose key it holds."""
+
+    @property
+    def is_personal(self) -> bool:
+        """A hash still tells one person from another, so a masked column is personal too."""
+        return self.personal or bool(self.mask)
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,10 @@ class Table:
         return self.source_columns + self.extras
 
     @property
+    def masked(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.mask)
+
+    @property
     def technique(self) -> Technique:
         return TECHNIQUES[self.settings.capture]
 
@@ -114,12 +127,14 @@ class Table:
         When it changes, the same source might give other rows, so what was read must be read again.
         """
         settings = self.settings.model_dump_json(
-            exclude_defaults=True, exclude={"settle_seconds", "every", "hours", "after"}
+            exclude_defaults=True, exclude={"settle_seconds", "every", "hours", "after", "belongs_to", "reject_text"}
         )
         columns = [
             (c.name, c.type.sql, c.source_names, c.optional, c.date_format, c.decimal, c.missing) for c in self.columns
         ]
         digest = hashlib.sha256(repr((settings, columns, self.timezone, self.project_timezone)).encode())
+        if self.masked:
+            digest.update(repr([column.name for column in self.masked]).encode())
         if self.settings.copybook:
             digest.update((self.root / self.settings.copybook).read_bytes())
         return digest.hexdigest()

@@ -104,8 +104,8 @@ class Mismatch:
 class Engine(ABC):
     name: ClassVar[str]
     supports: ClassVar[frozenset[str]]
-    """Of the commands `undo`, `trace`, `reseal`, `docs`, `advise`, `plan` and `diff`; the options `--known-at` and `--select`;
-    and `routing` and `live`, for users' own queries."""
+    """Of the commands `undo`, `trace`, `reseal`, `docs`, `advise`, `plan`, `diff`, `forget` and `purge`; the options
+    `--known-at` and `--select`; and `routing` and `live`, for users' own queries."""
 
     def __init__(self, project: Project) -> None:
         self.project = project

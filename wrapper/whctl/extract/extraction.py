@@ -17,6 +17,7 @@ from whctl.landing.journal import noting_reject_changes
 from whctl.landing.landed_schema import LandedSchema
 from whctl.landing.log import Log
 from whctl.landing.manifest import FileManifest
+from whctl.privacy.incoming import Protection
 from whctl.sources.base import SourceTable
 
 
@@ -32,12 +33,14 @@ class Delivery:
     - `_op`: `delete` when the source's own soft-delete condition holds, else `upsert`
     """
     bad: str
-    """The other rows, each with its `_reason`, `_record`, `_file` and `_line`."""
+    """The other rows, each with its `_reason`, `_record`, `_file` and `_line`. `_written` is the record unredacted, and is never stored."""
     lines: str
     """Runs of rows on consecutive lines: the `first_row` of each, with its `file` and `first_line`."""
     rows_read: int
     cursor: Any
     """How far the source has been read, if it can resume."""
+    rows_forgotten: int = 0
+    """How many are about forgotten people, and were erased as they were read."""
 
 
 @dataclass
@@ -65,6 +68,7 @@ class Extraction:
 
     def __post_init__(self) -> None:
         self.log, self.manifest = Log(self.con, self.table), FileManifest(self.con, self.table)
+        self.protection = Protection(self.con, self.table, has_purged_columns=self.schema.has_purged_columns)
         no_keys = f"select {sql.listed(self.log.key)} from {self.log.rows} limit 0"
         self.filled_keys = sql.temp_table(self.con, "filled", no_keys) if self.schema.unfilled else None
         """The keys whose newly declared columns an earlier batch of this extraction has filled."""

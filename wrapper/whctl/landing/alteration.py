@@ -22,6 +22,9 @@ class Alteration:
             self._change_key()
         declared.revision += 1
         declared.with_offsets = [name for name, origin in self.origins.items() if origin in landed.with_offsets]
+        declared.without_offsets = [name for name, origin in self.origins.items() if origin in landed.without_offsets]
+        renamed = {origin.lower(): name.lower() for name, origin in self.origins.items() if origin}
+        declared.masked = [renamed.get(name, name) for name in landed.masked]
         declared.unfilled = {}
         for name in landed.types.keys() - set(self.origins.values()):
             self._retire(name)

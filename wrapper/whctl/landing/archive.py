@@ -10,6 +10,9 @@ from whctl.config.tables import Table
 
 
 class Archive:
+    can_erase = True
+    """False if it keeps earlier states of a log, which rewriting the log would leave as they are."""
+
     def prepare(self) -> None:
         """Gets ready for a load. The caller holds the project's lock."""
 

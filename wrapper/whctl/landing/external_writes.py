@@ -34,5 +34,6 @@ def batches_fingerprint(con: sql.Connection, project: Project, batch_id: int) ->
         select
             (select row(count(*), sum(batch_id)) from _whctl.batches where batch_id <= {batch_id}),
             (select bit_xor(rehashes) from _whctl.seals where batch_id <= {batch_id}),
+            (select count(*) from _whctl.erasures),
             (select list([table_id, layout, read_with] order by table_id) from _whctl.tables)""").fetchall()
     return hashlib.sha256(repr((read_state(project, "landing").get("token"), parts)).encode()).hexdigest()

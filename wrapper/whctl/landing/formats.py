@@ -158,6 +158,32 @@ create table _whctl.first_batches (
 -- The files in a source's folder that no table reads, so that each is mentioned once.
 create table _whctl.unread_files (source varchar not null, names varchar[] not null);
 
+-- What pseudonyms are made with. It never leaves this file.
+alter table _whctl.landing add column salt varchar;
+update _whctl.landing set salt = md5(concat(uuid(), uuid()));
+
+-- Each time that values were erased in place. Their bytes stay in the file until it is compacted.
+create table _whctl.erasures (erased_at timestamp not null, cause varchar not null, is_compacted boolean not null);
+
+-- The keys of the rows that are about forgotten people: see whctl.privacy.forgotten. A personal part is its pseudonym.
+create table _whctl.forgotten (
+    table_id varchar not null,
+    key_columns varchar[] not null,
+    key varchar[] not null,
+    is_by_reference boolean not null -- it is theirs only because it refers to them
+);
+
+-- The records that match() had joined when their values were blanked, so that they stay one member.
+create table _whctl.forgotten_matches (
+    node varchar not null,
+    source varchar not null,
+    source_key varchar not null,
+    person varchar not null
+);
+
+-- One row once anyone is forgotten. JSON: see whctl.privacy.rules.
+create table _whctl.erasure_rules (rules varchar not null);
+
 -- It was a file's delivery, and can still be landed again from its archive table: see whctl.extract.runner.redelivery.
 alter table _whctl.undone_batches add column can_redeliver boolean;
 """

@@ -81,13 +81,18 @@ class KeyChange:
         """Lands what comparing by the new key would have. A row that took another new key was deleted, and one that kept it was not."""
         con, log = self.con, self.log
         is_other = f"not ({sql.same(self.new_names, '_before', 'steps')})"
+        # A delete is dated by its extract, unless the key came back with a stamp from before that.
+        is_back = f"""from {log} as later where {sql.same(self.new_names, "later", "_before")}
+            and later._batch_id > steps._batch_id and later._changed_at <= as_of"""
         ended = sql.temp_table(
             con,
             "ended",
             f"""select * replace ('delete' as _op, _ended_at as _changed_at, _ended_in as _batch_id,
                 (select max(_seq) from {log}) + row_number() over (order by _ended_in, _seq) as _seq)
             from (
-                select _before.*, steps._changed_at as _ended_at, steps._batch_id as _ended_in from {self._steps()} as steps
+                select _before.*, steps._batch_id as _ended_in,
+                    if(exists ({is_back}), steps._changed_at, greatest(as_of, steps._changed_at)) as _ended_at
+                from {self._steps()} as steps join _whctl.batches on batch_id = steps._batch_id
                 where _before._op = 'upsert' and {is_other})""",
         )
         con.execute(f"""

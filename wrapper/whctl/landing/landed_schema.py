@@ -37,10 +37,19 @@ class LandedSchema:
     """Newly declared columns, each with the batch after which its values are missing."""
     with_offsets: list[str] = field(default_factory=list)
     """Timestamp columns that come with their own zone."""
+    without_offsets: list[str] = field(default_factory=list)
+    """Those that come without one. If a column is in both lists, its landed values cannot be moved to another zone."""
     source_types: dict[str, str] = field(default_factory=dict)
     """A database table's columns, declared or not, as they were last seen."""
     must_read_again: bool = False
     """Set when an undo took back a batch that re-read the whole source, so that the next extraction does so too."""
+    personal: list[str] = field(default_factory=list)
+    """The columns that were declared personal when it was last extracted."""
+    masked: list[str] = field(default_factory=list)
+    """The columns, declared or dropped, whose landed values are hashes. They are in lower case."""
+    hash_check: str = ""
+    """A hash of a fixed text, which shows whether the key is still the one that those were made with."""
+    has_purged_columns: bool = False
 
 
 def declared_schema(table: Table, landed: LandedSchema | None = None) -> LandedSchema:
@@ -90,9 +99,11 @@ def note_rewritten(con: sql.Connection, table_id: str, schema: LandedSchema) -> 
 
 
 def mark_extracted(con: sql.Connection, table: Table, schema: LandedSchema, now: datetime) -> None:
+    personal = [column.name for column in table.columns if column.is_personal]
+    schema = replace(schema, unfilled={}, must_read_again=False, personal=personal)
     con.execute(
         "update _whctl.tables set layout = ?, read_with = ?, checked_at = ? where table_id = ?",
-        [json.dumps(asdict(replace(schema, unfilled={}, must_read_again=False))), table.fingerprint(), now, table.id],
+        [json.dumps(asdict(schema)), table.fingerprint(), now, table.id],
     )
 
 

@@ -12,6 +12,7 @@ from whctl.common.errors import WhctlError
 from whctl.config.project import Project
 from whctl.config.state import read_state, write_state
 from whctl.landing.batches import THIS_LOAD, utc_now
+from whctl.landing.erasures import compact_landing, needs_compacting
 from whctl.landing.seals import renew_seals
 from whctl.landing.store import open_landing
 from whctl.landing.summary import save_summary
@@ -62,6 +63,9 @@ class Load:
                 _write(con, self._row)
             self._is_recorded = bool(self._row["outcome"])
             save_summary(con, self.project)
+            is_erased = needs_compacting(con)
+        if is_erased:
+            compact_landing(self.project)
 
     def end(self, outcome: str, error: Exception | None = None) -> None:
         """Sets the load's outcome.
@@ -69,6 +73,7 @@ class Load:
         An unexpected error is recorded by its type alone, since its message may hold a secret.
         """
         cause = str(error).partition("\n")[0] if isinstance(error, WhctlError | OSError) else type(error).__name__
+        cause = error.to_record or cause if isinstance(error, WhctlError) else cause
         self._row = self._row | {"ended_at": _now(), "outcome": outcome, "cause": cause if error else None}
         self._is_recorded = False
 

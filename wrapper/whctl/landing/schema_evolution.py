@@ -103,6 +103,10 @@ def _move_to_new_zones(con: sql.Connection, table: Table, landed: LandedSchema, 
     def dated(instant: str) -> str:
         return sql.rezone(sql.rezone(instant, "UTC", landed.project_timezone), declared.project_timezone, "UTC")
 
+    mixed = [name for name in declared.with_offsets if name in declared.without_offsets]
+    if mixed and landed.timezone != declared.timezone:
+        why = f"{mixed[0]} has had times both with and without an offset, and the landing cannot tell which is which. "
+        raise cannot_continue(table, f"the time zone {landed.timezone}", why)
     zoneless = [c for c in table.columns if c.type.kind == "timestamp" and c.name not in declared.with_offsets]
     was = now = "cast(null as timestamp)"
     if (stamp := table.changed_at) and stamp in table.columns:

@@ -74,12 +74,12 @@ def seal_all(con: sql.Connection) -> None:
 
 
 @contextmanager
-def resealing(con: sql.Connection, log: str) -> Iterator[None]:
+def resealing(con: sql.Connection, log: str, seals: str = "seals") -> Iterator[None]:
     """Updates the seals by what the block changes in the log's rows. Use it inside a transaction."""
     before = sql.temp_table(con, "seals", _found(log))
     yield
     con.execute(f"""
-        update _whctl.seals set {", ".join(f"{part} = xor(seals.{part}, xor(was.{part}, now.{part}))" for part in _PARTS)},
+        update _whctl.{seals} as seals set {", ".join(f"{part} = xor(seals.{part}, xor(was.{part}, now.{part}))" for part in _PARTS)},
             row_count = seals.row_count + now.row_count - was.row_count
         from {before} as was join ({_found(log)}) as now using (batch_id)
         where seals.batch_id = was.batch_id""")

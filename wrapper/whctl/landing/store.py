@@ -101,6 +101,7 @@ def content_version(con: sql.Connection) -> str:
             (select max(batch_id) from _whctl.batches where rows_new + rows_changed + rows_deleted > 0),
             (select bit_xor(rehashes) from _whctl.seals),
             (select max(undone_in) from _whctl.undone_batches),
+            (select count(*) from _whctl.erasures),
             (select list([table_id, layout, read_with] order by table_id) from _whctl.tables)""").fetchall()
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 

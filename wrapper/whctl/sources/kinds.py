@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whctl.common.errors import ConfigError
+from whctl.config.address import require_known_form
 from whctl.config.tables import expand
 from whctl.sources.base import Source
 
@@ -36,6 +37,7 @@ def is_script(url: str) -> bool:
 
 def open_source(url: str, root: Path, name: str) -> Source:
     """Connects to the source. A relative path counts from `root`, and `name` is what messages call the source."""
+    require_known_form(expand(url, name), name)
     scheme = re.match(r"([\w+]+)://", expand(url, name))
     kind = _SCRIPT if is_script(url) else _FOLDER
     if scheme:

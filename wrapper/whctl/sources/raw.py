@@ -27,6 +27,8 @@ class Raw:
     """Slots that are already of the declared type."""
     as_written: str | None = None
     """Set by a reader that has itself converted every row, so that the table holds typed values: a query of the cells' text."""
+    is_landed: bool = False
+    """The rows come from the landing's own archive, so those of masked columns are hashes already."""
     marked: bool = False
     """Cells may start with a mark from `whctl.sources.values.reading`."""
     dot_may_group: bool = False

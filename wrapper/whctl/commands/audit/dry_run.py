@@ -29,6 +29,7 @@ from whctl.extract.runner.one_table import ExtractOptions, extract_table
 from whctl.landing.archive import Archive
 from whctl.landing.batches import last_batch_id, last_undated_extraction, utc_now
 from whctl.landing.schema_evolution import evolve_schema
+from whctl.privacy.erasing import keep_forgotten
 from whctl.sources.base import Source
 
 
@@ -49,6 +50,7 @@ def audit_sources(
         if original.exists():
             shutil.copy(original, copied)
     with sql.connect(copy) as con, redirect_stdout(sys.stderr), importing_beside(scripts_of(list(accounts))):
+        keep_forgotten(con, tables)
         last = last_batch_id(con)
         latest = last_undated_extraction(con) or utc_now()
         for table, connection in _connections(list(accounts), latest):

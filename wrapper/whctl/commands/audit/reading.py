@@ -29,6 +29,8 @@ class Reading:
     """The totals of every row that was read: good, bad or repeated."""
     repeats: Figures
     """The totals of the rows that were dropped as exact repeats."""
+    forgotten: int = 0
+    """How many rows are about forgotten people."""
     absences: dict[str, str] = field(default_factory=dict)
     """Maps each reason why a landed row may be missing from the source to its SQL condition on the alias `source`."""
 
@@ -116,6 +118,7 @@ class Reader:
 
         with sql.dropping_temp_tables(self.job.con):
             delivery = read_delivery(self.job, parts, check)
+            reading.forgotten += delivery.rows_forgotten
             self.job.con.execute(f"""
                 insert into {reading.given} select {self.slots}, _op, _stamp from {delivery.rows};
                 insert into {reading.refused} select {self.slots}, _record from {delivery.bad}""")

@@ -46,6 +46,9 @@ def compare_with_source(job: Extraction, last_batch_id: int, account: Account) -
         return account.note("not compared with its source, since its latest extract was moved away or left out")
     account.start("source", "rows read", reading.figures)
     account.stage_totals["source"] = reading.figures
+    if reading.forgotten:
+        what = f"{counted(reading.forgotten, 'row')} of forgotten people, compared without their personal values"
+        account.explain(what, figures(reading.given, "false"), always=True)
     account.explain("rejected", -figures(reading.refused))
     account.explain("exact repeats", -reading.repeats)
     account.explain("deletes, or marked as deleted", -figures(reading.given, "_op = 'delete'"))

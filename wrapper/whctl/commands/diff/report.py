@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from whctl.changes.explaining import Step
-from whctl.changes.figures import ROWS, Figure, net
+from whctl.changes.figures import ROWS, Figure, figure_name, net
 from whctl.changes.pairing import CAUSES
 from whctl.common import sql
 from whctl.common.errors import ConfigError
@@ -33,7 +33,7 @@ def require_figures(steps: Sequence[Step], wanted: Filter) -> None:
     shapes = [
         state.shapes[step.fact] for step in steps for state in (step.before, step.after) if step.fact in state.shapes
     ]
-    known = sorted({ROWS, *(name for shape in shapes for name in shape.measures)})
+    known = sorted({ROWS, *(figure_name(name) for shape in shapes for name in shape.measures)})
     for name in set(wanted.figures) - set(known):
         raise ConfigError(f"No fact has a measure {name} that adds up over time. {suggestion(name, known)}")
 

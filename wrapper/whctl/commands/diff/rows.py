@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from whctl.catalog.nodes import Fact, Log, Node, Survivors
 from whctl.changes.explaining import Step
-from whctl.changes.figures import ROWS
+from whctl.changes.figures import ROWS, figure_name
 from whctl.changes.pairing import NOW, WAS, Differences
 from whctl.commands.diff.report import COLUMNS, Filter
 from whctl.commands.diff.run import Diff
@@ -46,7 +46,7 @@ def _lines(found: Diff, step: Step, differences: Differences, wanted: Filter) ->
         else "null"
     )
     attributes = [f"_attribute_{index}" for index in range(len(step.by))]
-    for figure in dict.fromkeys([ROWS, *differences.after.measures, *differences.before.measures]):
+    for figure in dict.fromkeys([ROWS, *map(figure_name, (*differences.after.measures, *differences.before.measures))]):
         if wanted.figures and figure not in wanted.figures:
             continue
         groups = sql.listed(["_id", "_row", "_period", "_cause", *attributes])
@@ -73,11 +73,12 @@ def _signed(step: Step, differences: Differences, rows: str, figure: str, label:
         (step.before, differences.before, WAS, "_was_there", "-"),
         (step.after, differences.after, NOW, "_is_there", ""),
     ):
-        if step.fact in state.shapes and (figure == ROWS or figure in shape.measures):
+        measure = next((name for name in shape.measures if figure_name(name) == figure), None)
+        if step.fact in state.shapes and (figure == ROWS or measure):
             found = [
                 each.of(prefix, f"dimension_{index}") for index, each in enumerate(state.attributes(step.fact, step.by))
             ]
-            amount = "1" if figure == ROWS else f"coalesce(fact.{sql.name(prefix + figure)}, 0)"
+            amount = f"coalesce(fact.{sql.name(prefix + measure)}, 0)" if measure else "1"
             values = "".join(f", {value} as _attribute_{index}" for index, (value, _) in enumerate(found))
             parts.append(f"""
                 select _id, _row, _period, _cause, {sign}{amount} as _amount{values}

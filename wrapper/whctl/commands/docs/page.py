@@ -13,6 +13,7 @@ from whctl.commands.docs.charts import charts, duration
 from whctl.commands.docs.loads import Loads
 from whctl.commands.docs.mapping import Mart
 from whctl.commands.docs.marts import Contents
+from whctl.commands.docs.personal import Place
 from whctl.commands.docs.stars import bus_matrix, diagram
 from whctl.common.progress import counted
 
@@ -24,6 +25,7 @@ def render_page(
     contents: Contents,
     marts: Sequence[Mart],
     loads: Loads,
+    places: Sequence[Place] | None,
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("whctl.commands.docs"),
@@ -47,6 +49,7 @@ def render_page(
         marts=marts,
         descriptions={mart.model: mart.description for mart in marts},
         loads=loads,
+        places=places,
         charts=charts(loads) if loads.bars else [],
     )
 

@@ -1,14 +1,18 @@
 """Gathers what `whctl docs` shows, and writes the page and the workbook."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from whctl.build.code import code_fingerprint
+from whctl.commands.docs.environment import Environment
 from whctl.commands.docs.loads import read_loads
 from whctl.commands.docs.mapping import map_marts
 from whctl.commands.docs.marts import read_contents
 from whctl.commands.docs.page import render_page
-from whctl.commands.docs.project import compile_project
+from whctl.commands.docs.personal import places
 from whctl.commands.docs.workbook import write_workbook
+from whctl.commands.lineage.columns import Lineages
+from whctl.commands.lineage.project import compile_project
 from whctl.common import sql
 from whctl.common.errors import BusyError, ConfigError, WhctlError
 from whctl.common.progress import Progress
@@ -44,19 +48,23 @@ def write_docs(project: Project, page: Path | None, workbook: Path | None, progr
             # The cause stays off the page, since dbt may quote any line of the project.
             progress.warn(str(error))
             graph, notices = None, ["dbt cannot compile the project as it is now, so no mapping could be derived."]
-    marts = map_marts(contents, graph)
+    lineages, environment = Lineages(graph) if graph else None, Environment(project, graph)
+    marts, personal = map_marts(contents, lineages, environment), places(lineages) if lineages else None
+    loads = replace(
+        loads, recent=[replace(load, cause=load.cause and environment.cause(load.cause)) for load in loads.recent]
+    )
     for notice in notices:
         progress.warn(notice)
     if gaps := [f"{mart.name}.{row.name}" for mart in marts for row in mart.columns if graph and row.lineage.gaps]:
         progress.warn(f"The mapping is incomplete for {', '.join(gaps[:5])}{' and more' if gaps[5:] else ''}.")
     html = render_page(
-        project.root.name, warehouse.record.at if warehouse.record else None, notices, contents, marts, loads
+        project.root.name, warehouse.record.at if warehouse.record else None, notices, contents, marts, loads, personal
     )
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(html, encoding="utf-8", errors="replace")
     if workbook:
         workbook.parent.mkdir(parents=True, exist_ok=True)
-        write_workbook(workbook, marts, notices)
+        write_workbook(workbook, marts, notices, personal or [])
     return [page, workbook] if workbook else [page]
 
 

@@ -19,6 +19,13 @@ from whctl.common.rows import Rows
 from whctl.common.storage import is_damage
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
+from whctl.engines.duckdb.erasing import (
+    blank_unused_reservations,
+    compact_in_place,
+    drop_working_tables,
+    erasures_in,
+    has_lost_columns,
+)
 from whctl.engines.duckdb.publish import WarehouseFile
 from whctl.engines.duckdb.record import as_published, restamp, unchanged_tables, write_record
 from whctl.landing.seals import require_sealed
@@ -82,6 +89,7 @@ class FilePublication(Publication):
     def _build(self, inputs: Record, progress: Progress, options: BuildOptions, is_append_only: bool) -> "Built":
         from whctl.build import dbt_run
         from whctl.build.selection import Unchanged
+        from whctl.changes.recording import drop_earlier_rows
         from whctl.engines.duckdb.journaling import add_to_journal
         from whctl.engines.duckdb.leftovers import Leftovers
         from whctl.engines.duckdb.self_contained import take_out, views_to_take_out
@@ -90,6 +98,15 @@ class FilePublication(Publication):
         leftovers = Leftovers(draft, progress)
         if is_append_only:
             leftovers.note_unchanged(self.file.published)
+        is_erasing = (
+            bool(inputs.erasures) and not is_append_only and draft.exists() and erasures_in(draft) != inputs.erasures
+        )
+        if is_erasing and options.select:
+            raise WhctlError(
+                "Values have been erased from the landing, so every model must be built. Leave --select out."
+            )
+        if is_erasing:
+            drop_working_tables(draft)
         unchanged = None
         if options.select and draft.exists():
             with sql.connect(draft) as con:
@@ -119,7 +136,13 @@ class FilePublication(Publication):
             record = write_record(con, completed(inputs, built))
             with self.file.attached(con) as replaced:
                 months = add_to_journal(con, project, record, built, replaced, is_untouched=bool(self.last))
+                has_lost = bool(replaced and not is_append_only and has_lost_columns(con, replaced))
+            if is_erasing:
+                drop_earlier_rows(con)
+                blank_unused_reservations(con)
             con.execute("checkpoint")
+        if is_erasing or has_lost:
+            compact_in_place(draft)
         return replace(built, earlier_months=months)
 
 

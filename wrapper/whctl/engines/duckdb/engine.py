@@ -26,12 +26,27 @@ if TYPE_CHECKING:
 class DuckDB(Engine):
     name = "DuckDB"
     supports = frozenset(
-        {"undo", "trace", "reseal", "docs", "advise", "plan", "diff", "--known-at", "--select", "routing", "live"}
+        {
+            "undo",
+            "trace",
+            "reseal",
+            "docs",
+            "advise",
+            "plan",
+            "diff",
+            "forget",
+            "purge",
+            "--known-at",
+            "--select",
+            "routing",
+            "live",
+        }
     )
 
     @property
     def warehouse_name(self) -> str:
-        return self.project.warehouse.name
+        file, root = self.project.warehouse, self.project.root
+        return str(file.relative_to(root)) if file.is_relative_to(root) else file.name
 
     def archive(self) -> Archive:
         return Archive()

@@ -28,6 +28,7 @@ def add_to_journal(
         built.has_other_writers,
         utc_now(),
         load_id,
+        digest([record.digests.get(node.id) for node in sorted(built.nodes, key=lambda node: node.id)])[:16],
     )
     try:
         is_as_published = replaced and (is_untouched or as_published(con, replaced))

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from whctl.catalog.kit_tables import BY_NODE, create_kit_tables
-from whctl.catalog.nodes import Node
+from whctl.catalog.nodes import Cleansed, Fact, Node
 from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.common.progress import Progress
@@ -65,7 +65,7 @@ class Leftovers:
                 if not any(each.id == node and _accumulates(each) for each in nodes):
                     self.progress.warn(
                         f"The {'snapshot' if kind == 'snapshot' else 'incremental model'} {location[1]} is no longer in the "
-                        f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does."
+                        f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does. `whctl purge` deletes them."
                     )
 
     def drop(self, con: sql.Connection, nodes: Sequence[Node], statements: str) -> None:
@@ -119,6 +119,28 @@ def _forget_removed(con: sql.Connection, built: Sequence[Node]) -> None:
             and if(node like 'snapshot.%', node in {by_kit} and table_name like '%#keys', node not in {by_kit})""")
     for (name,) in unused.fetchall():
         con.execute(f"drop table {_name(con, '_whctl', name)}")
+    _drop_copies_of_removed_parts(con, built)
+
+
+def _drop_copies_of_removed_parts(con: sql.Connection, built: Sequence[Node]) -> None:
+    """Drops what a model kept for a `split` or a dimension that it no longer has."""
+    wanted = {
+        f"{node.id}#{name}".lower()
+        for node in built
+        for name in (
+            *(f"parts_{n + 1}" for n in range(len(node.steps["split"]) if isinstance(node, Cleansed) else 0)),
+            *(
+                f"{kind}.{role}"
+                for role in (node.dimensions if isinstance(node, Fact) else ())
+                for kind in ("members", "moved")
+            ),
+        )
+    }
+    kept = """select table_name from duckdb_tables()
+        where schema_name = '_whctl' and regexp_matches(table_name, '#(parts_|members[.]|moved[.])')"""
+    for (name,) in con.execute(kept).fetchall():
+        if name.lower() not in wanted:
+            con.execute(f"drop table {_name(con, '_whctl', name)}")
 
 
 def _relations(con: sql.Connection) -> dict[Location, str]:

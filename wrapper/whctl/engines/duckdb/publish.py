@@ -1,6 +1,5 @@
 """Copies the published warehouse, and later swaps the copy in with one rename."""
 
-import os
 import shutil
 import threading
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ import duckdb
 from whctl.catalog.record import Record
 from whctl.common import sql
 from whctl.common.errors import BusyError, WhctlError
+from whctl.common.files import flush, move_beside
 from whctl.common.progress import Progress
 from whctl.common.stat import database_signature, with_log
 from whctl.common.storage import is_damage
@@ -95,7 +95,7 @@ class WarehouseFile:
         for published, draft in zip(with_log(self.project.warehouse), with_log(self.draft), strict=True):
             if published.exists() and self.project.warehouse.exists():
                 shutil.copy(published, draft)
-                _flush(draft)  # now, so that publishing waits only for the build's own writes
+                flush(draft)  # now, so that publishing waits only for the build's own writes
         self._require_untouched()
 
     def leave_damage_out(self, progress: Progress) -> bool:
@@ -117,17 +117,18 @@ class WarehouseFile:
         """Replaces the file that the warehouse's path leads to, and keeps who may read it."""
         published, log = with_log(self.project.warehouse)
         published.parent.mkdir(parents=True, exist_ok=True)
-        with _on_the_disk_of(published, self.draft) as ready:
-            if published.exists():
-                _copy_permissions(published, ready)
-            _flush(ready)
+        ready = published.with_name(f".{published.name}.new")
+        try:
+            move_beside(self.draft, ready, published)
             self._require_untouched()
             for path in self._damaged:
                 path.replace(path.with_name(path.name + ".damaged"))
             # A leftover write-ahead log would make the new file unopenable. Its changes are in the private copy already.
             log.unlink(missing_ok=True)
             ready.replace(published)
-        _flush(published.parent)
+        finally:
+            ready.unlink(missing_ok=True)
+        flush(published.parent)
         write_state(self.project, WAREHOUSE_NOTE, {"target": self.project.target.name, "signature": self.signature()})
 
     def _require_untouched(self) -> None:
@@ -159,45 +160,3 @@ class WarehouseFile:
 def was_written_to(project: Project) -> bool:
     """Whether the warehouse file is other than the last publish left it. The file cannot hold its own signature."""
     return read_state(project, WAREHOUSE_NOTE).get("signature") != database_signature(project.warehouse)
-
-
-@contextmanager
-def _on_the_disk_of(published: Path, draft: Path) -> Iterator[Path]:
-    """Gives the draft a name beside the published file, since a rename cannot cross from one file system to another."""
-    ready = published.with_name(f".{published.name}.new")
-    try:
-        ready.unlink(missing_ok=True)
-        shutil.move(draft, ready, copy_function=_copy_privately)
-        yield ready
-    finally:
-        ready.unlink(missing_ok=True)
-
-
-def _copy_privately(original: str, copy: str) -> None:
-    Path(copy).touch(mode=0o600)
-    shutil.copy(original, copy)
-
-
-def _copy_permissions(published: Path, ready: Path) -> None:
-    """Copies the group, the mode, any access control list and, where this user may give files away, the owner."""
-    was = published.stat()
-    with suppress(PermissionError):
-        os.chown(ready, was.st_uid, -1)
-    if ready.stat().st_gid != was.st_gid:
-        try:
-            os.chown(ready, -1, was.st_gid)
-        except PermissionError:
-            raise WhctlError(
-                f"{published.name} belongs to the group {was.st_gid}, which this user is not in, so its readers would be "
-                "locked out of the new file. Add the user to that group, or give the file another."
-            ) from None
-    shutil.copystat(published, ready)
-    os.utime(ready)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

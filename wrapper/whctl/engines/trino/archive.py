@@ -26,6 +26,8 @@ _RECORDS = {
 class ReadOnlyArchive(Archive):
     """Copies rows back from Iceberg into the landing, and never writes to Iceberg."""
 
+    can_erase = False
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self._whole = cluster, set[str]()
 

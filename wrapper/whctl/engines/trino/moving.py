@@ -32,6 +32,10 @@ def move(project: Project, tables: Sequence[Table], progress: Progress) -> int:
                 schema.unfilled for schema in landed_schemas(con).values()
             ):
                 raise WhctlError("The landing has an extraction to finish. Run `whctl extract` on DuckDB first.")
+            if sql.count(con, "_whctl.forgotten"):
+                raise WhctlError(
+                    "`whctl forget` does not work on Trino, so a landing that has forgotten someone cannot move there."
+                )
             require_sealed(con, after=0)
             state = _state(con)
         if not project.landing.exists():

@@ -25,7 +25,7 @@ def exclude_rejected(job: Extraction, batch: Batch, bad: str, absent: str, befor
     has_key = " and ".join(f"bad.{column.slot} is not null" for column in job.table.key) or "false"
     compared = [column.slot for column in job.table.columns if column is not job.table.changed_at]
     agrees = " and ".join(f"(bad.{slot} is null or bad.{slot} = absent.{slot})" for slot in compared) or "true"
-    mentions_key = " and ".join(f"contains(bad._record, cast(absent.{slot} as varchar))" for slot in log.key)
+    mentions_key = " and ".join(f"contains(bad._written, cast(absent.{slot} as varchar))" for slot in log.key)
     if job.table.key:
         con.execute(
             f"insert into _whctl.holds select distinct {batch.id}, {log.key_text('bad')}, null from {bad} as bad where {has_key}"

@@ -40,17 +40,20 @@ def read_delivery(
                 raw, typed = _read_part(job, part, file, cleanup)
                 _note_lines(con, lines, raw, file, offset)
             rows = sql.count(con, raw.relation)
-            if may_be_a_view and len(parts) == 1 and raw.as_written:
+            if may_be_a_view and len(parts) == 1 and raw.as_written and not job.protection.changes_rows:
                 con.execute(f"create temp view {incoming} as {_as_incoming(con, table, typed, 0)}")
             else:
                 _add_part(con, table, incoming, raw, typed, offset, is_first=part is parts[0])
             offset += rows
+        as_written = _written_records(job, incoming)
+        job.protection.protect_records(incoming)
+        forgotten = job.protection.protect_rows(incoming, are_masked=raw.is_landed)
         job.archive.recall_incoming(con, table, incoming)
         if check:
             check(job, incoming)
         rows_read = sql.count(con, incoming)
-        bad = _set_aside(job, incoming, lines if file else None)
-    return Delivery(incoming, bad, lines, rows_read, raw.cursor)
+        bad = _set_aside(job, incoming, lines if file else None, as_written)
+    return Delivery(incoming, bad, lines, rows_read, raw.cursor, forgotten)
 
 
 def mark_bad(con: sql.Connection, incoming: str, condition: str, reason: str, column: Column | None = None) -> None:
@@ -76,6 +79,7 @@ def _read_part(job: Extraction, part: Part, file: str | None, cleanup: ExitStack
         job.progress.step(f"Reading {table.label}: {file}")
     raw = part.read(con, columns, cleanup)
     _note_offsets(job, raw)
+    _note_mixed_offsets(job, raw)
     if raw.as_written:
         return raw, f"({already_typed(raw)})"
     typed = convert(con, table, columns, raw)
@@ -149,6 +153,24 @@ def _note_offsets(job: Extraction, raw: Raw) -> None:
                 job.schema.with_offsets.append(column.name)
 
 
+def _note_mixed_offsets(job: Extraction, raw: Raw) -> None:
+    """A file's column may have times of both kinds. In a typed source, or a file that is plainly written, its first shows which."""
+    for column in job.table.columns:
+        if column.type.kind != "timestamp" or (column.date_format or "").startswith("unix"):
+            continue
+        is_uniform = raw.as_written or raw.stored
+        written = f"({raw.as_written})" if raw.as_written else raw.relation
+        cells = f"(select right(cast({column.slot} as varchar), 20) as text from {written}"
+        cells += f" where {column.slot} is not null {'limit 1' if is_uniform else ''})"
+        zoned = f"regexp_matches(text, {sql.text(_ENDS_IN_A_ZONE.pattern)})"
+        found = job.con.execute(
+            f"select distinct {zoned} from (from {cells} where regexp_matches(text, '[0-9]:[0-9]'))"
+        )
+        for (has_zone,) in found.fetchall():
+            names = job.schema.with_offsets if has_zone else job.schema.without_offsets
+            names += [column.name] * (column.name not in names)
+
+
 def operation_of(con: sql.Connection, table: Table, typed: str) -> str:
     """Returns the SQL of a row's `_op`, having checked that `deleted_when` binds."""
     upsert = f"if(typed.{table.item_position.slot} = 0, 'delete', 'upsert')" if table.item_position else "'upsert'"
@@ -176,13 +198,21 @@ def _keep_bad_records(con: sql.Connection, incoming: str, raw: Raw, columns: Seq
         from {raw.relation} as raw where incoming._reason is not null and raw.rowid + {offset} = incoming._row""")
 
 
-def _set_aside(job: Extraction, incoming: str, lines: str | None) -> str:
+def _written_records(job: Extraction, incoming: str) -> str | None:
+    """Returns a table of the bad rows' records as they are written, if they are about to be redacted."""
+    if not (job.protection.withholds_lines or job.protection.forgotten):
+        return None
+    return sql.temp_table(job.con, "written", f"select _row, _record from {incoming} where _record is not null")
+
+
+def _set_aside(job: Extraction, incoming: str, lines: str | None, written: str | None) -> str:
     """Moves the bad rows to a new table, and returns its name. With `lines`, each gets its file and line."""
     con, values = job.con, ", ".join(f"cast({column.slot} as varchar)" for column in job.table.read_columns)
     bad = sql.temp_table(
         con,
         "bad",
-        f"""select *, row_number() over (partition by _record order by _row) as _occurrence, cast(null as varchar) as _file
+        f"""select *, row_number() over (partition by _record order by _row) as _occurrence, cast(null as varchar) as _file,
+            _record as _written
         from (
             select * replace (coalesce(_record, cast(to_json([{values}]) as varchar)) as _record)
             from {incoming} where _reason is not null
@@ -190,6 +220,10 @@ def _set_aside(job: Extraction, incoming: str, lines: str | None) -> str:
     )
     if sql.count(con, bad):
         con.execute(f"delete from {incoming} where _reason is not null")
+        if written:
+            con.execute(
+                f"update {bad} as bad set _written = kept._record from {written} as kept where kept._row = bad._row"
+            )
         if lines:
             con.execute(f"""
                 update {bad} as bad set _file = found.file, _line = coalesce(_line, found.line)

@@ -21,6 +21,7 @@ from whctl.landing.archive import Archive
 from whctl.landing.batches import Counts
 from whctl.landing.replay import replay
 from whctl.landing.schema_evolution import evolve_schema
+from whctl.privacy.masking_history import mask_history, require_same_masks
 from whctl.sources.base import (
     Source,
 )
@@ -72,12 +73,15 @@ def extract_table(
                     correct_repeated_hours(con, table)
             if table.label in options.accept_undone:
                 accept_undone(con, table.id)
+            require_same_masks(con, table, None if restart else landed_schema.landed_schemas(con).get(table.id))
             options.archive.before_schema_change(con, table, declared_ids, restart=restart)
+            at_source, schema = source.table(table), evolve_schema(con, table, declared_ids, restart=restart)
+            mask_history(con, table, schema, options.archive)
             job = Extraction(
                 con=con,
                 table=table,
-                source=source.table(table),
-                schema=evolve_schema(con, table, declared_ids, restart=restart),
+                source=at_source,
+                schema=schema,
                 progress=progress,
                 as_of=options.as_of or now,
                 read_again=options.full or landed_schema.extracted_with(con).get(table.id) != table.fingerprint(),
@@ -101,5 +105,9 @@ def extract_table(
         except (SourceError, duckdb.OperationalError, duckdb.DataError) as failure:
             kind = DroppedError if isinstance(failure, DroppedError) else SourceError
             result.error = kind(f"{table.label}: {failure}")
+    if result.error and table.masked:
+        result.error.to_record = (
+            f"{table.label}: its extraction failed. The message is not kept, since it has masked columns."
+        )
     result.counts += job.counts if job else Counts()
     return result

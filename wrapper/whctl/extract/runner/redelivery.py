@@ -141,7 +141,7 @@ def _content(job: Extraction, undone: _Undone) -> Raw:
         f"cast({_value(job, column)} as {column.type.sql}) as {column.slot}" for column in table.read_columns
     )
     raw = sql.temp_table(con, "raw", f"select {values} from {rows} as kept order by _seq")
-    return Raw(raw, as_written=f"from {raw}", runs=lambda: [])
+    return Raw(raw, as_written=f"from {raw}", is_landed=True, runs=lambda: [])
 
 
 def _deleted_when(job: Extraction) -> str:

@@ -13,7 +13,9 @@ from whctl.config.tables import Table
 from whctl.extract.runner.hook import importing_beside, run_hook, scripts_of
 from whctl.extract.runner.one_table import Extracted, ExtractOptions
 from whctl.extract.runner.workers import Workers
+from whctl.landing.batches import last_batch_id
 from whctl.landing.loads import Load
+from whctl.privacy.erasing import keep_forgotten
 
 
 def extract(
@@ -40,8 +42,12 @@ def extract_into(
     """Extracts the `chosen` tables into an open landing, as part of the load that opened it."""
     options = replace(options, may_release=not project.is_secondary)
     options.archive.prepare()
+    keep_forgotten(con, tables)
+    last = last_batch_id(con)
     with chdir(project.root), redirect_stdout(sys.stderr), importing_beside(scripts_of(chosen)):
         results = Workers(con, tables, chosen, options, progress).all_sources()
+    if last_batch_id(con) > last:
+        keep_forgotten(con, tables, after_batch=last)
     options.archive.store_all(con, tables)
     return results
 
@@ -50,4 +56,6 @@ def raise_failures(results: Sequence[Extracted]) -> None:
     errors = [result.error for result in results if result.error]
     if errors:
         kind = ConfigError if any(isinstance(error, ConfigError) for error in errors) else SourceError
-        raise kind("\n".join(dict.fromkeys(map(str, errors))))
+        failure = kind("\n".join(dict.fromkeys(map(str, errors))))
+        failure.to_record = errors[0].to_record
+        raise failure

@@ -48,6 +48,7 @@ def _list_keys(job: Extraction, previous: str) -> str:
     with ExitStack() as cleanup:
         raw = whole.read(con, columns, cleanup)
         typed = convert(con, table, columns, raw)
+    job.protection.protect_rows(typed, columns)
     # A row stamped at the newest time seen so far may have been written again within the same tick of the clock.
     newest = f"select max({stamp}) from {previous} where {stamp_of(table)} = _changed_at"
     # A rejected row is read again whatever its stamp, or its reject would be closed as if it had been fixed.

@@ -7,6 +7,7 @@ from whctl.commands.init.modelling.classify import is_header
 from whctl.commands.init.modelling.proposal import Proposal
 from whctl.commands.init.profiling import file_names
 from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
+from whctl.config.techniques import TECHNIQUES
 
 _LARGE = 1_000_000
 _LONGEST_EXPORT = timedelta(days=400)
@@ -74,7 +75,7 @@ def _of_deliveries(proposal: Proposal, table: TableProfile) -> Capture | None:
 def _of_array(proposal: Proposal, holder: TableProfile) -> Capture:
     given, _ = capture_of(proposal, holder)
     settings = {name: given[name] for name in ("capture", "from", "overwritten", "date_in_name") if name in given}
-    if given["capture"] == "append":
+    if TECHNIQUES[str(given["capture"])].accumulates:
         settings["overlap"] = True
     return settings, f"its rows are inside those of {holder.name}"
 

@@ -66,9 +66,12 @@ def _freshness() -> dict[str, Any]:
 
 def _declaration(proposal: Proposal, table: TableProfile) -> dict[str, Any]:
     capture, reason = capture_of(proposal, table)
-    columns = []
+    columns, linked = [], _linked_to_people(proposal)
     for column in table.kept:
-        settings = ({} if column.found_by == column.name else {"from": column.found_by}) | column.spelling
+        settings: dict[str, Any] = (
+            {} if column.found_by == column.name else {"from": column.found_by}
+        ) | column.spelling
+        settings |= _privacy(column, linked)
         columns.append(
             {
                 "name": column.name,
@@ -78,6 +81,33 @@ def _declaration(proposal: Proposal, table: TableProfile) -> dict[str, Any]:
         )
     description = f"Captured so because {reason}."
     return {"name": table.name, "description": description, **_meta(table.settings | capture), "columns": columns}
+
+
+def _linked_to_people(proposal: Proposal) -> dict[ColumnProfile, str]:
+    """Returns each column that `whctl forget` may have to follow, with the table that it refers to.
+
+    That is every reference on a way from one table with personal columns to another.
+    """
+    tables = proposal.inventory.tables
+    references = [
+        (table, each) for table in tables for each in table.references if len(each.columns) == len(each.parent.key) == 1
+    ]
+    personal = {table for table in tables if any(column.personal or column.secret for column in table.kept)}
+    while ends := [
+        (table, each)
+        for table, each in references
+        if any(
+            end not in personal and sum(end in (other, link.parent) for other, link in references) == 1
+            for end in (table, each.parent)
+        )
+    ]:
+        references = [each for each in references if each not in ends]
+    return {each.columns[0]: f"{proposal.inventory.name}.{each.parent.name}" for _, each in references if personal}
+
+
+def _privacy(column: ColumnProfile, linked: dict[ColumnProfile, str]) -> dict[str, Any]:
+    settings = {"personal": bool(column.personal), "mask": column.secret and "hash", "references": linked.get(column)}
+    return {name: value for name, value in settings.items() if value}
 
 
 def _joining_model(proposal: Proposal, log: Joined, kind: str) -> Files:

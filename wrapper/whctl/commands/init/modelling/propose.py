@@ -9,7 +9,7 @@ from whctl.commands.init.modelling.joining import RESERVED, alone, flattened, wi
 from whctl.commands.init.modelling.proposal import Bridge, Dimension, Fact, Proposal
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Inventory, TableProfile
-from whctl.config.names import unique_name
+from whctl.config.names import stem, unique_name
 
 
 def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_names: Sequence[str] = ()) -> Proposal:
@@ -56,7 +56,7 @@ def _choose_keys(kinds: Kinds) -> None:
             if (
                 traits.event_date(table)
                 and subject
-                and words.stem(subject) not in words.stem(table.name)
+                and stem(subject) not in stem(table.name)
                 and not words.is_event(subject)
             ):
                 table.key = []
@@ -110,9 +110,9 @@ class _Builder:
     def _add_role(self, fact: Fact, table: TableProfile, on: list[str], via: str | None = None) -> None:
         dimension = self.dimension(table)
         role = f"{words.without_key_word(on[0]) or on[0]}_key"
-        is_plain = sum(link.parent is table for link in fact.log.table.references) < 2 or words.stem(
-            role[:-4]
-        ) == words.stem(table.name)
+        is_plain = sum(link.parent is table for link in fact.log.table.references) < 2 or stem(role[:-4]) == stem(
+            table.name
+        )
         name = self._key_name(fact, [dimension.key, role] if is_plain else [role], dimension.name)
         fact.roles[name] = _role(dimension.name, on, via)
         if self._is_link_table(table) and not via:

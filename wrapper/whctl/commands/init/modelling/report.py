@@ -3,6 +3,7 @@
 from whctl.commands.init.modelling.capturing import capture_of
 from whctl.commands.init.modelling.proposal import Proposal
 from whctl.commands.init.profiling.report import decodings
+from whctl.commands.init.profiling.sensitive import personal_columns
 from whctl.common.rows import Rows
 
 
@@ -24,6 +25,7 @@ def sections(proposal: Proposal) -> dict[str, Rows]:
         "Capture": Rows(["table", "rows", "technique", "because"], captures),
         "Text": decodings(proposal.inventory),
         "Left out": Rows(["what", "why"], [list(item) for item in proposal.left_out().items()]),
+        "Personal data": personal_columns(proposal.inventory),
         "Worth a look": Rows(["column", "what"], doubts),
     }
 

@@ -53,6 +53,7 @@ def measures(table: TableProfile) -> list[ColumnProfile]:
         for column in table.kept
         if column.type.is_number
         and column not in table.linked
+        and not column.personal
         and not (
             words.is_key_like(column.name) or words.is_position(column.name) or words.is_not_a_quantity(column.name)
         )

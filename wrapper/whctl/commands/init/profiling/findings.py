@@ -1,9 +1,8 @@
 """Measures each column, and points out what looks wrong."""
 
 from whctl.commands.init.profiling import words
-from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
+from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile, relation
 from whctl.commands.init.profiling.keys import count_orphans
-from whctl.commands.init.profiling.loading import relation
 from whctl.common import sql
 from whctl.common.progress import counted
 

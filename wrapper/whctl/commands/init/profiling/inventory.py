@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from whctl.common import sql
 from whctl.config.names import folded, snake_case, unique_name
 from whctl.config.settings import TableSettings
 from whctl.config.tables import Column, Table
@@ -28,6 +29,10 @@ class ColumnProfile:
     holds_dates: bool = False
     """Its cells look like dates, whether or not they can be read as such."""
     left_out: str | None = None
+    secret: str | None = None
+    """What it holds, if that must not be landed. It is left out, or masked if it is a key."""
+    personal: str | None = None
+    """What it holds, if that is personal."""
     nulls: int = 0
     distinct: int = 0
     least: str | None = None
@@ -149,6 +154,11 @@ class Inventory:
         )
         settings = TableSettings.model_validate({"capture": "static"} | profile.settings)
         return Table(self.name, profile.name, self.url, Path(), "UTC", settings, columns, (), None, None, None)
+
+
+def relation(table: TableProfile) -> str:
+    """Returns the name of the table of typed rows, which has the columns' slots and `_file`."""
+    return sql.name(f"typed {table.name}")
 
 
 def columns_named(source_names: Sequence[str], stored_types: Sequence[str] = ()) -> list[ColumnProfile]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from whctl.commands.init.profiling import words
-from whctl.commands.init.profiling.inventory import ColumnProfile, Reference, TableProfile
-from whctl.commands.init.profiling.loading import relation
+from whctl.commands.init.profiling.inventory import ColumnProfile, Reference, TableProfile, relation
 from whctl.commands.init.profiling.overlaps import date_columns
 from whctl.common import sql
 from whctl.common.progress import counted
+from whctl.config.names import stem
 
 _MOST_ORPHANS = 0.2
 
@@ -59,14 +59,14 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
 
     One that is unique by chance would reject later rows.
     """
-    own, others = words.stem(table.name), {words.stem(other.name) for other in tables if other is not table}
+    own, others = stem(table.name), {stem(other.name) for other in tables if other is not table}
 
     def subject(column: ColumnProfile) -> str:
-        return words.stem(words.without_key_word(table.bare(column)))
+        return stem(words.without_key_word(table.bare(column)))
 
     def is_foreign(column: ColumnProfile) -> bool:
         is_declared = column in table.referring
-        is_of_prefixed = any(subject(column) == words.stem(t.name.rpartition("_")[2]) for t in tables if t is not table)
+        is_of_prefixed = any(subject(column) == stem(t.name.rpartition("_")[2]) for t in tables if t is not table)
         names_another = is_of_prefixed or any(subject(column).endswith(other) for other in others)
         return is_declared or (names_another and subject(column) != own)
 
@@ -132,28 +132,27 @@ def _likeness(table: TableProfile, column: ColumnProfile, parent: TableProfile) 
 
     At 1, a mere hint, no orphan is tolerated.
     """
-    [key], target = parent.key, words.stem(parent.name)
+    [key], target = parent.key, stem(parent.name)
     subject = words.without_key_word(table.bare(column))
-    if table.key == [column] and (parent is table or words.stem(subject) != target):
+    if table.key == [column] and (parent is table or stem(subject) != target):
         return 0
-    if words.stem(subject) == target:
+    if stem(subject) == target:
         return 4
     is_own_name = bool(words.without_key_word(key.name))
     if is_own_name and table.bare(column) == parent.bare(key):
         return 3
     parts = subject.split("_")
-    if any(words.stem("_".join(parts[start:])) == target for start in range(len(parts))) or (
+    if any(stem("_".join(parts[start:])) == target for start in range(len(parts))) or (
         is_own_name and column.name.endswith(f"_{key.name}")
     ):
         return 2 if words.is_key_like(column.name) else 1
     if parent is table:
         return int(words.points_upward(column.name) and not words.is_audit(column.name))
-    if words.is_key_like(column.name) and words.stem(subject) == words.stem(parent.name.rpartition("_")[2]):
+    if words.is_key_like(column.name) and stem(subject) == stem(parent.name.rpartition("_")[2]):
         return 2  # the table has its application's name in front
     is_link = words.is_key_like(column.name) or parts[-1] in ("by", "to", "via", "from", "with")
     return int(
-        is_link
-        and any(len(part) >= 4 and (target.startswith(part) or target.endswith(words.stem(part))) for part in parts)
+        is_link and any(len(part) >= 4 and (target.startswith(part) or target.endswith(stem(part))) for part in parts)
     )
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from whctl.commands.init.profiling import words
-from whctl.commands.init.profiling.inventory import Inventory, TableProfile
+from whctl.commands.init.profiling.inventory import Inventory, TableProfile, relation
+from whctl.commands.init.profiling.secret_values import CREDENTIAL
+from whctl.commands.init.profiling.sensitive import is_named_as_a_credential
 from whctl.commands.init.profiling.types import TypeChooser
 from whctl.common import sql
 from whctl.common.errors import SourceError, naming
@@ -21,11 +22,6 @@ from whctl.sources.folders.file import FolderFile
 from whctl.sources.raw import Raw
 from whctl.sources.values.convert import convert
 from whctl.sources.values.reading import NATIVE, NOT_TEXT
-
-
-def relation(table: TableProfile) -> str:
-    """Returns the name of the table of typed rows, which has the columns' slots and `_file`."""
-    return sql.name(f"typed {table.name}")
 
 
 def choose_types(con: sql.Connection, inventory: Inventory, progress: Progress) -> None:
@@ -122,8 +118,8 @@ def _lines_left_out(con: sql.Connection, raw: Raw, typed: str, warnings: list[st
 def _leave_out_unread(table: TableProfile) -> None:
     """Marks secret and binary columns as left out, so that they are never read."""
     for column in table.columns:
-        if words.is_secret(column.name) and not (column in table.linked and words.is_key_like(column.name)):
-            column.left_out = "a password or token"
+        if is_named_as_a_credential(table, column):
+            column.left_out = column.secret = CREDENTIAL
         elif re.search("blob|binary|bytea", column.stored_type) and "text" not in column.stored_type:
             column.type, column.left_out = data_type("blob"), None if column in table.linked else "binary data"
 

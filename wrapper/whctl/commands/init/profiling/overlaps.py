@@ -1,8 +1,7 @@
 """Finds out whether a table's files repeat each other's rows, so that each row is counted once."""
 
 from whctl.commands.init.profiling import file_names, words
-from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
-from whctl.commands.init.profiling.loading import relation
+from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile, relation
 from whctl.common import sql
 from whctl.config.names import unique_name
 from whctl.sources.folders.partitions import partitions_of

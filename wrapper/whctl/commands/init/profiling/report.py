@@ -1,6 +1,7 @@
 """A source's inventory, as rows."""
 
 from whctl.commands.init.profiling.inventory import ColumnProfile, Inventory, TableProfile
+from whctl.commands.init.profiling.sensitive import personal_columns
 from whctl.common.rows import Rows
 
 _COLUMNS = [
@@ -27,7 +28,7 @@ def by_column(inventory: Inventory) -> Rows:
             table.rows,
             *_described(table, column),
             _settings(table.settings | column.spelling),
-            "; ".join(_remarks(column)),
+            "; ".join(_sensitivity(column) + _remarks(column)),
         ]
         for table in inventory.tables
         for column in table.columns
@@ -71,6 +72,7 @@ def sections(inventory: Inventory) -> dict[str, Rows]:
         "Relationships": Rows(["table", "columns", "references", "basis", "orphans"], links),
         "Columns": Rows(["table", "column", "type", "nulls", "distinct", "min", "max", "settings"], columns),
         "Text": decodings(inventory),
+        "Personal data": personal_columns(inventory),
         "Worth a look": Rows(["where", "what"], remarks),
     }
 
@@ -96,6 +98,12 @@ def _described(table: TableProfile, column: ColumnProfile) -> list[object]:
 
 def _remarks(column: ColumnProfile) -> list[str]:
     return [f"left out: {column.left_out}"] if column.left_out else column.remarks
+
+
+def _sensitivity(column: ColumnProfile) -> list[str]:
+    if column.left_out or not (column.secret or column.personal):
+        return []
+    return [f"masked: {column.secret}" if column.secret else f"personal: {column.personal}"]
 
 
 def _key(table: TableProfile) -> str:

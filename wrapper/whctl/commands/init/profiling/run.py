@@ -4,7 +4,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from whctl.commands.init.profiling import findings, keys, loading, overlaps
+from whctl.commands.init.profiling import findings, keys, loading, overlaps, sensitive
 from whctl.commands.init.profiling.catalog import read_catalog
 from whctl.commands.init.profiling.folder import read_folder
 from whctl.commands.init.profiling.inventory import Inventory
@@ -45,6 +45,7 @@ def take_inventory(url: str, progress: Progress, encoding: str | None = None) ->
             keys.propose_references(con, table, inventory.tables)
             findings.measure(con, table)
             leave_room_for_fractions(table)
+        sensitive.classify(con, inventory)
     if not inventory.tables:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
         raise SourceError(f"{without_passwords(url)} has no table that can be read.{reasons}")

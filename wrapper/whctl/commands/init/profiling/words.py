@@ -16,10 +16,6 @@ def _ends(words: str) -> Callable[[str], bool]:
 
 _KEY_WORDS = "id|key|code|no|nr|num|number|ref|sku|uuid|guid"
 
-_is_secret = _has(
-    r"\w*passw(?:or)?d|pwd|pass_?(?:hash|phrase|code)|secret|token|salt|(?:api|private|access)_?key|cvv|otp|credentials?"
-)
-_is_about_secrets = _ends("count|limit|used|type|at|on|date")
 is_fractional = _has("hours?|weight|duration|distance|km|kg|miles|rate|height|temperature")
 is_picture = _has("photo|picture|image|img|logo|thumbnail|avatar|blob|attachment")
 is_key_like = _ends(_KEY_WORDS + r"|[a-z]{3,}(?<!pa)(?<!val)(?<!vo)id|[a-z]{4,}key")
@@ -28,7 +24,9 @@ is_digits_as_text = _has(
     r"zip|\w*code|\w*phone|fax|mobile|tel|extension|iban|isbn|ean|upc|gtin|ssn|(?:account|card)_(?:number|no)"
     r"|plz|postal|postleitzahl|blz|bsb|fips|geoid|mcc|sic|naics|sku|cusip"
 )
-is_code = _ends("no|nr|num|number|\\w*nummer|ref|reference|account|acct|\\w*konto|version|cheque|check|invoice|card")
+is_code = _ends(
+    "no|nr|num|\\w*number|\\w*nummer|ref|reference|account|acct|\\w*konto|version|cheque|check|invoice|card"
+)
 is_whole = _has(
     r"qty|quantity|count|units|items|number_of|num|n|year|month|week|day|days|age|rank|visits|views|clicks|stock|on_hand|\w*anzahl"
 )
@@ -63,17 +61,6 @@ is_not_a_quantity = _has(
     "year|month|week|day|hour|status|state|type|kind|flag|is|has|rank|priority|version|lat|lon|lng|latitude|longitude|age"
 )
 points_upward = _has("parent|manager|supervisor|boss|head|to|by")
-
-
-def is_secret(name: str) -> bool:
-    return _is_secret(name) and not _is_about_secrets(name)
-
-
-def stem(name: str) -> str:
-    """Strips separators and plural endings, so that the singular and plural of a name compare equal."""
-    return re.sub(
-        "(?:ies|y|is|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "").replace("people", "person")
-    ).removesuffix("e")
 
 
 def without_key_word(name: str) -> str:

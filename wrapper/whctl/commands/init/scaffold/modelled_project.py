@@ -11,6 +11,7 @@ from whctl.commands.init.scaffold.new_project import starter
 from whctl.common.errors import ConfigError
 from whctl.common.rows import as_markdown
 from whctl.config.address import without_passwords
+from whctl.privacy.masking import KEY_VARIABLE
 
 
 def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
@@ -22,9 +23,14 @@ def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
     files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
     names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", declared_url(proposal)))
+    names |= {KEY_VARIABLE: None} if has_masks(proposal) else {}
     secrets = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in names)
     workflow = starter("ci.yml") + secrets
     return files | {"README.md": readme, ".github/workflows/ci.yml": workflow}
+
+
+def has_masks(proposal: Proposal) -> bool:
+    return any(column.secret for table in proposal.inventory.tables for column in table.kept)
 
 
 def password_variable(proposal: Proposal) -> str:

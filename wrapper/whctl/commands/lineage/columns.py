@@ -12,12 +12,12 @@ from whctl.catalog.nodes import (
     Match,
     Node,
 )
-from whctl.commands.docs.kit_cleansing import cleansed_columns
-from whctl.commands.docs.kit_conforming import corrected_column, log_column, match_column
-from whctl.commands.docs.kit_dimensions import dimension_column, snapshot_column
-from whctl.commands.docs.kit_facts import aggregate_column, fact_column
-from whctl.commands.docs.project import CompiledProject, is_bare
-from whctl.commands.docs.steps import Rule, Step, Steps
+from whctl.commands.lineage.kit_cleansing import cleansed_columns
+from whctl.commands.lineage.kit_conforming import corrected_column, log_column, match_column
+from whctl.commands.lineage.kit_dimensions import dimension_column, snapshot_column
+from whctl.commands.lineage.kit_facts import aggregate_column, fact_column
+from whctl.commands.lineage.project import CompiledProject, is_bare
+from whctl.commands.lineage.steps import Rule, Step, Steps
 from whctl.config.tables import Table
 
 _LOG_COLUMNS = {
@@ -44,6 +44,8 @@ class Lineage:
     """For each origin, the models that it passes through, with its column's name in each."""
     rules: list[Rule] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    personal: set[tuple[str, str]] = field(default_factory=set)
+    """The personal columns that its values are made from, each with its table's id."""
 
 
 class Lineages:
@@ -61,6 +63,16 @@ class Lineages:
                 else self._follow(node, column)
             )
         return self._known[node, column]
+
+    def may_be_personal(self, node: Node, column: str) -> set[tuple[str, str]]:
+        """Returns the personal columns behind a column. If it cannot be traced, that is all of those behind its model."""
+        lineage = self.of(node, column)
+        if not lineage.gaps:
+            return lineage.personal
+        tables = (
+            self.graph.tables.get(each.name.lower()) for each in self.graph.ancestors(node) if each.type == "source"
+        )
+        return {(table.id, each.name) for table in tables if table for each in table.columns if each.is_personal}
 
     def step(self, node: Node, column: str) -> Step:
         if not node.kind or isinstance(node, History):
@@ -102,6 +114,7 @@ class Lineages:
                 found.origins[origin] = list(dict.fromkeys([*found.origins.get(origin, []), *way, *here]))
             found.rules += before.rules
             found.gaps += before.gaps
+            found.personal |= set() if step.is_lookup else before.personal
         found.rules = list(dict.fromkeys(found.rules + step.rules))
         found.gaps = list(dict.fromkeys(found.gaps + step.gaps))
         return found
@@ -116,4 +129,5 @@ def _origin(node: Node, table: Table | None, column: str) -> Lineage:
     field = " or ".join(declared.source_names) if declared else f"({_LOG_COLUMNS.get(column, 'no longer declared')})"
     source = f"{table.source}: {table.settings.from_ or table.name}"
     landing = f"{node.name}.{declared.name if declared else column}"
-    return Lineage({Origin(source, field, landing, node.columns.get(column, "")): []})
+    personal = {(table.id, declared.name)} if declared and declared.is_personal else set()
+    return Lineage({Origin(source, field, landing, node.columns.get(column, "")): []}, personal=personal)

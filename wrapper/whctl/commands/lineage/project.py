@@ -7,7 +7,6 @@ from pathlib import Path
 
 import jinja2
 
-from whctl.build.code import variables_read
 from whctl.build.dbt_run import compile_models
 from whctl.catalog.graph import Graph
 from whctl.catalog.kit_tables import create_kit_tables
@@ -27,14 +26,11 @@ class CompiledProject(Graph):
         project: Project,
         nodes: Iterable[Node],
         columns: dict[Address, dict[str, str]],
-        environment: dict[str, str],
     ) -> None:
         super().__init__(nodes, project.warehouse.stem.lower())
         self.columns, self.standard_facts = columns, project.standard_facts
         self.tables = {table.id: table for table in load_tables(project)}
         """The declarations of the sources that whctl lands."""
-        self.environment = environment
-        """The variables that the project reads, whose values dbt has written into the SQL."""
         for node in self.nodes:
             node.columns = columns.get(tuple(part.lower() for part in node.relation), {})
 
@@ -47,11 +43,11 @@ def compile_project(project: Project, copy: Path) -> CompiledProject:
         restore_views(con)
         columns = read_columns(con)
         resolved = resolved_by_kit(lambda query: con.execute(query).fetchall(), "_whctl.stars", "_whctl.progress")
-    compiled, variables = compile_models(project, copy)
+    compiled = compile_models(project, copy)
     # The declarations are the present ones. Only what the kit works out as it builds is taken from the warehouse.
     resolved = {node: {key: star[key] for key in ("types", "parts") if key in star} for node, star in resolved.items()}
     nodes = with_resolved((node.stored() | {"code": node.code} for node in compiled), resolved)
-    return CompiledProject(project, nodes, columns, variables_read(project) | variables)
+    return CompiledProject(project, nodes, columns)
 
 
 def names(given: str | Iterable[str] | None) -> list[str]:

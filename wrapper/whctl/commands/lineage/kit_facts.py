@@ -1,6 +1,7 @@
 """Describes in plain words the columns that the kit adds to facts and aggregates."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from whctl.catalog.nodes import (
@@ -18,8 +19,8 @@ from whctl.catalog.nodes import (
     PeriodicSnapshot,
     Role,
 )
-from whctl.commands.docs.project import CompiledProject, names
-from whctl.commands.docs.steps import Step, Steps, listed, made
+from whctl.commands.lineage.project import CompiledProject, names
+from whctl.commands.lineage.steps import Step, Steps, listed, made
 
 _ACTIVE = {
     "active_from": "When this state of the row began.",
@@ -68,7 +69,7 @@ def key_lookup(graph: CompiledProject, node: Fact | Keyed, role: Role, holder: N
     if not isinstance(target, Junk):
         moment = role.at if "at" in role.model_fields_set else occurred_at
         words += f", as of {moment}" if moment else ", in its current version"
-    return made(node, f"{words}; -1 if unknown.", holder, on)
+    return replace(made(node, f"{words}; -1 if unknown.", holder, on), is_lookup=True)
 
 
 def _natural_key(graph: CompiledProject, target: Node, source: str | None) -> list[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from whctl.catalog.nodes import (
     Node,
 )
-from whctl.commands.docs.project import CompiledProject, is_bare, names
-from whctl.commands.docs.tracing import Query, Traced, Tracer
+from whctl.commands.lineage.project import CompiledProject, is_bare, names
+from whctl.commands.lineage.tracing import Query, Traced, Tracer
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,11 @@ class Step:
     rules: list[Rule] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     is_copy: bool = False
+    is_lookup: bool = False
+    """It is a surrogate key, which the inputs choose but which says nothing of their values."""
 
     def then(self, node: Node, words: str, code: str = "") -> "Step":
-        return Step(self.inputs, [*self.rules, Rule(node.name, words, code)], self.gaps)
+        return Step(self.inputs, [*self.rules, Rule(node.name, words, code)], self.gaps, is_lookup=self.is_lookup)
 
 
 def made(node: Node, words: str, of: Node | None = None, columns: Iterable[str] | str = (), code: str = "") -> Step:
