@@ -1,4 +1,13 @@
+import gzip
+import os
+import subprocess
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness import Warehouse
 from privacy.searching import assert_gone
+from servers import PASSWORD, on
 
 CARDS = ["4111111111111111", "5500 0055 5555 5559", "378282246310005"]
 SECRETS = {
@@ -77,3 +86,26 @@ def test_a_secret_key_is_masked_in_every_table(here, monkeypatch):
         ("Bo", 6),
     ]
     assert_gone(wh, "536-90-4399")
+
+
+@pytest.mark.long
+@on("postgres")
+def test_adventureworks_lands_no_hash_card_number_or_national_id(wh, db, public_data):
+    url = urlsplit(db.url)
+    client = ["psql", "-q", "-h", url.hostname, "-p", str(url.port), "-U", db.name, db.name]
+    dump = gzip.decompress((public_data / "adventureworks/adventureworks.sql.gz").read_bytes())
+    subprocess.run(client, input=dump, env=os.environ | {"PGPASSWORD": PASSWORD}, check=True, capture_output=True)
+    wh.run("init", "made", "--from", db.url)
+    made = Warehouse(wh.root / "made")
+    made.run("extract")
+    landed = (made.root / "landing.duckdb").read_bytes()
+    assert db.run("select max(emailaddress) from person.emailaddress")[0][0].encode() in landed
+    secrets = {
+        "passwordhash": "person.password",
+        "cardnumber": "sales.creditcard",
+        "nationalidnumber": "humanresources.employee",
+    }
+    for column, table in secrets.items():
+        [(value,)] = db.run(f"select max({column}) from {table} where length({column}) > 8")
+        assert value.encode() not in landed
+        assert made.landed(f"from duckdb_columns() where column_name = '{column}'") == []

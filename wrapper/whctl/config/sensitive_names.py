@@ -56,7 +56,7 @@ is_bank_account = _matching("iban$|^iban|bankaccount(?:$|n[ou])", "iban")
 is_own_name = _matching(f"^(?:{_NAME_PARTS}|{_BIRTH}|[fl]name|dob|born)$|^(?:display|contact|person)?name$")
 """It names the row's own subject, if that is a person."""
 is_persons_name = _matching(
-    f"{_NAME_PARTS}|(?:{_OTHER_PARTIES}|manager|owner|spouse|guardian|screen|login)names?$|nameoncard|^login(?:id)?$|^[fl]name$"
+    f"{_NAME_PARTS}|(?:{_OTHER_PARTIES}|manager|owner|reviewer|author|spouse|guardian|screen|login)names?$|nameoncard|^login(?:id)?$|^[fl]name$"
 )
 is_birth_date = _matching(_BIRTH, "dob|born")
 is_contact = _matching(

@@ -124,7 +124,7 @@ def _may_belong(rules: Rules, link: Link) -> bool:
         return True
     if names.holds_details(parent.name) or (_is_people(table) and table.erased):
         return False
-    return bool(table.erased) or not table.is_dimension or _is_people(parent)
+    return bool(table.erased) or not table.is_dimension or _is_people(parent) or set(link.columns) <= set(table.key)
 
 
 def _owns_parent(rules: Rules, link: Link) -> bool:

@@ -114,9 +114,13 @@ def _secret(con: sql.Connection, table: TableProfile, column: ColumnProfile, kin
 
 
 def _has_people(table: TableProfile, kinds: dict[ColumnProfile, str | None]) -> bool:
-    has_a_persons_own = any(
-        kind == EMAIL or names.is_birth_date(column.name) or names.is_contact(column.name)
-        for column, kind in kinds.items()
+    own = [
+        column.name
+        for column in kinds
+        if column.type.kind in ("text", "date", "timestamp") and not column.name.endswith("id")
+    ]
+    has_a_persons_own = EMAIL in kinds.values() or any(
+        names.is_birth_date(name) or names.is_contact(name) for name in own
     )
     return names.holds_people(table.name) or (has_a_persons_own and not names.holds_organisations(table.name))
 
