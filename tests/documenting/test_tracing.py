@@ -2,7 +2,7 @@
 
 import pytest
 
-from whctl.commands.lineage.tracing import Tracer
+from whctl.lineage.tracing import Tracer
 
 TABLES = {
     ("warehouse", "main", "t"): dict.fromkeys(["id", "a", "b", "tags", "_op", "_seq"], "varchar"),

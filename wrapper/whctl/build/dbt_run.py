@@ -35,6 +35,8 @@ class Built:
     """Of each node's and test's own code, by its id."""
     varying: list[str]
     has_other_writers: bool
+    queries: dict[str, str]
+    """The compiled SQL of each node that has any, by its id."""
     earlier_months: dict[str, list[str]] = field(default_factory=dict)
     """For each fact, the months before its last whose figures the publish has changed."""
 
@@ -111,6 +113,7 @@ def build(
         if run.inspector and not gate.is_star_test(node):
             run.inspector.inspect_statements(node.unique_id, node.compiled_code or "")
     nodes = _compiled_nodes(manifest, results)
+    queries = {node.id: node.query for node in nodes if node.query}
     for node in nodes:  # only the kit's SQL is recorded, since audit and trace run no other
         node.query = node.query if node.kind else None
         node.macro_query = run.inspector.macro_queries.get(node.id) if run.inspector else None
@@ -129,6 +132,7 @@ def build(
         stale_from=min(filter(None, stale_from), default=None),
         statements="\n".join([*statements, *_hooks(manifest)]),
         digests=digests,
+        queries=queries,
         varying=sorted({*(run.inspector.varying if run.inspector else ()), *(last.varying if last else ())}),
         has_other_writers=bool(run.inspector and run.inspector.has_other_writers),
     )

@@ -56,6 +56,7 @@ class Plugin(BasePlugin):
         create_kit_tables(conn)
         if PRIVATE_COPY not in os.environ:
             restore_views(conn)
+            conn.execute("delete from _whctl.columns")  # it may give a column another meaning
 
     def configure_cursor(self, cursor: sql.Connection) -> None:
         """Remembers the thread's cursor, since only that one sees the scratch tables of the model that it builds."""

@@ -28,9 +28,11 @@ BY_NODE = ["progress", "stars", "made_from", "fact_years", "broken_rules", "doub
 
 # What the last publish had built, and plain dbt since. `shelved_view` is the SQL of a view that was taken out because it reads the landing.
 _PUBLISHED = "node varchar, schema_name varchar, name varchar, shelved_view varchar"
+# Of the schema `main`, in lower case: see whctl.engines.duckdb.describing.
+_COLUMNS = "table_name varchar, column_name varchar, description varchar, is_personal boolean"
 
 
 def create_kit_tables(con: sql.Connection) -> None:
-    tables = KIT_TABLES | {"published": _PUBLISHED}
+    tables = KIT_TABLES | {"published": _PUBLISHED, "columns": _COLUMNS}
     statements = (f"create table if not exists _whctl.{name} ({columns})" for name, columns in tables.items())
     con.execute(";".join(["create schema if not exists _whctl", *statements]))

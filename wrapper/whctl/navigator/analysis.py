@@ -11,8 +11,10 @@ from sqlglot import exp
 
 from whctl.catalog.graph import Graph
 from whctl.catalog.nodes import (
+    Calendar,
     Keyed,
 )
+from whctl.navigator.dates import period_columns
 from whctl.navigator.joins import StarJoin, conjuncts, star_join, star_of, tables_of
 from whctl.navigator.marking import Marked, NotProvable
 from whctl.navigator.needs import Need, canonical
@@ -46,7 +48,7 @@ _UNDERSTOOD = (
     *(exp.Binary, exp.Unary, exp.Between, exp.In, exp.Tuple, exp.Bracket, exp.Slice, exp.AtTimeZone, exp.Alias),
     *(exp.Subquery, exp.Any, exp.All, exp.From, exp.Join, exp.Where, exp.Having, exp.Qualify, exp.Distinct),
     *(exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Grouping, exp.Order, exp.Ordered, exp.Limit, exp.Offset),
-    *(exp.Window, exp.WindowSpec),
+    *(exp.Window, exp.WindowSpec, exp.Placeholder),
 )
 _CHANGES_THE_ROWS = (exp.Explode, exp.Unnest, exp.UDTF)
 _IGNORES_REPEATS = ("min", "max", "bool_and", "bool_or")
@@ -68,6 +70,8 @@ class Analysis:
     columns: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     calls: list[Call] = field(default_factory=list)
     is_grouped: bool = False
+    periods: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For each key to the calendar whose `date` is used only for its period, the columns that give that period."""
 
     @property
     def need(self) -> Need:
@@ -105,6 +109,14 @@ class _Analyser:
         if not self.result.is_grouped and not (self.select.args.get("distinct") and not self.select.find(exp.Window)):
             raise NotProvable("it lists rows, and does not summarise them")
         self._require_stable_names()
+        for role, columns in list(self.result.periods.items()):
+            if "date" in self.result.columns[role] or (
+                "week_start" in columns and len(columns) > 1
+            ):  # a week may span two months
+                self.result.columns[role].add("date")
+                del self.result.periods[role]
+            else:
+                self.result.columns[role] |= columns
         return self.result
 
     def _has_groups(self) -> bool:
@@ -160,7 +172,7 @@ class _Analyser:
     def _visit(self, node: exp.Expr, *, aliases_win: bool) -> None:
         if any(node is skipped for skipped in self.skipped):
             return
-        if isinstance(node, exp.Star | exp.Columns | exp.PositionalColumn | exp.Placeholder | exp.Parameter):
+        if isinstance(node, exp.Star | exp.Columns | exp.PositionalColumn):
             if not (node.parent and self.marked.is_aggregate(node.parent) and self._is_window(node.parent)):
                 raise NotProvable("it uses * or COLUMNS")
         elif isinstance(node, exp.Select | exp.SetOperation):
@@ -201,7 +213,9 @@ class _Analyser:
         if not (owner := self.join.owner(column)):
             return
         source, name = owner
-        if source.role:
+        if source.role and isinstance(source.star, Calendar) and name == "date" and (period := period_columns(column)):
+            self.result.periods[source.role].update(period)
+        elif source.role:
             self.result.columns[source.role].add(name)
         elif (dimension := self.catalog.get(source.star.keys.get(name, ""), Keyed)) is not None:
             self.result.columns[name].add(dimension.key)
@@ -220,7 +234,9 @@ class _Analyser:
         if function in ("count", "count_star") and isinstance(argument, exp.Star | exp.Literal):
             self.result.calls.append(Call(call, "count", None))
             return
-        if argument.find(exp.Query, exp.Star, exp.Columns, exp.Order, exp.Lambda, exp.PositionalColumn):
+        if argument.find(
+            exp.Query, exp.Star, exp.Columns, exp.Order, exp.Lambda, exp.PositionalColumn, exp.Placeholder
+        ):
             raise NotProvable(f"the argument of {function}() is not a plain expression")
         columns = list(argument.find_all(exp.Column))
         owners = [self.join.owner(column) for column in columns]

@@ -5,7 +5,7 @@ is renamed to a marker before parsing, and a rewrite is a few edits to the text.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import sqlglot
@@ -27,10 +27,26 @@ class NotProvable(Exception):
     """No rewrite can be proved to give the same result, so the query runs as it was written."""
 
 
-def read_functions(con: sql.Connection) -> Functions:
-    """Returns DuckDB's built-in functions, less any name that the warehouse has given to a macro, which could do anything."""
+def numbered(query: str) -> str:
+    """Writes each `?` as `$1`, `$2` and so on, since a rewrite may repeat one."""
+    try:
+        marks = [
+            token
+            for token in sqlglot.tokenize(query, "duckdb")
+            if token.text == "?" and token.token_type == TokenType.PLACEHOLDER
+        ]
+    except sqlglot.errors.SqlglotError:
+        return query
+    return _edited(query, [(token.start, token.end + 1, f"${n}") for n, token in enumerate(marks, 1)])
+
+
+def read_functions(con: sql.Connection, trusted: Collection[str] = ()) -> Functions:
+    """Returns DuckDB's built-in functions, less any name that the warehouse has given to a macro, which could do anything.
+
+    The `trusted` macros give a value from their arguments alone.
+    """
     own = con.execute("select lower(function_name) from duckdb_functions() where not internal").fetchall()
-    return replace(built_in_functions(), known=built_in_functions().known - {name for (name,) in own})
+    return replace(built_in_functions(), known=built_in_functions().known - {name for (name,) in own} | set(trusted))
 
 
 class Marked:
@@ -101,6 +117,31 @@ class Marked:
             is_inside = is_inside or (depth == 0 and kind == TokenType.SELECT)
             depth += (kind in _OPENING) - (kind in _CLOSING)
         return ends
+
+    def brackets_around(self, position: int) -> tuple[int, int]:
+        """Returns the tokens that open and close the innermost brackets around a position, or those just outside the whole text."""
+        opened: list[int] = []
+        for index, token in enumerate(self.tokens):
+            if token.start >= position:
+                break
+            if token.token_type in (TokenType.L_PAREN, TokenType.R_PAREN):
+                opened = [*opened, index] if token.token_type == TokenType.L_PAREN else opened[:-1]
+        return (opened[-1], self._closing(opened[-1])) if opened else (-1, len(self.tokens))
+
+    def top_level(self, opening: int, closing: int) -> Iterator[int]:
+        """Yields the tokens between two that are in no further brackets."""
+        depth = 0
+        for index in range(opening + 1, closing):
+            kind = self.tokens[index].token_type
+            depth += (kind in _OPENING) - (kind in _CLOSING)
+            if depth == 0:
+                yield index
+
+    def part(self, start: int, end: int, edits: Iterable[Edit]) -> str:
+        """Returns a span of the marked text, with those of the edits that are within it."""
+        return _edited(
+            self.text[start:end], [(a - start, b - start, text) for a, b, text in edits if start <= a and b <= end]
+        )
 
     def edited(self, edits: Iterable[Edit]) -> str:
         return re.sub(rf"{_MARKER}(\d+)", lambda marker: self.originals[int(marker[1])], _edited(self.text, edits))

@@ -1,5 +1,7 @@
 """Plans and runs queries on one open warehouse."""
 
+import copy
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -21,12 +23,15 @@ from whctl.common import sql
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.navigator.analysis import analyse
 from whctl.navigator.joins import star_of, tables_of
-from whctl.navigator.marking import Edit, Marked, NotProvable, read_functions
+from whctl.navigator.marking import Edit, Marked, NotProvable, numbered, read_functions
+from whctl.navigator.merging import simplified
 from whctl.navigator.needs import Need, Summary, aggregates_by_fact
 from whctl.navigator.rewriting import edits_for
 
 if TYPE_CHECKING:
     import pyarrow
+
+Parameters = Sequence[object] | Mapping[str, object] | None
 
 
 @dataclass
@@ -90,28 +95,45 @@ class Navigator:
     ) -> None:
         self.con.close()
 
-    def query(self, query: str, *, aggregates: bool = True) -> "pyarrow.Table":
+    def query(self, query: str, parameters: Parameters = None, *, aggregates: bool = True) -> "pyarrow.Table":
         """Runs a query, and returns an Arrow table. Needs pyarrow, which the `arrow` extra installs."""
         self.require_statement(query)
-        return self.con.sql(self.plan(query).sql if aggregates else query).to_arrow_table()
+        return self.con.sql(
+            self.plan(query, parameters).sql if aggregates else query, params=parameters
+        ).to_arrow_table()
+
+    def on(self, cursor: sql.Connection) -> Self:
+        """Returns a navigator of the same load for another thread, which has this cursor of the connection."""
+        other = copy.copy(self)
+        other.con = cursor
+        return other
+
+    def trust(self, macros: Collection[str]) -> None:
+        """Lets queries that call these macros be routed. Each must give a value from its arguments alone."""
+        self._functions = read_functions(self.con, macros)
 
     def require_statement(self, query: str) -> None:
         if not self.con.extract_statements(query):
             raise ConfigError("The query is empty.")
 
-    def plan(self, query: str) -> Plan:
+    def plan(self, query: str, parameters: Parameters = None) -> Plan:
         try:
-            marked = Marked(query, self._functions)
+            marked = simplified(
+                Marked(numbered(query) if parameters else query, self._functions), self.catalog, self._functions
+            )
         except NotProvable as reason:
             return Plan(query, reason=str(reason))
+        read = {table.name.lower() for table in marked.tree.find_all(exp.Table)}
         plan, edits = Plan(query), list[Edit]()
         for select in marked.tree.find_all(exp.Select):
             stars = [star_of(table, self.catalog) for table in tables_of(select)]
+            if isinstance(select.parent, exp.CTE) and select.parent.alias.lower() not in read:
+                continue
             if fact := next((star for star in stars if isinstance(star, Fact)), None):
                 plan.routes.append(self._route(select, fact, marked, edits))
         if edits:
             try:
-                plan.sql = self._with_same_columns(query, marked, edits)
+                plan.sql = self._with_same_columns(query, marked, edits, parameters)
             except NotProvable as reason:
                 plan.reason = str(reason)
                 for route in plan.routes:
@@ -144,9 +166,9 @@ class Navigator:
             route.reasons.append(f"{aggregate.star.name} cannot serve, since {lack}.")
         return route
 
-    def _with_same_columns(self, query: str, marked: Marked, edits: list[Edit]) -> str:
+    def _with_same_columns(self, query: str, marked: Marked, edits: list[Edit], parameters: Parameters) -> str:
         """Applies the edits, and gives each rewritten column its old name, since DuckDB names a column for its expression."""
-        wanted, ends = self._columns(query), marked.projection_ends()
+        wanted, ends = self._columns(query, parameters), marked.projection_ends()
         items = marked.tree.expressions if isinstance(marked.tree, exp.Select) else []
         if len(items) == len(wanted) == len(ends):
             unnamed = [not isinstance(item, exp.Alias | exp.Column | exp.Star) for item in items]
@@ -156,12 +178,14 @@ class Navigator:
                 if is_unnamed
             ]
         rewritten = marked.edited(edits)
-        if self._columns(rewritten) != wanted:
+        if self._columns(rewritten, parameters) != wanted:
             raise NotProvable("a rewrite would change the name or type of a column. Give each aggregate an alias")
         return rewritten
 
-    def _columns(self, query: str) -> list[tuple[str, str]]:
+    def _columns(self, query: str, parameters: Parameters) -> list[tuple[str, str]]:
         try:
+            if parameters:  # a relation with parameters would be run
+                return [(name, kind) for name, kind, *_ in self.con.execute(f"describe {query}", parameters).fetchall()]
             relation = self.con.sql(query)
         except duckdb.Error:
             raise NotProvable("it, or its rewrite, does not bind") from None

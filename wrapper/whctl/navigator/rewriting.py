@@ -10,6 +10,7 @@ from typing import Any
 from whctl.catalog.nodes import Fact, Keyed
 from whctl.common import sql
 from whctl.navigator.analysis import Analysis, Call
+from whctl.navigator.dates import first_day
 from whctl.navigator.joins import Source
 from whctl.navigator.marking import Edit, Marked
 from whctl.navigator.needs import Summary
@@ -43,6 +44,7 @@ def _dimension(source: Source[Keyed], role: str, analysis: Analysis, aggregate: 
         return f"(select 0 as {sql.name(key)})"
     level = aggregate.levels[role].dimension
     columns = [f"{sql.name(level.key)} as {sql.name(key)}", *map(sql.name, sorted(analysis.columns[role] - {key}))]
+    columns += [f"{first_day(analysis.periods[role])} as {sql.name('date')}"] if role in analysis.periods else []
     return level.sql if level is source.star else f"(select {', '.join(columns)} from {level.sql})"
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from whctl.commands.lineage.project import CompiledProject
-from whctl.commands.lineage.steps import Rule
 from whctl.config.project import Project
 from whctl.config.yaml_files import load_yaml
+from whctl.lineage.project import CompiledProject
+from whctl.lineage.steps import Rule
 
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]*\d[\w.]*(?<!\.)|\w+""")
 _ASKED = re.compile(r"""env_var\(\s*\\?['"]+(\w+)""")

@@ -16,8 +16,8 @@ from whctl.catalog.nodes import (
     Node,
     PeriodicSnapshot,
 )
-from whctl.commands.lineage.kit_dimensions import VALIDITY
-from whctl.commands.lineage.project import names
+from whctl.lineage.kit_dimensions import VALIDITY
+from whctl.lineage.project import names
 
 NATURAL, SURROGATE, MEASURE, DATING = "natural key", "surrogate key", "measure", "validity"
 

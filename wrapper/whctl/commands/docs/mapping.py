@@ -15,8 +15,8 @@ from whctl.commands.docs.environment import Environment
 from whctl.commands.docs.history import history_of
 from whctl.commands.docs.marts import Contents, Relation
 from whctl.commands.docs.personal import sensitivity
-from whctl.commands.lineage.columns import Lineage, Lineages
-from whctl.commands.lineage.project import CompiledProject
+from whctl.lineage.columns import Lineage, Lineages
+from whctl.lineage.project import CompiledProject
 
 _KINDS = {
     "fact": "fact",

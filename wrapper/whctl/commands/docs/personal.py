@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from whctl.catalog.nodes import Node
-from whctl.commands.lineage.columns import Lineages
+from whctl.lineage.columns import Lineages
 
 _KEPT_BESIDE = "landing.duckdb, schema _whctl: rejects, undone batches, dropped columns and restarted histories"
 _KEPT_BY_THE_KIT = (

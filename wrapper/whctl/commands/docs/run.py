@@ -11,8 +11,6 @@ from whctl.commands.docs.marts import read_contents
 from whctl.commands.docs.page import render_page
 from whctl.commands.docs.personal import places
 from whctl.commands.docs.workbook import write_workbook
-from whctl.commands.lineage.columns import Lineages
-from whctl.commands.lineage.project import compile_project
 from whctl.common import sql
 from whctl.common.errors import BusyError, ConfigError, WhctlError
 from whctl.common.progress import Progress
@@ -21,6 +19,8 @@ from whctl.config.project import Project
 from whctl.engines import engine_for
 from whctl.engines.base import WarehouseState
 from whctl.landing.store import open_landing
+from whctl.lineage.columns import Lineages
+from whctl.lineage.project import compile_project
 
 _MAY_DIFFER = "The tables and columns are the published ones, but their mapping follows the code as it is now."
 

@@ -11,7 +11,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from whctl.commands.docs.mapping import Mart
 from whctl.commands.docs.personal import Place
-from whctl.commands.lineage.columns import Origin
+from whctl.lineage.columns import Origin
 
 _WIDTHS = {
     "Source": 26, "Source field": 22, "Landing column": 32, "Landing type": 14, "Staging": 44, "Rule": 70,

@@ -7,10 +7,10 @@ from whctl.changes.figures import Figure, are_different
 from whctl.changes.journal import Journal
 from whctl.changes.shapes import Shape
 from whctl.changes.states import InJournal
-from whctl.commands.lineage.columns import Lineages
 from whctl.common import sql
 from whctl.common.errors import WhctlError
 from whctl.config.project import Project
+from whctl.lineage.columns import Lineages
 from whctl.privacy.rules import Rules
 
 

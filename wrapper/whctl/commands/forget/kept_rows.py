@@ -7,10 +7,10 @@ from whctl.catalog.nodes import History, Node
 from whctl.catalog.stars import irreplaceable_models
 from whctl.commands.forget.models import Modelled
 from whctl.commands.forget.values import Values
-from whctl.commands.lineage.keys import landed_keys
 from whctl.common import sql
 from whctl.common.errors import WhctlError
 from whctl.config.names import folded
+from whctl.lineage.keys import landed_keys
 from whctl.privacy import pseudonyms
 from whctl.privacy.editing import Edit, apply
 from whctl.privacy.forgotten import KEYS, Forgotten, hidden

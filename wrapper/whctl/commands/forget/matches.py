@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from whctl.catalog.nodes import Input, Match
 from whctl.commands.forget.models import Modelled
-from whctl.commands.lineage.keys import LandedKey
 from whctl.common import sql
 from whctl.common.errors import WhctlError
+from whctl.lineage.keys import LandedKey
 from whctl.privacy.archives import Kept
 from whctl.privacy.following import Follower
 from whctl.privacy.forgotten import filled_in, hidden

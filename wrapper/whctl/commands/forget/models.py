@@ -7,11 +7,11 @@ from pathlib import Path
 
 from whctl.catalog.nodes import Bridge, Cleansed, Dimension, Fact, History, Keyed, Log, Match, Mini, Node, Role
 from whctl.catalog.views import can_run
-from whctl.commands.lineage.columns import Lineages
-from whctl.commands.lineage.keys import LandedKey, landed_keys
-from whctl.commands.lineage.project import names
 from whctl.common import sql
 from whctl.config.types import data_type
+from whctl.lineage.columns import Lineages
+from whctl.lineage.keys import LandedKey, landed_keys
+from whctl.lineage.project import names
 from whctl.privacy.forgotten import filled_in
 from whctl.privacy.rules import VALUE, Link, Rules, Treatment
 

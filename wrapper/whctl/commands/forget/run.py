@@ -11,8 +11,6 @@ from whctl.commands.forget.people import Finder, Named
 from whctl.commands.forget.report import Erasure, explain
 from whctl.commands.forget.rewriting import Rewriting, rewriting
 from whctl.commands.forget.values import Values, values_to_erase
-from whctl.commands.lineage.columns import Lineages
-from whctl.commands.lineage.project import compile_project
 from whctl.commands.refresh import adding_to_failure, require_extracted_as_declared
 from whctl.common import sql
 from whctl.common.errors import ConfigError, WhctlError
@@ -22,6 +20,8 @@ from whctl.config.tables import Table
 from whctl.engines import engine_for
 from whctl.landing.erasures import copied_targets, note_erasure, other_targets
 from whctl.landing.loads import Load
+from whctl.lineage.columns import Lineages
+from whctl.lineage.project import compile_project
 from whctl.privacy import updating
 from whctl.privacy.archives import archives_of
 from whctl.privacy.erasing import erase, keep_forgotten

@@ -90,6 +90,7 @@ class FilePublication(Publication):
         from whctl.build import dbt_run
         from whctl.build.selection import Unchanged
         from whctl.changes.recording import drop_earlier_rows
+        from whctl.engines.duckdb.describing import describe_columns, is_described
         from whctl.engines.duckdb.journaling import add_to_journal
         from whctl.engines.duckdb.leftovers import Leftovers
         from whctl.engines.duckdb.self_contained import take_out, views_to_take_out
@@ -130,6 +131,8 @@ class FilePublication(Publication):
             views = views_to_take_out(con)
         with chdir(project.root), sql.connect(draft) as con:
             sql.attach(con, project.landing, "landing")
+            if not (is_append_only and is_described(con)):
+                describe_columns(con, project, built)
             take_out(con, views, built.nodes)
             if options.select:
                 restamp(con)

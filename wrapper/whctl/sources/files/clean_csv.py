@@ -25,7 +25,7 @@ from whctl.sources.files.grid_row import BLANKS, GridRow
 from whctl.sources.files.totals import unlabelled_totals
 from whctl.sources.header import Header
 from whctl.sources.raw import Raw
-from whctl.sources.values.convert import plain_rows
+from whctl.sources.values.convert import has_offset, plain_rows
 
 _WIDEST = 1000
 _LONGEST_HEADER = 1 << 16
@@ -58,7 +58,9 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
         cells = _query(path, dialect, header, indexes, in_digits if converts else (), parallel)
         try:
             if converts:
-                con.execute(f"create temp table {raw.relation} as {plain_rows(table, columns, raw, cells)}")
+                con.execute(
+                    f"create temp table {raw.relation} as {plain_rows(table, columns, raw, cells, _zoned(con, columns, cells))}"
+                )
             else:
                 raw.with_query(con, cells)
             break
@@ -101,6 +103,16 @@ def _first_line_as_header(path: Path, table: Table, columns: Sequence[Column]) -
         if line.endswith(b"\n") and 1 < len(names) <= _WIDEST and header.found(columns) and not header.lacking(columns):
             found.append((dialect, header))
     return max(found, key=lambda each: (cleanness(each[1].names), len(each[1].names)), default=None)
+
+
+def _zoned(con: sql.Connection, columns: Sequence[Column], cells: str) -> list[Column]:
+    """Lists the timestamp columns whose first value has an offset."""
+    first = "select {} from ({}) where {} is not null limit 1".format
+    return [
+        each
+        for each in columns
+        if each.type.kind == "timestamp" and sql.value(con, first(has_offset(each.slot), cells, each.slot))
+    ]
 
 
 def _query(

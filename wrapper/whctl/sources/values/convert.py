@@ -1,6 +1,6 @@
 """Converts the cells that a reader found to the declared types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from whctl.common import sql
 from whctl.common.errors import SourceError
@@ -45,16 +45,18 @@ def already_typed(raw: Raw) -> str:
     return f"select *, rowid as _row, {no_problems} from {raw.relation}"
 
 
-def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str) -> str:
+def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str, zoned: Collection[Column] = ()) -> str:
     """Returns a query of the values that `convert` would find in `cells`.
 
-    It fails at a row that is not plainly written.
+    It fails at a row that is not plainly written. The timestamps of the `zoned` columns must have an offset, and no others.
     """
     casts = [f"try_cast({_cell(column, raw)} as {column.type.sql}) as {column.slot}_cast" for column in columns]
     values = []
     for column in columns:
         cell, cast = _cell(column, raw), f"{column.slot}_cast"
         value = _first_try(column, table, raw, cast)
+        if column.type.kind == "timestamp":
+            value = f"if({'not' * (column in zoned)} {has_offset(cell)}, null, {value})"
         otherwise = "error('no key')" if column in table.key else f"if({cell} is null, null, error('not plain'))"
         if column.type.kind != "text" or column in table.key:
             value = f"coalesce({value}, {otherwise})"
@@ -64,6 +66,11 @@ def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str) ->
                 value = f"if({is_as_printed(cell, cast)}, {cast}, {value})"  # which has no such dot, and is most cells
         values.append(f"cast({value} as {column.type.sql}) as {column.slot}")
     return f"select {', '.join(values)} from (select *, {', '.join(casts)} from ({cells}) as raw) as raw"
+
+
+def has_offset(cell: str) -> str:
+    """Returns the condition that a plainly written timestamp has an offset."""
+    return f"if(strlen({cell}) = 19 and {cell} like '%:__', false, regexp_matches(substr({cell}, 17), '[Z+-]'))"
 
 
 def _has_doubtful_dot(column: Column, raw: Raw) -> str | None:

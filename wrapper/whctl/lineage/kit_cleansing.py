@@ -8,9 +8,9 @@ from sqlglot.errors import SqlglotError
 from whctl.catalog.nodes import (
     Cleansed,
 )
-from whctl.commands.lineage.kit_facts import lowered
-from whctl.commands.lineage.project import CompiledProject, names
-from whctl.commands.lineage.steps import Step, listed
+from whctl.lineage.kit_facts import lowered
+from whctl.lineage.project import CompiledProject, names
+from whctl.lineage.steps import Step, listed
 
 _PARTS = {
     "name": ["title", "given_name", "middle_name", "family_name", "name_suffix"],

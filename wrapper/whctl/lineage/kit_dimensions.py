@@ -9,9 +9,9 @@ from whctl.catalog.nodes import (
     Keyed,
     Node,
 )
-from whctl.commands.lineage.kit_facts import key_lookup, lowered
-from whctl.commands.lineage.project import names
-from whctl.commands.lineage.steps import Step, Steps, listed, made
+from whctl.lineage.kit_facts import key_lookup, lowered
+from whctl.lineage.project import names
+from whctl.lineage.steps import Step, Steps, listed, made
 
 VALIDITY = {
     "valid_from": "When this version began.",

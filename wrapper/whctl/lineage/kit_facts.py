@@ -19,8 +19,8 @@ from whctl.catalog.nodes import (
     PeriodicSnapshot,
     Role,
 )
-from whctl.commands.lineage.project import CompiledProject, names
-from whctl.commands.lineage.steps import Step, Steps, listed, made
+from whctl.lineage.project import CompiledProject, names
+from whctl.lineage.steps import Step, Steps, listed, made
 
 _ACTIVE = {
     "active_from": "When this state of the row began.",

@@ -12,13 +12,13 @@ from whctl.catalog.nodes import (
     Match,
     Node,
 )
-from whctl.commands.lineage.kit_cleansing import cleansed_columns
-from whctl.commands.lineage.kit_conforming import corrected_column, log_column, match_column
-from whctl.commands.lineage.kit_dimensions import dimension_column, snapshot_column
-from whctl.commands.lineage.kit_facts import aggregate_column, fact_column
-from whctl.commands.lineage.project import CompiledProject, is_bare
-from whctl.commands.lineage.steps import Rule, Step, Steps
 from whctl.config.tables import Table
+from whctl.lineage.kit_cleansing import cleansed_columns
+from whctl.lineage.kit_conforming import corrected_column, log_column, match_column
+from whctl.lineage.kit_dimensions import dimension_column, snapshot_column
+from whctl.lineage.kit_facts import aggregate_column, fact_column
+from whctl.lineage.project import CompiledProject, is_bare
+from whctl.lineage.steps import Rule, Step, Steps
 
 _LOG_COLUMNS = {
     "_op": "whether the change is a delete",

@@ -1,9 +1,9 @@
 """Describes in plain words the columns of match(), survivors() and the other macros for change logs."""
 
 from whctl.catalog.nodes import Attribute, Input, Log, Match, Node, Survivors
-from whctl.commands.lineage.kit_facts import lowered
-from whctl.commands.lineage.project import CompiledProject, is_bare, names
-from whctl.commands.lineage.steps import Step, Steps, listed, made
+from whctl.lineage.kit_facts import lowered
+from whctl.lineage.project import CompiledProject, is_bare, names
+from whctl.lineage.steps import Step, Steps, listed, made
 
 _ABOUT_THE_MATCH = {
     "source": "The name of the record's system.",

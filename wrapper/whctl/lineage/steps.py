@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from whctl.catalog.nodes import (
     Node,
 )
-from whctl.commands.lineage.project import CompiledProject, is_bare, names
-from whctl.commands.lineage.tracing import Query, Traced, Tracer
+from whctl.lineage.project import CompiledProject, is_bare, names
+from whctl.lineage.tracing import Query, Traced, Tracer
 
 
 @dataclass(frozen=True)

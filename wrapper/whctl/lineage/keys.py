@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from whctl.catalog.nodes import Cleansed, Log, Node
-from whctl.commands.lineage.columns import Lineages
+from whctl.lineage.columns import Lineages
 from whctl.privacy.rules import VALUE
 
 _IN_A_UNION = " in one branch of a union"

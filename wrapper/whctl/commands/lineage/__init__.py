@@ -1,1 +1,0 @@
-"""Where each column of each model comes from, for `whctl docs` and `whctl forget`."""

@@ -1,0 +1,1 @@
+"""Where each column of each model comes from, for `whctl docs`, `forget` and `serve`."""
