@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "databases.streams", "kit.random_histories", "on_trino", "privacy.searching")
+pytest.register_assert_rewrite(
+    "harness", "databases.streams", "kit.random_histories", "on_trino", "privacy.searching", "serving.served"
+)
 
 import servers  # noqa: E402
 from harness import Warehouse  # noqa: E402

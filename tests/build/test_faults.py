@@ -71,7 +71,7 @@ def test_a_refresh_killed_at_each_step_leaves_a_whole_load_and_the_next_is_right
         assert seen(wh) == ONE
     kill(wh, "before whctl.cli.output:_Progress.step", "refresh", when=lambda _, step: step == "Building total")
     assert seen(wh) == ONE
-    kill(wh, "after whctl.engines.duckdb.publish:_flush", "refresh")  # all but the rename
+    kill(wh, "after whctl.engines.duckdb.publish:move_beside", "refresh")  # all but the rename
     assert seen(wh) == ONE
     kill(wh, "after whctl.engines.duckdb.publish:WarehouseFile.publish", "refresh")
     assert seen(wh) == TWO
@@ -95,7 +95,7 @@ def test_an_undo_killed_at_each_step_takes_back_one_load(wh):
         ("after whctl.commands.undo:take_back", 300),
         ("before whctl.landing.loads:save_summary", 200),
         ("after whctl.engines.duckdb.publish:WarehouseFile.copy", 200),
-        ("after whctl.engines.duckdb.publish:_flush", 200),
+        ("after whctl.engines.duckdb.publish:move_beside", 200),
     ]:
         kill(wh, place, "undo", "--yes")
         assert (seen(wh), wh.landed("select count(*) from files.items")) == (bad, [(rows,)])

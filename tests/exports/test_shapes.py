@@ -63,7 +63,7 @@ def test_a_mark_under_a_blank_heading_lands_but_the_end_of_a_split_amount_does_n
 def test_a_closing_balance_decides_no_type_and_is_listed(here):
     wh = landed(here, HEADER + ",Memo", *(line + ",x" for line in LINES), "Closing balance,,99.00,")
     assert wh.rows("t", "date, payee, amount") == PAYMENTS
-    assert "1 row, from line 6, for date rejected" in wh.proposal
+    assert "from line 6 1 row of totals" in wh.proposal
 
 
 def test_rows_that_cannot_be_read_are_not_called_no_rows(here):

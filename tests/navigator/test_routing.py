@@ -284,11 +284,36 @@ def test_a_new_navigator_sees_the_newest_load_though_the_process_holds_an_older_
             "select category, count(*) from fct_states join dim_product using (product_key) where is_active group by 1",
             "states",
         ),
+        (
+            "select main.dim_store.region, sum(main.fct_sales.units) from main.fct_sales join main.dim_store using (store_key) group by 1",
+            "weekly",
+        ),
+        (
+            """select s.area, sum(units) from fct_sales as f
+            left join (select store_key as k, region as area from dim_store) as s on s.k = f.store_key group by 1""",
+            "weekly",
+        ),
+        ("select department, sum(amount) from (select * from {}) as virtual_table group by 1", "coarse"),
+        ("select department, sum(amount) from (select * from {} limit 5000) as virtual_table group by 1", None),
+        ("select date_trunc('month', d.date), extract(year from d.date), sum(amount) from {} group by 1, 2", "fine"),
+        ("select date_trunc('day', d.date), sum(amount) from {} group by 1", None),
+        ("select sum(amount) from {} where d.date >= date '2024-12-01' and d.date < date '2025-02-01'", "fine"),
+        ("select sum(amount) from {} where d.date >= date '2024-12-02' and d.date < date '2025-02-01'", None),
         ('FROM Fct_Sales SELECT Sum("units") AS "count(*)" /* sum( */ ;', "coarse"),
     ],
 )
 def test_what_other_tools_get_wrong(navigator, query, aggregate):
     assert routed(navigator, query.replace("{}", JOINED)) == ([f"agg_{aggregate}"] if aggregate else [])
+
+
+@pytest.mark.parametrize(
+    ("marks", "given"), [(("?", "?"), ["c1", 2]), (("$kind", "$times"), {"kind": "c1", "times": 2})]
+)
+def test_a_query_with_parameters_is_routed(navigator, marks, given):
+    query = f"select region, count(*) filter (category = {marks[0]}) as n, sum(amount) * {marks[1]} as total"
+    query += f" from {JOINED} group by 1 order by 1"
+    assert navigator.plan(query, given).aggregates == ["agg_fine"]
+    assert navigator.query(query, given) == navigator.query(query, given, aggregates=False)
 
 
 def test_explain_says_what_runs_and_why_and_dbt_is_not_imported(wh):

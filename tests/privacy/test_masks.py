@@ -66,6 +66,11 @@ def test_masking_a_landed_column_rewrites_its_history(wh):
     wh.csv("payments_1.csv", "id,card,amount", f"1,{CARD},5", f"2,{CARD},ten", f"3,{CARD},1,2")
     wh.stage("payments")
     wh.fact("payments", grain=["_row_id"], measures=["amount"])
+    wh.model("latest", "select id, card, 'no. ' || card as label from {{ current_rows('stg_payments') }}")
+    wh.write(
+        "snapshots/stock.yml",
+        "snapshots: [{name: stock, relation: ref('latest'), config: {strategy: check, check_cols: [card], unique_key: id}}]",
+    )
     wh.run("refresh")
     gone = wh.csv("payments_2.csv", "id,card,amount", f"4,{CARD},7")
     wh.run("refresh")
@@ -78,6 +83,10 @@ def test_masking_a_landed_column_rewrites_its_history(wh):
     wh.run("refresh", "--accept-undone", "files.payments")
     assert_gone(wh, CARD)
     assert wh.query("select card, amount from fct_payments order by id") == [(hashed(CARD), 5), (hashed(CARD), 7)]
+    assert wh.query("select id, card, label from snapshots.stock order by id") == [
+        (1, hashed(CARD), None),
+        (4, hashed(CARD), None),
+    ]
     assert len(wh.log("files.payments")) == 2 and len(wh.rejects()) == 2
     wh.audit()
 

@@ -23,6 +23,12 @@ SECRETS = {
     "field_4": [f"$2b$12${letter * 53}" for letter in "abc"],
     "field_5": [letter * 63 + "1" for letter in "abc"],
     "field_6": [f"paid with {card} today" for card in CARDS],
+    "field_8": ["paid w/ 4111619813779480 12/27", "ok", "ok"],
+    "field_9": ["my ssn is 219-09-9999", "ok", "ok"],
+    "prefs": ['"{""password"": ""Sw0rdfish""}"', "{}", "{}"],
+    "callback": ["https://bob:s3cr3t@example.com/x", "", ""],
+    "temp_pw": ["a", "b", "c"],
+    "tax_id": ["219091001", "219091002", "219091003"],
 }
 PERSONAL = {
     "FirstName": ["Ann", "Bo", "Cy"],
@@ -30,6 +36,8 @@ PERSONAL = {
     "field_7": ["a@example.com", "b@example.com", "c@example.com"],
     "HomePhone": ["555 0100", "555 0101", "555 0102"],
     "addressline1": ["1 Road", "2 Road", "3 Road"],
+    "ship_to": ["Ann", "Bo", "Cy"],
+    "shipping_line1": ["1 Road", "2 Road", "3 Road"],
     "birthdate": ["1980-01-02", "1981-02-03", "1982-03-04"],
 }
 PLAIN = {
@@ -55,7 +63,9 @@ def test_secrets_are_left_out_and_personal_columns_declared(here):
     columns = PLAIN | PERSONAL | SECRETS
     rows = [",".join(row) for row in zip(*columns.values(), strict=True)]
     here.csv("customers.csv", ",".join(columns), *rows, rows[0].replace("1", "4", 1) + ",stray")
-    here.csv("stores.csv", "store_id,name,address,phone", "1,North,1 High St,555 0199")
+    here.csv(
+        "stores.csv", "store_id,name,address,phone,secret,pin,token,tax_id", "1,North,1 High St,555 0199,true,8,BTC,12"
+    )
     profiled = here.run("profile", "data", "--format", "csv").out
     wh = here.propose()
     found = settings(wh, "customers")
@@ -63,7 +73,7 @@ def test_secrets_are_left_out_and_personal_columns_declared(here):
     assert {name for name, own in found.items() if own.get("personal")} == {
         name.lower().replace("_", "") for name in PERSONAL
     }
-    assert not any(own.get("personal") for own in settings(wh, "stores").values())
+    assert [own.get("personal") for own in settings(wh, "stores").values()] == [None] * 8
     assert (
         "customers.field_2 a bank account" in wh.proposal and "customers first_name, lastname, field_7," in wh.proposal
     )
@@ -76,12 +86,12 @@ def test_secrets_are_left_out_and_personal_columns_declared(here):
 
 def test_a_secret_key_is_masked_in_every_table(here, monkeypatch):
     here.csv("patients.csv", "ssn,name", "536-90-4399,Ann", "457-55-5463,Bo")
-    here.csv("visits.csv", "visit_id,ssn,day,fee", "1,536-90-4399,2025-01-02,5", "2,457-55-5463,2025-01-03,6")
+    here.csv("visits.csv", "visit_id,patient_ssn,day,fee", "1,536-90-4399,2025-01-02,5", "2,457-55-5463,2025-01-03,6")
     wh = here.propose()
     assert "Set WHCTL_HASH_KEY" in wh.proposal
     monkeypatch.setenv("WHCTL_HASH_KEY", "k" * 16)
     wh.run("extract")
-    assert wh.landed("select name, fee from data.visits join data.patients using (ssn) order by all") == [
+    assert wh.landed("select name, fee from data.visits join data.patients on ssn = patient_ssn order by all") == [
         ("Ann", 5),
         ("Bo", 6),
     ]

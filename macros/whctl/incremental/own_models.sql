@@ -36,6 +36,20 @@
     {% endif %}
 {% endmacro %}
 
+{#- An erasure builds the project again, which must not add a second day's rows to a model that cannot be rebuilt. -#}
+{% macro whctl_set_rows_aside() %}
+    {% if whctl_state('made_from', model.unique_id).get('keeps_rows') %}
+        {% do whctl_run('create or replace table ' ~ whctl_kept(model.unique_id, 'aside') ~ ' as select * from ' ~ this) %}
+    {% endif %}
+{% endmacro %}
+
+{% macro whctl_put_rows_back() %}
+    {% if whctl_is_users_incremental(model) and whctl_state('made_from', model.unique_id).get('keeps_rows') %}
+        {% set aside = whctl_kept(model.unique_id, 'aside') %}
+        {% do whctl_run('delete from ' ~ this ~ '; insert into ' ~ this ~ ' by name from ' ~ aside ~ '; drop table ' ~ aside) %}
+    {% endif %}
+{% endmacro %}
+
 {#- This model's `state`, and whether it `is_same` as at its last build but for new batches. -#}
 {% macro whctl_made_from() %}
     {% set known = whctl_notes('made from') %}

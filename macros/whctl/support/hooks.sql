@@ -21,12 +21,14 @@
     {% do adapter.dispatch('whctl_check_constraints')() %}
     {% if whctl_is_users_incremental(model) %}
         {% do whctl_require_repeatable() %}
+        {% do whctl_set_rows_aside() %}
         {% do whctl_note_log_size() %}
     {% endif %}
 {% endmacro %}
 
 {% macro whctl_after_model() %}
     {% if model.resource_type != 'seed' and model.unique_id not in whctl_inspector().inspected %}{% do whctl_inspect_model() %}{% endif %}
+    {% do whctl_put_rows_back() %}
     {% do whctl_require_no_repeats() %}
     {% do whctl_record_made_from() %}
     {% do adapter.dispatch('whctl_note_built')() %}

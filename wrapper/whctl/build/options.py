@@ -17,3 +17,5 @@ class BuildOptions:
     """The time at which versions are in force, if not the present."""
     is_for_production: bool = False
     """It is built in a sandbox, but is going to be published, so it writes the project's exports as a refresh does."""
+    keeps_irreplaceable: bool = False
+    """It only carries an erasure through, so the incremental models that cannot be rebuilt gain no rows."""

@@ -69,3 +69,10 @@ def with_resolved(stored: Iterable[Mapping[str, Any]], resolved: Mapping[str, Ma
         node_from({**node, "star": node["star"] and {**node["star"], **resolved.get(node["id"], {})}})
         for node in stored
     ]
+
+
+def removed_tables(con: sql.Connection, endings: str = "removed") -> list[str]:
+    """Lists the tables of `_whctl` that hold the rows of removed models, or with other `endings`, their keys too."""
+    found = con.execute(f"""select table_name from duckdb_tables()
+        where database_name = current_database() and schema_name = '_whctl' and regexp_matches(table_name, '#({endings})$')""")
+    return [name for (name,) in found.fetchall()]

@@ -17,6 +17,7 @@ from whctl.cli import (
     projects,
     querying,
     reading,
+    serving,
     undoing,
 )
 from whctl.cli.errors import exiting_on_errors
@@ -35,6 +36,7 @@ for command in (
     querying.query,
     querying.report,
     querying.advise,
+    serving.serve,
     reading.status,
     reading.rejects,
     auditing.audit,
@@ -47,6 +49,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(capturing.capture, name="capture")
+app.add_typer(serving.user, name="user")
 app.add_typer(projects.demo, name="demo")
 
 

@@ -121,6 +121,8 @@ def refresh(
         print_earlier_months(built.earlier_months)
     else:
         print(f"Nothing to do: {warehouse} is up to date. Checked in {took}.")
+    if result.mirrored is not None:
+        print(f"Sent {counted(result.mirrored, 'row')} to the mirror.")
 
 
 @with_option_groups

@@ -7,7 +7,6 @@ from datetime import datetime
 
 import duckdb
 
-from whctl.commands.workload import log_plan
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.progress import Progress
 from whctl.common.rows import Rows
@@ -16,6 +15,7 @@ from whctl.engines import engine_for
 from whctl.engines.base import Engine, Reader
 from whctl.navigator import Plan
 from whctl.navigator.drilling import report_sql
+from whctl.navigator.workload_log import log_plan
 
 ShowingProgress = Callable[[], AbstractContextManager[Progress]]
 

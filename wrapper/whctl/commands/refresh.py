@@ -1,7 +1,7 @@
 """`whctl refresh`: extract, build, test, publish."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from whctl.build.options import BuildOptions
 from whctl.build.tasks.run import OTHER_KIT
 from whctl.catalog.record import Record
 from whctl.commands.kit import kit_differences
+from whctl.commands.mirror import update_mirror
 from whctl.common import sql
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.progress import Progress, counted
@@ -44,6 +45,8 @@ class Refreshed:
 
     extracted: list[Extracted] = field(default_factory=list)
     built: "Built | None" = None
+    mirrored: int | None = None
+    """How many rows were sent to the mirror, if it was behind."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,25 @@ def refresh(
     engine = engine_for(project)
     if building.select:
         engine.require("--select")
-    with ExitStack() as held:
-        held.enter_context(project_lock(project, "whctl refresh"))
+    if project.mirror:
+        engine.require("mirror")
+    with project_lock(project, "whctl refresh"):
         (copies.reset if reset else copies.start_development)(project)
-        load, publication = held.enter_context(Load(project, "refresh")), held.enter_context(engine.publication())
+        _load(project, tables, chosen, options, result, progress, building)
+        result.mirrored = update_mirror(project, progress, is_whole=building.full_refresh)
+
+
+def _load(
+    project: Project,
+    tables: Sequence[Table],
+    chosen: Sequence[Table],
+    options: ExtractOptions | None,
+    result: Refreshed,
+    progress: Progress,
+    building: BuildOptions,
+) -> None:
+    engine = engine_for(project)
+    with Load(project, "refresh") as load, engine.publication() as publication:
         if building.select:
             chosen = _behind_selection(project, chosen, building.select)
         with adding_to_failure(_NOT_PUBLISHED):

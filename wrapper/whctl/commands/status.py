@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from whctl.commands.capture import backlogs
+from whctl.commands.mirror import mirror_problem
 from whctl.commands.rejects import count_quarantined
 from whctl.common.progress import counted
 from whctl.common.rows import Rows
@@ -48,6 +49,8 @@ def status(project: Project, tables: Sequence[Table]) -> Status:
     _judge_loads(found, project, loads)
     if rejects := sum(summary.tables.get(table.id, {}).get("open_rejects", 0) for table in tables):
         found.remarks.append(f"{counted(rejects, 'open reject')}: see `whctl rejects`.")
+    if behind := mirror_problem(project):
+        (found.remarks if holder else found.problems).append(behind)
     if holder:
         found.remarks.append(f"Running now: {holder}.")
     for backlog in backlogs(tables):

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 from whctl.build import dbt_run
 from whctl.build.options import BuildOptions
+from whctl.commands.mirror import update_mirror
 from whctl.commands.refresh import adding_to_failure, build_and_publish, inputs_of, is_published
 from whctl.commands.undo_preview import Preview, preview
 from whctl.common import sql
@@ -59,4 +60,6 @@ def undo(
                 is_needed = not is_published(publication, inputs)
                 built = build_and_publish(project, publication, inputs, progress, BuildOptions()) if is_needed else None
             load.end("undone")
+        with showing_progress() as progress:
+            update_mirror(project, progress)
     return built

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from whctl.common.errors import ConfigError
+from whctl.config.address import without_passwords
 from whctl.config.settings import time_zone
 from whctl.config.target import MAIN_FILE, Target, find_target
 from whctl.config.yaml_files import load_yaml
@@ -37,6 +38,7 @@ class Project:
     kit: Path
     """The project's copy of the kit: `whctl` in its first macro folder."""
     target: Target
+    mirror_url: str | None = None
     sandbox: Path | None = None
     """A folder of private copies that stand in for the target's landing and warehouse."""
 
@@ -76,6 +78,16 @@ class Project:
     def draft(self) -> Path:
         """The private copy of the warehouse. It has the same name, since views mention it."""
         return self.work / "build" / self.warehouse.name
+
+    @property
+    def mirror(self) -> str | None:
+        """The URL of the PostgreSQL database that gets a copy of each load. Only production has one."""
+        return None if self.is_secondary else self.mirror_url
+
+    @property
+    def mirrored(self) -> Path:
+        """The warehouse file that the mirror was last given, from when it is replaced until the mirror has caught up."""
+        return self.work / "mirrored.duckdb"
 
     def code_files(self) -> list[Path]:
         """Lists the files in the code folders. It follows links, since dbt installs a local package as one."""
@@ -162,7 +174,18 @@ def _load(root: Path, target: str | None) -> Project:
         standard_facts=variables.get("standard_facts") or {},
         kit=folders["macro-paths"][0] / "whctl",
         target=find_target(root, settings.get("profile"), target),
+        mirror_url=_mirror_url(variables.get("mirror")),
     )
+
+
+def _mirror_url(given: object) -> str | None:
+    """dbt copies its vars into its artifacts, so a password must not be written out."""
+    if given and (not isinstance(given, str) or "{{" in given or without_passwords(given) != given):
+        raise ConfigError(
+            "dbt_project.yml: write the var `mirror` as postgresql://user:${PASSWORD}@host:port/database, with the password in "
+            "the environment."
+        )
+    return str(given) if given else None
 
 
 def _code_folders(root: Path, settings: dict[str, Any]) -> dict[str, list[Path]]:

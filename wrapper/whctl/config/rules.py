@@ -57,7 +57,10 @@ def _about_personal_data(table: Table) -> Iterator[str]:
         if column.is_personal and column in (table.changed_at, table.op, table.sequence, table.period):
             yield f"{column.name} orders the table's changes, so it cannot be personal or masked."
     names = [column.name for column in table.columns]
-    for name in table.settings.belongs_to or ():
+    for name in (
+        *(table.settings.belongs_to or ()),
+        *(name for each in table.columns for name in each.belongs_to or ()),
+    ):
         if name not in names:
             yield f"`belongs_to: {name}` is not a declared column. {suggestion(name, names)}"
 

@@ -36,12 +36,12 @@ is_about_a_value = _matching(
 """It says something about a password or an address, and is not one."""
 is_credential = _matching(
     "passw(?:or)?[dt]|pass(?:hash|phrase|code|salt)|(?:hashed|encrypted|user)p(?:ass|wd?)$|pwd(?:hash|salt|$)|^pw(?:hash|salt)"
-    "|secret(?!ar)|credential|(?:api|private|access|auth|session|signing|encryption|licen[cs]e)key"
+    "|.secret(?!ar)|secret(?!ar|s?$)|credential|(?:api|private|access|auth|session|signing|encryption|licen[cs]e)key"
     "|(?:access|refresh|auth|api|reset|session|bearer|csrf|oauth|remember|verification|confirmation)token|tokenhash"
     "|security(?:answer|stamp|code)|(?:recovery|backup|reset)codes?$|totp|cv[vc]2?$|kennwort|contrasena|motdepasse|wachtwoord",
-    "pwd|cvv|cvc|otp",
+    "pwd|cvv|cvc|otp|(?:temp|tmp|user|admin|initial)_pw",
 )
-may_be_a_credential = _matching("(?:token|salt)$", "token|salt|^pass$|^pw$|pin$|pin_hash")
+may_be_a_credential = _matching("(?:token|salt)$", "token|salt|^secrets?$|^pass$|pw|pin$|pin_hash")
 is_card_number = _matching(
     "card(?:number|num|no|nr)$|cc(?:number|num|no)$|(?:credit|debit|payment)card$|kartennummer", "pan|^card$"
 )
@@ -51,12 +51,14 @@ is_national_id = _matching(
     "|^(?:employee|customer|emp|cust)?ssn(?:no|number)?$|nhs(?:no|number)|govern?mentid|personal(?:id|identity)(?:number|code)",
     "ssn|nino|bsn|dni|cpf|pesel|nric|itin|ni_(?:no|number)",
 )
+is_tax_id = _matching("tax(?:id|no|number|ref)$", "tin|utr")
+"""It is a national id if it is a person's."""
 is_bank_account = _matching("iban$|^iban|bankaccount(?:$|n[ou])", "iban")
 
 is_own_name = _matching(f"^(?:{_NAME_PARTS}|{_BIRTH}|[fl]name|dob|born)$|^(?:display|contact|person)?name$")
 """It names the row's own subject, if that is a person."""
 is_persons_name = _matching(
-    f"{_NAME_PARTS}|(?:{_OTHER_PARTIES}|manager|owner|reviewer|author|spouse|guardian|screen|login)names?$|nameoncard|^login(?:id)?$|^[fl]name$"
+    f"{_NAME_PARTS}|(?:{_OTHER_PARTIES}|manager|owner|reviewer|author|spouse|guardian|screen|login)names?$|^(?:(?:ship|bill|deliver)to|recipient|addressee|attention)$|nameoncard|^login(?:id)?$|^[fl]name$"
 )
 is_birth_date = _matching(_BIRTH, "dob|born")
 is_contact = _matching(
@@ -64,7 +66,8 @@ is_contact = _matching(
     "tel|fax|mobile|cell|mail|ip",
 )
 is_address = _matching(
-    "address(?!id|key)|street|post(?:al)?code|zipcode|housen[ou]|strasse|adresse|direccion|postleitzahl", "addr|zip|plz"
+    "address(?!id|key)|(?:ship|bill|deliver|mail|home)(?:ping|ing|y|to)?line[0-9]$|street|post(?:al)?code|zipcode|housen[ou]|strasse|adresse|direccion|postleitzahl",
+    "addr|zip|plz",
 )
 is_about_a_person = _matching("^(?:notes?|comments?|bio|resume|photo(?:path|url)|avatar(?:url)?|latitude|longitude)$")
 is_another_partys = _matching(f"^(?:{_OTHER_PARTIES.replace('employee|staff|', '')}).+")
@@ -75,6 +78,17 @@ is_staff = _matching(
     "rep|emp|by$",
 )
 """It names someone who handles a row, which need not be about them."""
+_SIDES = {
+    "from": _matching("^(?:sender|payer|originator|giver|caller)", "^from|^source"),
+    "to": _matching("^(?:recipient|receiver|payee|beneficiary|destination|callee)", "^to|^target"),
+}
+
+
+def side_of(name: str) -> str | None:
+    """Returns which of a transfer's or a message's two parties it names, if either."""
+    return next((side for side, is_named in _SIDES.items() if is_named(name)), None)
+
+
 holds_people = _matching(f"(?:{_PEOPLE})[sn]?$")
 holds_details = _matching("(?:address|phone|email|location|adresse|profile|detail|card|device)(?:e?s|n|numbers?)?$")
 """The table holds a part of someone's record, such as an address."""

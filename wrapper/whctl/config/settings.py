@@ -191,3 +191,4 @@ class ColumnSettings(Spelling):
     personal: bool = False
     mask: Literal["hash"] | None = None
     references: str | None = None
+    belongs_to: Names | None = None

@@ -31,6 +31,7 @@ class Column:
     personal: bool = False
     mask: str | None = None
     references: str | None = None
+    belongs_to: tuple[str, ...] | None = None
     """The SOURCE.TABLE whose key it holds."""
 
     @property

@@ -112,9 +112,14 @@ class Engine(ABC):
 
     def require(self, command: str) -> Self:
         if command not in self.supports:
-            raise ConfigError(
-                f"`{command if command.startswith('-') else f'whctl {command}'}` does not work on {self.name}."
+            named = (
+                f"`{command}`"
+                if command.startswith("-")
+                else "The var `mirror`"
+                if command == "mirror"
+                else f"`whctl {command}`"
             )
+            raise ConfigError(f"{named} does not work on {self.name}.")
         return self
 
     @property

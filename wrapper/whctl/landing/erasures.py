@@ -1,7 +1,7 @@
 """Gets erased values out of the landing's free space, and out of whctl's other copies."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +17,22 @@ from whctl.config.target import DEVELOPMENT
 from whctl.landing.batches import utc_now
 
 _SANDBOXES = ("plan", "past/building")
-_SCRATCH = ("past", "plan", "build", "copying", "audit-*", "compacted*")
+_SCRATCH = ("past", "plan", "build", "copying", "audit-*", "compacted*", "mirror[ei]*")
 
 
-def note_erasure(con: sql.Connection, cause: str) -> None:
+def note_erasure(
+    con: sql.Connection, cause: str, masked_table: str | None = None, masked_columns: Sequence[str] = ()
+) -> None:
     """Records that values were erased in place. The load then compacts the landing, and the next publish the warehouse."""
-    con.execute("insert into _whctl.erasures values (?, ?, false)", [utc_now(), cause])
+    con.execute(
+        "insert into _whctl.erasures values (?, ?, false, ?, ?)", [utc_now(), cause, masked_table, list(masked_columns)]
+    )
+
+
+def masked_since(con: sql.Connection, erasures: int) -> set[tuple[str, str]]:
+    """Returns each table's id and column that was masked after so many erasures."""
+    later = f"from landing._whctl.erasures order by erased_at offset {erasures}"
+    return set(con.execute(f"select masked_table, unnest(masked_columns) from ({later})").fetchall())
 
 
 def needs_compacting(con: sql.Connection) -> bool:

@@ -163,14 +163,21 @@ alter table _whctl.landing add column salt varchar;
 update _whctl.landing set salt = md5(concat(uuid(), uuid()));
 
 -- Each time that values were erased in place. Their bytes stay in the file until it is compacted.
-create table _whctl.erasures (erased_at timestamp not null, cause varchar not null, is_compacted boolean not null);
+create table _whctl.erasures (
+    erased_at timestamp not null,
+    cause varchar not null,
+    is_compacted boolean not null,
+    masked_table varchar,
+    masked_columns varchar[]
+);
 
 -- The keys of the rows that are about forgotten people: see whctl.privacy.forgotten. A personal part is its pseudonym.
 create table _whctl.forgotten (
     table_id varchar not null,
     key_columns varchar[] not null,
     key varchar[] not null,
-    is_by_reference boolean not null -- it is theirs only because it refers to them
+    is_by_reference boolean not null, -- it is theirs only because it refers to them
+    is_detail boolean not null -- it is theirs only because nobody else refers to it
 );
 
 -- The records that match() had joined when their values were blanked, so that they stay one member.

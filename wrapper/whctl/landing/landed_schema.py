@@ -42,7 +42,7 @@ class LandedSchema:
     source_types: dict[str, str] = field(default_factory=dict)
     """A database table's columns, declared or not, as they were last seen."""
     must_read_again: bool = False
-    """Set when an undo took back a batch that re-read the whole source, so that the next extraction does so too."""
+    """The next extraction reads the whole source, as after an undo of a batch that did."""
     personal: list[str] = field(default_factory=list)
     """The columns that were declared personal when it was last extracted."""
     masked: list[str] = field(default_factory=list)

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from whctl.common import sql
 from whctl.common.errors import ConfigError
 from whctl.config.tables import Table
 from whctl.landing.erasures import note_erasure
+from whctl.landing.landed_schema import note_rewritten
 from whctl.privacy import updating
 from whctl.privacy.archives import Archives, archives_of
 from whctl.privacy.following import Follower
@@ -56,30 +58,34 @@ def salted(salt: str, text: str) -> str:
     return f"sha256('{salt}' || {text})"
 
 
-def keep_forgotten(con: sql.Connection, tables: Sequence[Table], after_batch: int | None = None) -> None:
+def keep_forgotten(con: sql.Connection, tables: Sequence[Table], after_batch: int | None = None) -> set[str]:
     """Erases what new declarations show to be a forgotten person's, or what the batches after `after_batch` do.
 
     A row is erased as it is read if it is theirs, or refers to a row that is known to be. This finds the others, such as the
-    lines of a new order.
+    lines of a new order. Returns the ids of the tables that must be read again, since an erased row is now someone else's.
     """
     if not (stored := read_rules(con)):
-        return
+        return set()
     has_news = """select 1 from _whctl.batches where batch_id > $1 and rows_new + rows_changed + rows_deleted > 0
         union all select 1 from _whctl.fills where batch_id > $1 limit 1"""
     if after_batch is not None and not sql.value(con, has_news, after_batch):
-        return
+        return set()
     with sql.dropping_temp_tables(con), sql.transaction(con):
         rules = updated(con, stored, tables)
         if rules == stored and after_batch is None:
-            return
+            return set()
         if rules != stored:
             define_pseudonyms(con)
             updating.store(con, rules)
         forgotten, archives = Forgotten(con, rules), archives_of(con, tables)
         has_filled = sql.value(con, "select 1 from _whctl.fills where batch_id > ? limit 1", after_batch or 0)
-        added = Follower(forgotten, archives).follow(0 if has_filled else after_batch or 0)
+        follower, since = Follower(forgotten, archives), 0 if has_filled else after_batch or 0
+        added, released = follower.follow(since), follower.release(since)
+        for own in (archives[table_id] for table_id in released):
+            note_rewritten(con, own.table_id, replace(own.schema, must_read_again=True))
         if (added or rules != stored) and erase(forgotten, archives, tables, if_doubtful="false"):
             note_erasure(con, "rows of forgotten people")
+        return released
 
 
 def updated(con: sql.Connection, stored: Rules, tables: Sequence[Table]) -> Rules:

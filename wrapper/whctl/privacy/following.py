@@ -13,7 +13,9 @@ class Follower:
         self.con, self.forgotten, self.rules = forgotten.con, forgotten, forgotten.rules
         self.kept = {name: list(each.rows(self.rules.tables[name])) for name, each in archives.items()}
 
-    def add(self, table_id: str, kept: Kept, condition: str, *, by_reference: bool = False) -> int:
+    def add(
+        self, table_id: str, kept: Kept, condition: str, *, by_reference: bool = False, is_detail: bool = False
+    ) -> int:
         """Forgets the keys of the rows that meet the condition, and returns how many are new."""
         return sum(
             self.add_keys(
@@ -22,22 +24,31 @@ class Follower:
                 [kept.cells[name] for name in columns],
                 f"{kept.relation} as edited where {condition}",
                 by_reference=by_reference,
+                is_detail=is_detail,
             )
             for columns in self.rules.identities(table_id)
             if set(columns) <= kept.cells.keys()
         )
 
     def add_keys(
-        self, table_id: str, columns: Sequence[str], values: Sequence[str], rows: str, *, by_reference: bool = False
+        self,
+        table_id: str,
+        columns: Sequence[str],
+        values: Sequence[str],
+        rows: str,
+        *,
+        by_reference: bool = False,
+        is_detail: bool = False,
     ) -> int:
         """Forgets keys that a query gives. `rows` is its text after `from`."""
         key = sql.listed(f"cast({value} as varchar)" for value in hidden(self.rules.tables[table_id], columns, values))
         added = sql.value(
             self.con,
             f"""insert into {KEYS}
-            select {sql.text(table_id)}, ?, key, {by_reference} from (
+            select {sql.text(table_id)}, ?, key, {by_reference}, {is_detail} from (
                 select [{key}] as key from {rows}
-                except select key from {KEYS} where {keys_of(table_id, columns)} and ({by_reference} or not is_by_reference))
+                except select key from {KEYS} where {keys_of(table_id, columns)}
+                    and ({by_reference} or (not is_by_reference and ({is_detail} or not is_detail))))
             where list_count(key) = len(key)""",
             list(columns),
         )
@@ -54,6 +65,31 @@ class Follower:
         while added := sum(self._step(f"_batch_id > {0 if total else after_batch}")):
             total += added
         return total
+
+    def release(self, after_batch: int) -> set[str]:
+        """Takes off the list each detail, such as an address, that someone else has in a later batch. Returns their tables' ids.
+
+        One whose key has a pseudonym stays, since its history cannot get the key back.
+        """
+        released = set()
+        for link in (
+            link for link in self.rules.links if link.owns_parent and link.parent in self.forgotten.identities
+        ):
+            parent, log = self.rules.tables[link.parent], self.kept.get(link.parent, [])[:1]
+            identities = self.forgotten.identities[link.parent]
+            needed = {name for columns in (link.parent_columns, *identities) for name in columns}
+            if not log or not needed <= log[0].cells.keys() or any(map(parent.is_hidden, needed)):
+                continue
+            is_shared = self._is_referred_to(link, log[0], f"_batch_id > {after_batch}", by_others=True)
+            for columns in identities:
+                key = sql.listed(f"cast({log[0].cells[name]} as varchar)" for name in columns)
+                shared = f"select [{key}] from {log[0].relation} as edited where {is_shared}"
+                if sql.value(
+                    self.con,
+                    f"delete from {KEYS} where {keys_of(link.parent, columns)} and is_detail and key in ({shared})",
+                ):
+                    released.add(link.parent)
+        return released
 
     def shared(self, link: Link) -> int:
         """Counts the parent's rows that a forgotten person has, and that stay since others have them too."""
@@ -79,16 +115,17 @@ class Follower:
         """Forgets the parent's rows that only forgotten people have ever referred to. A row with their own key is theirs anyway."""
         if not set(link.parent_columns) <= kept.cells.keys():
             return 0
-        is_theirs = (
-            f"not {self.forgotten.is_named(link.parent, kept.cells)} and {self._is_referred_to(link, kept, is_new)}"
+        is_news = (
+            f"{self._is_referred_to(link, kept, is_new)} or ({is_new} and {self._is_referred_to(link, kept, 'true')})"
         )
+        is_theirs = f"not {self.forgotten.is_named(link.parent, kept.cells)} and ({is_news})"
         if not sql.value(self.con, f"select 1 from {kept.relation} as edited where {is_theirs} limit 1"):
             return 0
-        if set(link.columns) != set(self.rules.tables[link.table].key):
+        if is_detail := set(link.columns) != set(self.rules.tables[link.table].key):
             for other in self.rules.links:
                 if other.parent == link.parent and other.owns_parent and set(other.parent_columns) <= kept.cells.keys():
                     is_theirs += f" and not {self._is_referred_to(other, kept, 'true', by_others=True)}"
-        return self.add(link.parent, kept, is_theirs)
+        return self.add(link.parent, kept, is_theirs, is_detail=is_detail)
 
     def _is_referred_to(self, link: Link, parent: Kept, which: str, *, by_others: bool = False) -> str:
         """Returns the condition that a row of the parent is referred to by a forgotten person's row, or by another's."""

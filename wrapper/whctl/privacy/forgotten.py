@@ -31,7 +31,7 @@ class Forgotten:
             link
             for link in self.rules.links_from(table_id)
             if link.parent_columns in self.identities.get(link.parent, [])
-            and (link.belongs_to_parent or any(table.treatments.get(name) == "reference" for name in link.columns))
+            and (link.belongs_to_parent or any(map(table.has_pseudonyms, link.columns)))
         ]
 
     def identifying(self, table_id: str) -> list[str]:
@@ -54,7 +54,7 @@ class Forgotten:
                 changes[name] = when, self.erased(table_id, name, cells)
         for link, when in refers:
             for name, key in zip(link.columns, link.parent_columns, strict=True):
-                if table.treatments.get(name) == "reference":
+                if table.has_pseudonyms(name):
                     new = pseudonym(cells[name], self.rules.tables[link.parent].types[key])
                     changes[name] = _any([when, *changes.get(name, ())[:1]]), new
         return Edit(changes, _any([*own, *(when for link, when in refers if link.belongs_to_parent)]))
@@ -85,6 +85,12 @@ class Forgotten:
         theirs = map(filled_in, link.parent_expressions, keys)
         return _is_among(mine, theirs, keys_of(link.parent, link.parent_columns))
 
+    def has_no_owner(self, table_id: str, cells: Cells) -> str:
+        """Returns the condition that a row refers to nobody whom it could belong to, or nothing if no row can."""
+        owners = [link for link in self.rules.links_from(table_id) if link.belongs_to_parent]
+        are_null = " and ".join(f"{cells.get(link.columns[0], 'null')} is null" for link in owners)
+        return are_null and f"({are_null})"
+
     def _is_listed(self, table_id: str, cells: Cells, which: str) -> list[str]:
         """Returns, for each identity, the condition that a row's is among the forgotten keys that meet `which`."""
         return [
@@ -102,9 +108,8 @@ class Forgotten:
 
         An order that once referred to them is theirs in a state that refers to nobody, but not in one that refers to another.
         """
-        owners = [link for link in self.rules.links_from(table_id) if link.belongs_to_parent]
-        is_unowned = " and ".join(f"{cells.get(link.columns[0], 'null')} is null" for link in owners) or "true"
-        by_reference = self._is_listed(table_id, cells, "is_by_reference") if owners else []
+        is_unowned = self.has_no_owner(table_id, cells)
+        by_reference = self._is_listed(table_id, cells, "is_by_reference") if is_unowned else []
         return [
             *self._is_listed(table_id, cells, "not is_by_reference"),
             *(f"({is_unowned} and {each})" for each in by_reference),

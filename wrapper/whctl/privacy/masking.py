@@ -44,6 +44,10 @@ def masked(value: str) -> str:
     return f"if({text} = '', '', {keyed_hash(tidied)})"
 
 
+def is_hidden(text: str) -> str:
+    return f"({is_pseudonym(text)} or regexp_full_match({text}, '[0-9a-f]{{64}}'))"
+
+
 def masking(names: Collection[str], cells: Cells) -> Edit:
     return Edit({name: (f"{cells[name]} is not null", masked(cells[name])) for name in names if name in cells})
 
@@ -52,8 +56,7 @@ def masking_history(names: Collection[str], cells: Cells, *, may_be_hashes: bool
     """Masks values that were landed in clear. The id of a row with no key was made from them, so it is made anew."""
 
     def is_clear(cell: str) -> str:
-        is_hash = f"regexp_full_match({cell}, '[0-9a-f]{{64}}')" if may_be_hashes else "false"
-        return f"coalesce(not ({is_pseudonym(cell)} or {is_hash}), false)"
+        return f"coalesce(not {(is_hidden if may_be_hashes else is_pseudonym)(cell)}, false)"
 
     changes = {name: (is_clear(cells[name]), masked(cells[name])) for name in names if name in cells}
     if row_id := cells.get("_row_id"):

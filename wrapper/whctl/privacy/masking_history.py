@@ -72,7 +72,7 @@ def mask_history(con: sql.Connection, table: Table, schema: LandedSchema, archiv
             redact_stored(archives, Redaction(record_columns(table), editor, keyed_hash, hides_misplaced=True))
             or is_changed
         ):
-            note_erasure(con, f"mask: hash on {table.label}")
+            note_erasure(con, f"mask: hash on {table.label}", table.id, new)
             con.execute("update _whctl.loads set cause = '(withheld)' where contains(lower(cause), ?)", [table.id])
         schema.masked = [*schema.masked, *map(str.lower, new)]
         schema.hash_check = define_hash(con, table.label)

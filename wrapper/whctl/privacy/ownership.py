@@ -69,9 +69,14 @@ def _plain(rules: Rules, table_id: str, columns: list[str], parent_id: str) -> L
 def decide_owners(rules: Rules, tables: Mapping[str, Table], named: Collection[str]) -> None:
     """Sets each link's direction of ownership. `named` has the ids of the tables in which people have been named."""
     given = {name: table.settings.belongs_to for name, table in tables.items() if table.settings.belongs_to is not None}
-    for table_id, columns in given.items():
+    parties = {
+        name: {column.name: column.belongs_to for column in table.columns if column.belongs_to is not None}
+        for name, table in tables.items()
+    }
+    of_columns = {name: {column for columns in each.values() for column in columns} for name, each in parties.items()}
+    for table_id in tables:
         linked = {column for link in rules.links_from(table_id) for column in link.columns}
-        if unknown := [column for column in columns if column not in linked]:
+        if unknown := sorted({*(given.get(table_id) or ()), *of_columns[table_id]} - linked):
             raise ConfigError(
                 f"{tables[table_id].label}: `belongs_to: {unknown[0]}` names a column that refers to no known table. "
                 "Give that column `references: SOURCE.TABLE`."
@@ -88,9 +93,9 @@ def decide_owners(rules: Rules, tables: Mapping[str, Table], named: Collection[s
             else:
                 owners = _owners(rules, [link for link in links if link.parent in reached])
             for link in links:
-                link.belongs_to_parent = link in owners
+                link.belongs_to_parent = link in owners or not of_columns.get(table_id, set()).isdisjoint(link.columns)
                 link.owns_parent = table_id in reached and _owns_parent(rules, link)
-                link.only = _columns_about(rules.tables[table_id], link, owners) if link in owners else None
+                link.only = _columns_about(rules.tables[table_id], link, owners, parties.get(table_id, {}))
                 reached |= {table_id} if link.belongs_to_parent else set()
                 reached |= {link.parent} if link.owns_parent else set()
     for link in rules.links:
@@ -131,10 +136,24 @@ def _owns_parent(rules: Rules, link: Link) -> bool:
     table, parent = rules.tables[link.table], rules.tables[link.parent]
     if link.table == link.parent or _is_organisation(parent):
         return False
-    if _extends(rules, link) or names.holds_details(parent.name):
+    if _extends(rules, link) or names.holds_details(parent.name) or _is_own_value(rules, link):
         return True
     has_no_name = not any(map(names.is_own_name, table.erased))
     return _is_people(table) and has_no_name and _is_people(parent) and not _is_staff(rules, link) and not table.erased
+
+
+def _is_own_value(rules: Rules, link: Link) -> bool:
+    """Whether the column is the row's own email or the like, by which another table, such as a mailing list, is keyed.
+
+    If not, it stands for another person, as a manager's email does.
+    """
+    table, parent = rules.tables[link.table], rules.tables[link.parent]
+    [column, *others], key = link.columns, link.parent_columns[0]
+    if others or link.table == link.parent or _is_staff(rules, link) or _is_organisation(parent):
+        return False
+    if table.types[column] != parent.types[key] or not (names.is_contact(key) or names.is_contact(column)):
+        return False
+    return not _is_people(parent) or (_is_people(table) and folded(column) == folded(key))
 
 
 def _extends(rules: Rules, link: Link) -> bool:
@@ -156,17 +175,44 @@ def _is_staff(rules: Rules, link: Link) -> bool:
 
 
 def _prefixed(table: TableRules, link: Link) -> list[str]:
-    """Lists the personal columns that are named as the link is, as `payer_name` is for `payer_id`."""
+    """Lists the personal columns that are named as the link is: `payer_name` for `payer_id`, or `sender` for `from_user_id`."""
     prefix = re.sub("(?:id|key|code|no|number|ref)$", "", folded(link.columns[0]))
-    return [name for name in table.erased if prefix and folded(name).startswith(prefix) and name not in link.columns]
+    side = names.side_of(link.columns[0])
+    return [
+        name
+        for name in table.erased
+        if name not in link.columns
+        and ((prefix and folded(name).startswith(prefix)) or (side and side == names.side_of(name)))
+    ]
 
 
-def _columns_about(table: TableRules, link: Link, owners: Sequence[Link]) -> list[str] | None:
+def _columns_about(
+    table: TableRules, link: Link, owners: Sequence[Link], declared: Mapping[str, Sequence[str]]
+) -> list[str] | None:
+    """Returns the personal columns that are about the link's parent, or None for all. `declared` has columns' `belongs_to:`."""
     own = _prefixed(table, link)
     others = {name for other in owners if other.columns != link.columns for name in _prefixed(table, other)} - set(own)
-    if len(owners) > 1 and names.is_staff(link.columns[0]) and own:
-        return own
-    return [name for name in table.erased if name not in others] if others else None
+    if link not in owners:
+        found = []
+    elif len(owners) > 1 and names.is_staff(link.columns[0]) and own:
+        found = own
+    else:
+        found = [name for name in table.erased if name not in others]
+    found = [name for name in found if name not in declared]
+    found += [name for name, columns in declared.items() if set(columns) & set(link.columns)]
+    return None if set(found) == set(table.erased) else found
+
+
+def of_several_parties(rules: Rules, table: Table) -> Iterator[tuple[str, list[Link]]]:
+    """Yields each name or address that would be erased for either of two people, although nothing says that it is both's."""
+    own = rules.tables[table.id]
+    owners = [link for link in rules.links_from(table.id) if link.belongs_to_parent]
+    for column in (column for column in table.columns if column.name in own.erased and column.belongs_to is None):
+        links = [link for link in owners if link.only is None or column.name in link.only]
+        is_one_persons = any(test(column.name) for test in (names.is_persons_name, names.is_contact, names.is_address))
+        for parent in dict.fromkeys(link.parent for link in links if is_one_persons or "name" in folded(column.name)):
+            if len(same := [link for link in links if link.parent == parent]) > 1:
+                yield column.name, same
 
 
 def _hide_both_ends(rules: Rules, link: Link) -> None:
@@ -174,14 +220,15 @@ def _hide_both_ends(rules: Rules, link: Link) -> None:
     table, parent = rules.tables[link.table], rules.tables[link.parent]
     for column, key in zip(link.columns, link.parent_columns, strict=True):
         if table.is_hidden(column) or parent.is_hidden(key):
-            table.treatments[column] = "reference"
+            is_own = _is_own_value(rules, link) and table.treatments.get(column) != "reference"
+            table.treatments[column] = "pseudonym" if is_own else "reference"
             parent.treatments[key] = "reference" if parent.treatments.get(key) == "reference" else "pseudonym"
 
 
 def require_pseudonyms(rules: Rules) -> None:
     for table in rules.tables.values():
-        for name, way in table.treatments.items():
-            if way in ("pseudonym", "reference") and table.types[name] not in pseudonyms.TYPES:
+        for name in table.treatments:
+            if table.has_pseudonyms(name) and table.types[name] not in pseudonyms.TYPES:
                 raise ConfigError(
                     f"{table.label}.{name} is a personal key, and a {table.types[name]} has no pseudonym. "
                     f"Declare it as one of {', '.join(pseudonyms.TYPES)}."

@@ -42,6 +42,9 @@ class Redaction:
         hidden = {name: (when, f"cast({new} as varchar)") for name, (when, new) in edit.changes.items()}
         for name in (name for name in names if self.hides_misplaced and name not in hidden):
             hidden[name] = f"({typed[name]} is null and regexp_matches({raw[name]}, '{_LOOKS_SENSITIVE}'))", "null"
+        for name in (name for name in names if edit.is_theirs != "false" and name not in edit.changes):
+            has_slipped = f"({edit.is_theirs} and {typed[name]} is null and {raw[name]} is not null)"
+            hidden[name] = " or ".join([has_slipped, *hidden.get(name, ())[:1]]), "null"
         values = sql.listed(
             f"if({hidden[name][0]}, {hidden[name][1]}, {raw[name]})" if name in hidden else raw[name] for name in names
         )

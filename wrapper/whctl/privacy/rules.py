@@ -93,6 +93,9 @@ class TableRules(_Stored):
         """Whether a forgotten person's value of this column must not be stored."""
         return self.treatments.get(column, "keep") != "keep"
 
+    def has_pseudonyms(self, column: str) -> bool:
+        return self.treatments.get(column) in ("pseudonym", "reference")
+
     def find_columns(self, names: Iterable[str]) -> dict[str, str]:
         """Returns, for each of its columns that is among these names, perhaps under a former one, the name that it has there."""
         names = list(names)

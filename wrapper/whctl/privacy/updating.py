@@ -83,7 +83,7 @@ def _rename_keys(con: sql.Connection, tables: dict[str, str], columns: dict[str,
 
 
 def _merged(old: TableRules, now: TableRules) -> TableRules:
-    pseudonymised = {name: old.types[name] for name, way in old.treatments.items() if way in ("pseudonym", "reference")}
+    pseudonymised = {name: old.types[name] for name in old.treatments if old.has_pseudonyms(name)}
     known_as = {name: sorted({*old.former_names.get(name, ()), *names}) for name, names in now.former_names.items()}
     return TableRules(
         label=now.label,

@@ -2,10 +2,10 @@
 
 
 class SqlError(Exception):
-    def __init__(self, code: str, message: str, hint: str = "") -> None:
-        """`code` is its SQLSTATE."""
+    def __init__(self, code: str, message: str, hint: str = "", routine: str = "") -> None:
+        """`code` is its SQLSTATE. Some clients tell errors apart by the `routine` of PostgreSQL's that raises them."""
         super().__init__(message)
-        self.code, self.hint = code, hint
+        self.code, self.hint, self.routine = code, hint, routine
 
 
 class FatalError(SqlError):

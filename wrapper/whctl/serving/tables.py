@@ -65,6 +65,9 @@ def read_tables(con: sql.Connection, database: str, stars: Graph) -> dict[str, T
     for star, table in made.values():
         key = [table.column(name) for name in _key(star)]
         table.key = [column.name for column in key if column] if all(key) else []
+        has_null = " or ".join(f"{sql.name(name)} is null" for name in table.key) or "false"
+        if sql.value(con, f"select 1 from {sql.name(database, SCHEMA, table.name)} where {has_null} limit 1"):
+            table.key = []  # a primary key has none
     for star, table in made.values():
         for name, model in _references(star).items():
             column, parent = table.column(name), made[model][1] if model in made else None

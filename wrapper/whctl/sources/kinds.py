@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from whctl.common.errors import ConfigError
+from whctl.common.imports import missing_extra
 from whctl.config.address import require_known_form
 from whctl.config.tables import expand
 from whctl.sources.base import Source
@@ -47,8 +47,6 @@ def open_source(url: str, root: Path, name: str) -> Source:
     except ModuleNotFoundError:
         if not kind.extra:
             raise
-        raise ConfigError(
-            f"{name}: a {scheme and scheme[0]} URL needs a driver. In whctl's own folder, run: pip install '.[{kind.extra}]'"
-        ) from None
+        raise missing_extra(kind.extra, f"{name}: a {scheme and scheme[0]} URL") from None
     source: Source = module.connect(url, root, name)
     return source

@@ -16,10 +16,10 @@ from whctl.catalog.nodes import (
     Keyed,
 )
 from whctl.commands.advise.levels import Shape, Sizes, covers, level_with
-from whctl.commands.workload import Workload
 from whctl.common.progress import Progress
 from whctl.navigator import Navigator
 from whctl.navigator.needs import Need, Summary
+from whctl.navigator.workload_log import Workload
 
 FEWEST_ROWS_PER_ROW = 10
 

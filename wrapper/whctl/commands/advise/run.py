@@ -13,6 +13,7 @@ from whctl.common.rows import Rows
 from whctl.common.sizes import bytes_in
 from whctl.config.project import Project
 from whctl.engines import engine_for
+from whctl.navigator.workload_log import logged
 
 _COLUMNS = ["aggregate", "status", "rows", "sparsity", "base_rows_per_row", "queries", "estimated_mb", "remark"]
 
@@ -29,7 +30,7 @@ def run_advisor(project: Project, log: Path | None, budget: str, progress: Progr
     with engine_for(project).require("advise").reader() as reader:
         navigator = reader.navigator
         allowed = _bytes(budget, project.warehouse.stat().st_size)
-        asked = workload.from_file(navigator, log) if log else workload.logged(project)
+        asked = workload.from_file(navigator, log) if log else logged(project)
         basis = f"Based on the log, where facts were summarised {counted(sum(times for _, times in asked), 'time')}."
         if not asked:
             basis = "No logged query summarises a fact, so this is based on the hierarchies."

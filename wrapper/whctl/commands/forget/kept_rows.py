@@ -1,10 +1,10 @@
 """Erases a person from the tables of the warehouse that a build does not make again from the landing."""
 
-import json
 from collections import Counter
 
 from whctl.catalog.nodes import History, Node
-from whctl.catalog.stars import irreplaceable_models
+from whctl.catalog.stars import irreplaceable_models, removed_tables
+from whctl.commands.forget.kept_owners import Owners
 from whctl.commands.forget.models import Modelled
 from whctl.commands.forget.values import Values
 from whctl.common import sql
@@ -14,7 +14,6 @@ from whctl.lineage.keys import landed_keys
 from whctl.privacy import pseudonyms
 from whctl.privacy.editing import Edit, apply
 from whctl.privacy.forgotten import KEYS, Forgotten, hidden
-from whctl.privacy.rules import VALUE, Link
 
 
 class KeptRows:
@@ -28,51 +27,37 @@ class KeptRows:
         """Returns how many cells changed in each column of each table."""
         con, changed = self.con, {}
         irreplaceable = irreplaceable_models(lambda query: con.execute(query).fetchall())
+        self.values.define(con)
         for node in (node for node in self.modelled.graph.nodes if node.columns):
             if isinstance(node, History):  # it is rebuilt, and finds its surrogate keys by its natural key
                 self._erase_model(node, [name.lower() for name in node.code.unique_key], is_needed=False)
             elif node.type == "snapshot" or node.id in irreplaceable:
                 changed[node.name] = self._erase_model(node, list(node.columns), is_needed=True)
-        for node, state in con.execute("select node, state from _whctl.made_from").fetchall():
-            if node in irreplaceable:
-                marked = json.dumps(json.loads(state) | {"is_erased_in_place": True})
-                con.execute("update _whctl.made_from set state = ? where node = ?", [marked, node])
-        self.values.define(con)
-        removed = """select table_name from duckdb_tables()
-            where database_name = current_database() and schema_name = '_whctl' and regexp_matches(table_name, '#(keys|ids|removed)$')"""
-        for (name,) in con.execute(removed).fetchall():
+        for name in removed_tables(con, "keys|ids|removed"):
             changed[f"{name.partition('#')[0].split('.')[2]} (removed)"] = self._erase_by_value(name)
         return {name: counts for name, counts in changed.items() if counts}
 
     def _erase_model(self, node: Node, columns: list[str], *, is_needed: bool) -> Counter[str]:
-        cells = {name: f"edited.{sql.name(name)}" for name in node.columns}
-        changes = dict[str, tuple[str, str]]()
-        held = {
-            (key.table, key.column): (name, key.expression)
-            for name in reversed(node.columns)
-            for key in landed_keys(self.lineages, node, name)
-            if self.modelled.is_repeatable(key)
-        }
+        owners = Owners(self.forgotten, self.modelled, self.values, node)
+        cells, changes = owners.cells, dict[str, tuple[str, str]]()
         for name in columns:
             for table_id, column in sorted(self.lineages.may_be_personal(node, name)):
                 way = self.rules.tables[table_id].treatments[column]
-                if way == "keep" or not (deciding := self._deciding(table_id, column)):
-                    continue
-                usable = [self.forgotten.refers_to_them(link, cells) for link in self._as_held(node, deciding, held)]
-                if not usable and is_needed:
+                is_theirs = "false" if way == "keep" else owners.is_theirs(name, table_id, column)
+                if is_theirs is None and is_needed:
                     raise WhctlError(
                         f"{node.name} cannot be rebuilt, and its column {name} may be made from {table_id}.{column}, "
                         "but none of its columns can be traced to that person's key. Add the key to it, or erase the column there by hand "
                         "and take it out of the model."
                     )
-                if usable:
+                if is_theirs not in (None, "false"):
                     is_copy = any(
                         (key.table, key.column) == (table_id, column) for key in landed_keys(self.lineages, node, name)
                     )
                     new = "null"
                     if is_copy and way != "blank" and node.columns[name] in pseudonyms.TYPES:
                         new = self._stand_in(node, table_id, column, cells[name], cells)
-                    changes[name] = " or ".join([*usable, *changes.get(name, ())[:1]]), new
+                    changes[name] = " or ".join([str(is_theirs), *changes.get(name, ())[:1]]), new
         if "dbt_scd_id" in columns and (
             keys := [changes[key.lower()][0] for key in node.code.unique_key if key.lower() in changes]
         ):
@@ -94,41 +79,6 @@ class KeptRows:
             if key.table == table_id
         }
         return self.forgotten.erased(table_id, column, landed | {column: cell})
-
-    def _deciding(self, table_id: str, column: str) -> list[Link]:
-        """Lists the links by which a landed column is erased. The table's own forgotten keys count as links to itself."""
-        links = self.forgotten.links_in_use(table_id)
-        if self.rules.tables[table_id].treatments[column] == "reference":
-            return [link for link in links if column in link.columns]
-        own = [
-            Link(
-                table=table_id, columns=key, parent=table_id, parent_columns=key, expressions=[], parent_expressions=[]
-            )
-            for key in self.forgotten.identities.get(table_id, [])
-        ]
-        return own + [link for link in links if link.belongs_to_parent and (link.only is None or column in link.only)]
-
-    def _as_held(self, node: Node, links: list[Link], held: dict[tuple[str, str], tuple[str, str]]) -> list[Link]:
-        """Returns the links in terms of a model's columns. `held` has the column, and its SQL, for each landed one.
-
-        A model that has none of them may have the same key from another table, as a customer's id from their orders.
-        """
-        parents = {link.parent for link in links}
-        others = [link for link in self.rules.links if link.belongs_to_parent and link.parent in parents]
-        for candidates in (links, others):
-            if found := [link for link in candidates if all((link.table, name) in held for name in link.columns)]:
-                return [
-                    Link(
-                        table=node.id,
-                        columns=[held[link.table, name][0] for name in link.columns],
-                        parent=link.parent,
-                        parent_columns=link.parent_columns,
-                        expressions=[VALUE] * len(link.columns),
-                        parent_expressions=[held[link.table, name][1] for name in link.columns],
-                    )
-                    for link in found
-                ]
-        return []
 
     def _erase_by_value(self, name: str) -> Counter[str]:
         """Erases from a table whose model is gone, so that only its values and its columns' names tell whose rows are whose.

@@ -7,6 +7,7 @@ from functools import partial
 
 from whctl.commands.forget.rewriting import rewriting
 from whctl.commands.forget.run import Showing
+from whctl.commands.mirror import update_mirror
 from whctl.commands.refresh import adding_to_failure, require_extracted_as_declared
 from whctl.common import sql
 from whctl.common.errors import ConfigError
@@ -40,6 +41,7 @@ def purge(
             with showing() as progress:
                 files = held.enter_context(rewriting(project, "purge", progress))
             load = Load(files.sandbox, "purge")
+            has_pending_changes = files.has_pending_changes(tables)
             with load.landing() as con:
                 require_extracted_as_declared(con, tables)
                 if files.sandbox.warehouse.exists():
@@ -52,11 +54,13 @@ def purge(
                 con.execute("update _whctl.loads set cause = '(withheld)' where cause is not null")
                 note_erasure(con, "whctl purge")
             with showing() as progress:
-                files.publish(tables, progress)
+                files.publish(tables, progress, as_a_refresh=has_pending_changes)
             load.end("published")
             with load.landing():
                 pass
         files.commit()
+        with showing() as progress:
+            update_mirror(project, progress)
     return chosen
 
 

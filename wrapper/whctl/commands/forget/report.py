@@ -121,6 +121,8 @@ def receipt(erasure: Erasure, project: Project, table: Table, at: str) -> list[s
         "Beyond whctl's reach: the sources and their files, backups, exports, logs outside this project, and readers that still "
         "have the old warehouse open. After restoring an older backup of the landing, forget them again.",
     ]
+    if project.mirror:
+        lines.append("The mirror has the new load. Its files keep the old rows until you run VACUUM FULL there.")
     if erasure.still_in:
         lines.append(
             "If a column above is about them, declare its source `personal: true`, or link its table, and run this again."

@@ -32,21 +32,25 @@ class Rewriting:
     """whctl's other copies of the data, which go too."""
     signatures: list[str]
 
-    def publish(self, tables: Sequence[Table], progress: Progress) -> bool:
-        """Builds and tests the sandbox's warehouse, unless it is up to date. Returns whether it did."""
+    def has_pending_changes(self, tables: Sequence[Table]) -> bool:
+        """Whether the code or the landing has changed since the sandbox's warehouse was built."""
+        with engine_for(self.sandbox).publication() as publication, open_landing(self.sandbox, read_only=True) as con:
+            last, now = publication.last, inputs_of(con, self.sandbox, tables, publication).record
+            return not last or (last.code, last.landing) != (now.code, now.landing)
+
+    def publish(self, tables: Sequence[Table], progress: Progress, *, as_a_refresh: bool) -> None:
+        """Builds and tests the sandbox's warehouse, unless it is up to date.
+
+        Only `as_a_refresh` does it add rows to the incremental models that cannot be rebuilt.
+        """
         with engine_for(self.sandbox).publication() as publication:
             with open_landing(self.sandbox, read_only=True) as con:
                 inputs = inputs_of(con, self.sandbox, tables, publication)
-            if is_published(publication, inputs):
-                return False
-            build_and_publish(
-                self.sandbox,
-                publication,
-                inputs,
-                progress,
-                BuildOptions(is_for_production=not self.project.is_secondary),
-            )
-        return True
+            if not is_published(publication, inputs):
+                options = BuildOptions(
+                    is_for_production=not self.project.is_secondary, keeps_irreplaceable=not as_a_refresh
+                )
+                build_and_publish(self.sandbox, publication, inputs, progress, options)
 
     def commit(self, also_deleted: Sequence[Path] = ()) -> None:
         project, sandbox = self.project, self.sandbox

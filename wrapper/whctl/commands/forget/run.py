@@ -11,6 +11,7 @@ from whctl.commands.forget.people import Finder, Named
 from whctl.commands.forget.report import Erasure, explain
 from whctl.commands.forget.rewriting import Rewriting, rewriting
 from whctl.commands.forget.values import Values, values_to_erase
+from whctl.commands.mirror import update_mirror
 from whctl.commands.refresh import adding_to_failure, require_extracted_as_declared
 from whctl.common import sql
 from whctl.common.errors import ConfigError, WhctlError
@@ -27,6 +28,7 @@ from whctl.privacy.archives import archives_of
 from whctl.privacy.erasing import erase, keep_forgotten
 from whctl.privacy.following import Follower
 from whctl.privacy.forgotten import Forgotten
+from whctl.privacy.ownership import of_several_parties
 from whctl.privacy.rules import Rules, read_rules
 
 Showing = Callable[[], AbstractContextManager[Progress]]
@@ -46,6 +48,8 @@ def forget(
             with showing() as progress:
                 job.build(progress)
         files.commit(job.erasure.deleted)
+        with showing() as progress, adding_to_failure("They are forgotten everywhere else."):
+            update_mirror(project, progress)
     return job.erasure
 
 
@@ -66,7 +70,8 @@ class _Forgetting:
         with self.load.landing() as con:
             require_extracted_as_declared(con, self.tables)
             keep_forgotten(con, self.tables)
-        erasure.has_pending_changes = self.files.publish(self.tables, _Unwarned(progress))
+        erasure.has_pending_changes = self.files.has_pending_changes(self.tables)
+        self.files.publish(self.tables, _Unwarned(progress), as_a_refresh=erasure.has_pending_changes)
         progress.step("Tracing the personal columns")
         with engine_for(sandbox).private_copy() as copy:
             self.modelled = Modelled(Lineages(compile_project(sandbox, copy)))
@@ -88,7 +93,7 @@ class _Forgetting:
         erasure.deleted += self.values.files_in([root / "target", root / "logs", work / "target", work / "ahead"])
 
     def build(self, progress: Progress) -> None:
-        self.files.publish(self.tables, _Unwarned(progress))
+        self.files.publish(self.tables, _Unwarned(progress), as_a_refresh=False)
         Census(self.sandbox, self.modelled.lineages, self.erasure.rules).require_same_as(self.before)
         self.load.end("published")
         with self.load.landing() as con:
@@ -114,6 +119,7 @@ class _Forgetting:
         while matches.follow():
             follower.follow()
         self._require_followed(forgotten)
+        self._require_one_party(forgotten)
         explain(erasure, follower, named.table)
         matches.note()
         values = values_to_erase(follower, [value for row in named.values.values() for value in row])
@@ -165,6 +171,16 @@ class _Forgetting:
                     "repeated on the landing. If the landed values are the same, give the column `references:`. If not, give the "
                     f"table `belongs_to: []`, and forget its rows with `whctl forget {table.label}`."
                 )
+
+    def _require_one_party(self, forgotten: Forgotten) -> None:
+        for table in self.tables:
+            for column, links in of_several_parties(forgotten.rules, table):
+                if links[0].parent in forgotten.identities:
+                    parties = [link.columns[0] for link in links]
+                    raise ConfigError(
+                        f"{table.label}.{column} may be about the person in {' or '.join(parties)}, and erasing it for the wrong "
+                        f"one cannot be undone. Give that column `belongs_to: {parties[0]}`, or the one that is right, or a list."
+                    )
 
 
 class _Unwarned:

@@ -92,6 +92,7 @@ def values_to_erase(follower: Follower, given: list[str]) -> Values:
     for table_id, places in follower.kept.items():
         for kept in places:
             edit = follower.forgotten.edit(table_id, kept.cells)
+            is_nobodys = follower.forgotten.has_no_owner(table_id, kept.cells) or "false"  # as a guest's order has
             for name, (when, _) in edit.changes.items():
                 cell, table = kept.cells[name], follower.rules.tables[table_id]
                 new = edit.value(name, cell) if table.treatments[name] != "blank" else "null"
@@ -100,7 +101,7 @@ def values_to_erase(follower: Follower, given: list[str]) -> Values:
                     f"""select cast({cell} as varchar), cast({new} as varchar), {table.types[name] == "varchar"}
                     from ({rows} where {when}) as edited where {cell} is distinct from {edit.value(name, cell)}"""
                 )
-                common.append(f"select lower(cast({cell} as varchar)) {rows} where not {when}")
+                common.append(f"select lower(cast({cell} as varchar)) {rows} where not {when} and not {is_nobodys}")
     gathered = sql.temp_table(con, "values", f"from ({' union '.join(selects)}) as found (value, replacement, is_text)")
     found = con.execute(f"""
         select value, max(replacement), bool_or(is_text) and length(trim(value)) >= {_SHORTEST} and lower(value) not in (

@@ -25,6 +25,7 @@ from whctl.engines.duckdb.erasing import (
     drop_working_tables,
     erasures_in,
     has_lost_columns,
+    mark_irreplaceable,
 )
 from whctl.engines.duckdb.publish import WarehouseFile
 from whctl.engines.duckdb.record import as_published, restamp, unchanged_tables, write_record
@@ -93,6 +94,7 @@ class FilePublication(Publication):
         from whctl.engines.duckdb.describing import describe_columns, is_described
         from whctl.engines.duckdb.journaling import add_to_journal
         from whctl.engines.duckdb.leftovers import Leftovers
+        from whctl.engines.duckdb.masking import mask_kept_rows
         from whctl.engines.duckdb.self_contained import take_out, views_to_take_out
 
         project, draft = self.project, self.file.draft
@@ -107,7 +109,11 @@ class FilePublication(Publication):
                 "Values have been erased from the landing, so every model must be built. Leave --select out."
             )
         if is_erasing:
+            mask_kept_rows(project, draft, progress)
             drop_working_tables(draft)
+        if options.keeps_irreplaceable and draft.exists():
+            with sql.connect(draft) as con:
+                mark_irreplaceable(con, keeps_rows=True)
         unchanged = None
         if options.select and draft.exists():
             with sql.connect(draft) as con:

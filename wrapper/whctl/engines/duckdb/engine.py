@@ -40,6 +40,8 @@ class DuckDB(Engine):
             "--select",
             "routing",
             "live",
+            "serve",
+            "mirror",
         }
     )
 

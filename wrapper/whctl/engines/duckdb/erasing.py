@@ -1,8 +1,10 @@
 """Gets what was erased from the landing, or taken out of the project, out of the kit's tables and the file's free space."""
 
+import json
 from pathlib import Path
 
 from whctl.catalog.kit_tables import create_kit_tables
+from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.common.files import compact
 from whctl.engines.duckdb.record import read_record
@@ -13,6 +15,19 @@ def erasures_in(warehouse: Path) -> int:
     with sql.connect(warehouse) as con:
         record = read_record(con, warehouse.stem)
         return record.erasures if record else 0
+
+
+def mark_irreplaceable(con: sql.Connection, *, keeps_rows: bool = False) -> None:
+    """Tells the kit that the incremental models which cannot be rebuilt have had the erasure too.
+
+    With `keeps_rows`, the next build leaves their rows as they are.
+    """
+    marks = json.dumps({"is_erased_in_place": True, "keeps_rows": keeps_rows})
+    irreplaceable = irreplaceable_models(lambda query: con.execute(query).fetchall())
+    con.execute(
+        "update _whctl.made_from set state = json_merge_patch(state, ?) where list_contains(cast(? as varchar[]), node)",
+        [marks, sorted(irreplaceable)],
+    )
 
 
 def drop_working_tables(warehouse: Path) -> None:

@@ -125,6 +125,9 @@ class WarehouseFile:
                 path.replace(path.with_name(path.name + ".damaged"))
             # A leftover write-ahead log would make the new file unopenable. Its changes are in the private copy already.
             log.unlink(missing_ok=True)
+            if self.project.mirror:
+                with suppress(OSError):  # an earlier one is still there. With none, the mirror gets whole tables
+                    self.project.mirrored.hardlink_to(published)
             ready.replace(published)
         finally:
             ready.unlink(missing_ok=True)

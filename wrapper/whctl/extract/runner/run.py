@@ -13,7 +13,7 @@ from whctl.config.tables import Table
 from whctl.extract.runner.hook import importing_beside, run_hook, scripts_of
 from whctl.extract.runner.one_table import Extracted, ExtractOptions
 from whctl.extract.runner.workers import Workers
-from whctl.landing.batches import last_batch_id
+from whctl.landing.batches import Counts, last_batch_id
 from whctl.landing.loads import Load
 from whctl.privacy.erasing import keep_forgotten
 
@@ -46,9 +46,14 @@ def extract_into(
     last = last_batch_id(con)
     with chdir(project.root), redirect_stdout(sys.stderr), importing_beside(scripts_of(chosen)):
         results = Workers(con, tables, chosen, options, progress).all_sources()
-    if last_batch_id(con) > last:
-        keep_forgotten(con, tables, after_batch=last)
+    released = keep_forgotten(con, tables, after_batch=last) if last_batch_id(con) > last else set()
     options.archive.store_all(con, tables)
+    if again := [table for table in tables if table.id in released]:
+        later = extract_into(con, project, tables, again, replace(options, restart=(), ignore_schedule=True), progress)
+        earlier = {result.label: result for result in results}
+        for result in later:
+            result.counts += earlier[result.label].counts if result.label in earlier else Counts()
+        results = list((earlier | {result.label: result for result in later}).values())
     return results
 
 

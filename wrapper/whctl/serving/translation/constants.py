@@ -16,7 +16,7 @@ FORMS = {
     **dict.fromkeys(MOMENTS, rf"{_DAY}(?:[ T]{_CLOCK})?"),
     "time": _CLOCK,
     "bool": "(?i)true|false|t|f|1|0",
-    "uuid": "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    "uuid": "[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}",
 }
 """The texts that both engines read alike, for each type."""
 _BITS = {"int2": 16, "int4": 32, "int8": 64}

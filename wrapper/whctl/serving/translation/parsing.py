@@ -16,6 +16,9 @@ _UNITS = ("year", "month", "day", "hour", "minute", "second")
 
 
 class _AsWritten(Postgres):
+    class Tokenizer(Postgres.Tokenizer):
+        COMMANDS: ClassVar[set[TokenType]] = set()  # it would make one token of all that follows SHOW or FETCH
+
     class Parser(PostgresParser):
         FUNCTIONS: ClassVar[dict[str, Any]] = {}
         FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {

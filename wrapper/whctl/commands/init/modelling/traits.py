@@ -14,7 +14,7 @@ def stamp(table: TableProfile) -> ColumnProfile | None:
     stamps = [
         c for c in table.kept if c.type.kind == "timestamp" and words.is_stamp(c.name) and 2 * c.nulls < table.rows
     ]
-    return stamps[0] if stamps else None
+    return next((column for column in stamps if not words.is_about_signing_in(column.name)), None)
 
 
 def dates(table: TableProfile) -> list[ColumnProfile]:

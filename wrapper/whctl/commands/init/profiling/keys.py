@@ -75,7 +75,10 @@ def _key_candidates(table: TableProfile, tables: Sequence[TableProfile]) -> Iter
     first = table.kept[0]
     is_quantity = words.is_whole(first.name) or words.is_money(first.name) or first.name == "column_1"
     is_shared = not is_quantity and any(
-        column.name == first.name for other in tables if other is not table for column in other.kept
+        column.name in (first.name, f"{own}_{first.name}")
+        for other in tables
+        if other is not table
+        for column in other.kept
     )
     if not is_foreign(first) and (
         first in keyish or (first.type.kind in ("text", "integer") and (is_shared or subject(first) == own))
@@ -145,7 +148,7 @@ def _likeness(table: TableProfile, column: ColumnProfile, parent: TableProfile) 
     if any(stem("_".join(parts[start:])) == target for start in range(len(parts))) or (
         is_own_name and column.name.endswith(f"_{key.name}")
     ):
-        return 2 if words.is_key_like(column.name) else 1
+        return 2 if words.is_key_like(column.name) or column.name == f"{target}_{key.name}" else 1
     if parent is table:
         return int(words.points_upward(column.name) and not words.is_audit(column.name))
     if words.is_key_like(column.name) and stem(subject) == stem(parent.name.rpartition("_")[2]):

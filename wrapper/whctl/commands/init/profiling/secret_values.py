@@ -14,7 +14,13 @@ HASH = "a hash"
 CREDENTIAL = "a password or token"
 EMAIL = "contact details"
 
-CARD_IN_TEXT = r"(?:^|[^0-9A-Za-z.-])((?:[3-6]|2[2-7])(?:[ -]?[0-9]){12,18})(?:$|[^0-9A-Za-z])"
+_CARD_IN_TEXT = (
+    r"(?:^|[^0-9A-Za-z.-])([2-6]\d{12,18}|[2-6]\d{3}(?:(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))(?:$|[^0-9A-Za-z])"
+)
+_SSN_IN_TEXT = r"(?i)(?:ssn|social sec\w*)\D{0,16}(\d{3}[ -]?\d\d[ -]?\d{4})(?:$|\D)"
+_PASSWORD_IN_TEXT = (
+    r"""(?i)(://[^/\s:@]+:[^/\s@]+@|(?:password|passwd|pwd|api_?key|secret|access_?token)(?:"\s*:\s*"|=)[^\s"&;]{3})"""
+)
 _CARD = re.compile(r"4\d{15}(\d{3})?|(5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
 _CREDENTIAL = re.compile(
     r"\$(2[abxy]|argon2\w*|scrypt|pbkdf2[\w-]*|[1567PHy])\$.{20,}|(pbkdf2|scrypt|bcrypt|argon2|sha\d+|md5)[\w:]*\$.+\$.+"
@@ -93,3 +99,11 @@ def has_form_of_a_card(value: str) -> bool:
 
 def _is_id(module: str, value: str) -> bool:
     return bool(import_module(f"stdnum.{module}").is_valid(value))
+
+
+IN_TEXT: dict[str, tuple[str, Callable[[str], object], Callable[[str], object]]] = {
+    "card numbers": (_CARD_IN_TEXT, has_form_of_a_card, is_card),
+    "national ids": (_SSN_IN_TEXT, bool, bool),
+    "passwords": (_PASSWORD_IN_TEXT, bool, bool),
+}
+"""What is sought in free text: a pattern for DuckDB with one group, whether a match has the form, and whether it is valid."""

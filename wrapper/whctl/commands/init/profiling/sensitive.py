@@ -11,13 +11,18 @@ from whctl.config import sensitive_names as names
 from whctl.config.types import data_type
 
 _SAMPLE = 200
+_SHORT_CODE = re.compile("[A-Z]{2,5}|[0-9]{1,3}")
+"""A currency's token, or a connector's number of pins."""
 _MOST_OWN_ACCOUNTS = 10
 
 
 def is_named_as_a_credential(table: TableProfile, column: ColumnProfile) -> bool:
     """Whether its name is enough, so that it is never read."""
     is_a_key = column in table.linked and words.is_key_like(column.name)
-    return names.is_credential(column.name) and not (names.is_about_a_value(column.name) or is_a_key)
+    is_of_a_session = names.may_be_a_credential(column.name) and re.search("session|login|reset", table.name)
+    return bool(names.is_credential(column.name) or is_of_a_session) and not (
+        names.is_about_a_value(column.name) or is_a_key
+    )
 
 
 def classify(con: sql.Connection, inventory: Inventory) -> None:
@@ -26,7 +31,7 @@ def classify(con: sql.Connection, inventory: Inventory) -> None:
         found = {column: secret_values.kind_of(_sample(con, table, column)) for column in table.kept}
         has_people = _has_people(table, found)
         for column, kind in found.items():
-            column.secret = _secret(con, table, column, kind)
+            column.secret = _secret(con, table, column, kind, has_people=has_people)
             column.personal = None if column.secret else _personal(table, column, kind, has_people=has_people)
     pairs = [
         pair
@@ -77,7 +82,9 @@ def _sample(con: sql.Connection, table: TableProfile, column: ColumnProfile, val
     return [text for (text,) in con.execute(query).fetchall()]
 
 
-def _secret(con: sql.Connection, table: TableProfile, column: ColumnProfile, kind: str | None) -> str | None:
+def _secret(
+    con: sql.Connection, table: TableProfile, column: ColumnProfile, kind: str | None, *, has_people: bool
+) -> str | None:
     name, is_linked = column.name, column in table.linked
     is_plain = not names.is_about_a_value(name) and column.type.kind in ("text", "integer", "decimal")
     is_surrogate = is_linked and name.endswith("id") and not names.is_national_id(name)
@@ -85,12 +92,14 @@ def _secret(con: sql.Connection, table: TableProfile, column: ColumnProfile, kin
         return kind
     if (
         is_plain
-        and not is_linked
+        and not (is_linked and words.is_key_like(name))
         and names.may_be_a_credential(name)
         and (column.type.kind == "text" or name.endswith("pin"))
+        and (has_people or not all(map(_SHORT_CODE.fullmatch, _sample(con, table, column))))
     ):
         return CREDENTIAL
-    if (is_plain and names.is_national_id(name)) or (kind == NATIONAL_ID and not is_surrogate):
+    is_named_as_one = names.is_national_id(name) or (has_people and names.is_tax_id(name))
+    if (is_plain and is_named_as_one) or (kind == NATIONAL_ID and not is_surrogate):
         return NATIONAL_ID
     if kind == BANK_ACCOUNT or (is_plain and names.is_bank_account(name) and not is_surrogate):
         is_own = column.distinct <= _MOST_OWN_ACCOUNTS and table.rows - column.nulls >= 3 * column.distinct
@@ -105,11 +114,15 @@ def _secret(con: sql.Connection, table: TableProfile, column: ColumnProfile, kin
         and any(len(re.sub(r"\D", "", value)) >= 12 for value in _sample(con, table, column))
     ):
         return CARD
-    if column.type.kind == "text" and not is_linked:
-        inside = _sample(con, table, column, f"regexp_extract({{}}, {sql.text(secret_values.CARD_IN_TEXT)}, 1)")
-        shaped = list(filter(secret_values.has_form_of_a_card, inside))
-        if shaped and sum(map(secret_values.is_card, shaped)) >= max(0.9 * len(shaped), min(2, column.distinct)):
-            return "text with card numbers in it"
+    return _secret_inside(con, table, column) if column.type.kind == "text" and not is_linked else None
+
+
+def _secret_inside(con: sql.Connection, table: TableProfile, column: ColumnProfile) -> str | None:
+    """Searches every row, since one is enough. Numbers that mostly fail their check are of some other kind."""
+    for what, (pattern, has_form, is_valid) in secret_values.IN_TEXT.items():
+        found = list(filter(has_form, _sample(con, table, column, f"regexp_extract({{}}, {sql.text(pattern)}, 1)")))
+        if found and sum(bool(is_valid(value)) for value in found) >= 0.6 * len(found):
+            return f"text with {what} in it"
     return None
 
 

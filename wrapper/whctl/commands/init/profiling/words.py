@@ -42,6 +42,7 @@ is_described = _has(
 is_name = _ends(r"\w*name|title|label")
 is_label = _ends(r"\w*name|title|label|description|email|subject")
 is_stamp = _has(r"(?:last_?)?(?:updated?|modified|changed|edited)(?:at|on|date)?")
+is_about_signing_in = _has(r"pass\w*|pwd?|pin|token|login|e_?mail")
 is_audit = _has(
     r"(?:last_?)?(?:updated?|modified|changed|edited|created?|inserted|loaded|synced)|last_(?:log|seen|visit|activ|purchas|order|sign)\w*|row_?version"
 )

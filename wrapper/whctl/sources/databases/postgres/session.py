@@ -50,18 +50,20 @@ def in_transaction(locked: Collection[str], mode: str, statements: Sequence[str]
     return ["begin", _GIVE_WAY, "set local standard_conforming_strings = on", *lock, *statements, "commit"]
 
 
+def connect(at: Address) -> psycopg.Connection[tuple[Any, ...]]:
+    given = {"user": at.user, "password": at.password, "host": at.host, "port": at.port, "dbname": at.database}
+    defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "whctl", "keepalives_idle": 60}
+    options: dict[str, Any] = defaults | {name: value for name, value in given.items() if value} | at.options
+    return psycopg.connect(**options | {"autocommit": True, "client_encoding": "utf8", "prepare_threshold": None})
+
+
 class Session:
     """Reads from one snapshot, until `change` ends that."""
 
     def __init__(self, address: Address, shown: str) -> None:
-        self.shown, at = shown, address
-        given = {"user": at.user, "password": at.password, "host": at.host, "port": at.port, "dbname": at.database}
-        defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "whctl", "keepalives_idle": 60}
-        options: dict[str, Any] = defaults | {name: value for name, value in given.items() if value} | at.options
+        self.shown = shown
         with self._explained("connect to"):
-            self._con = psycopg.connect(
-                **options | {"autocommit": True, "client_encoding": "utf8", "prepare_threshold": None}
-            )
+            self._con = connect(address)
             self.version = self._con.info.server_version // 10000
             self._begin()
 

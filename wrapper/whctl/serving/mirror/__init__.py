@@ -1,0 +1,1 @@
+"""Keeps a copy of the schema `main` on a PostgreSQL server."""

@@ -1,0 +1,1 @@
+"""Version 3.0 of PostgreSQL's frontend/backend protocol."""
