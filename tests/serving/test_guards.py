@@ -36,7 +36,7 @@ def test_nobody_gets_in_without_their_password(served):
             served.connect(**wrong)
     with pytest.raises(psycopg.OperationalError, match="no password supplied"):
         served.connect(password="")
-    file = served.wh.root / ".whctl/users.json"
+    file = served.wh.root / ".whctl-users/users.json"
     assert file.stat().st_mode & 0o777 == 0o600 and "w0rd" not in file.read_text()
 
 

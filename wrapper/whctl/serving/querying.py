@@ -37,7 +37,15 @@ def planned(session: Session, text: str, tree: exp.Expr, parameters: Sequence[Pa
     key = text, tuple(parameters), session.user.sees_personal, session.settings["timezone"]
     if found := load.recall(key):
         return found
-    context = Context(visible.tables, visible.hidden, session.database, parameters, session.about, session.started_at)
+    context = Context(
+        visible.tables,
+        visible.hidden,
+        session.database,
+        parameters,
+        session.about,
+        session.started_at,
+        list(filter(None, session.portals)),
+    )
     with _as_postgres_errors(session):
         found = (
             visible.catalog.planned(tree, context)

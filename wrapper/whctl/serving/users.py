@@ -34,7 +34,7 @@ class User:
 
 
 def users_file(project: Project) -> Path:
-    return project.root / ".whctl" / "users.json"
+    return project.root / ".whctl-users" / "users.json"
 
 
 def read_users(path: Path) -> dict[str, User]:

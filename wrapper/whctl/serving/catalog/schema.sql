@@ -68,6 +68,7 @@ create table pg_settings (name text, setting text, unit text);
 
 -- These have no rows.
 create table pg_attrdef (oid oid_, adrelid oid_, adnum int2, adbin text);
+create table pg_auth_members (roleid oid_, member oid_, grantor oid_, admin_option bool);
 create table pg_collation (oid oid_, collname text, collnamespace oid_, collowner oid_, collprovider text, collencoding int);
 create table pg_depend (classid oid_, objid oid_, objsubid int, refclassid oid_, refobjid oid_, refobjsubid int, deptype text);
 create table pg_enum (oid oid_, enumtypid oid_, enumsortorder real, enumlabel text);

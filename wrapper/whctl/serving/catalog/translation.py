@@ -197,6 +197,12 @@ class Translation:
         name = node.this.name if is_call else _table_name(node)
         if not node.db and name in _visible_ctes(node):
             return node
+        if name == "pg_cursors":  # psycopg asks before it closes one
+            self.context.is_repeatable = False
+            names = exp.Array(expressions=list(map(exp.Literal.string, self.context.cursors)))
+            return exp.select(exp.alias_(_called("unnest", exp.cast(names, "text[]")), "name")).subquery(
+                node.alias or name
+            )
         if name not in self.tables:
             if node.name in self.context.tables:
                 raise unsupported("a query of both the catalog and the warehouse's tables")

@@ -30,6 +30,8 @@ class Context:
     about_session: Callable[[str, Sequence[str]], str | None]
     """Answers a function such as current_user or current_setting, or gives None if it is not one."""
     now: datetime
+    cursors: Sequence[str] = ()
+    """The names of those that are open."""
     inferred: dict[int, Type] = field(default_factory=dict)
     """The types that parameters take from their use, by position."""
     is_repeatable: bool = True
