@@ -63,9 +63,7 @@ def compare(project: Path, served: psycopg.Connection, mirror: psycopg.Connectio
             gains.append(base / first)
             delays.append(again - own)
             first_delays.append(first - own)
-            print(
-                f"{number:2} mirror {base * 1000:6.0f} ms, in process {own * 1000:6.1f}, served {first * 1000:6.1f}, again {again * 1000:6.1f}"
-            )
+            print(f"{number:2} mirror {base:7.3f} s, in process {own:.4f}, served {first:.4f}, again {again:.4f}")
     print(f"Median gain over the mirror: {statistics.median(gains):.0f}x, least {min(gains):.1f}x.")
     for what, found in (("a new query", first_delays), ("a repeated query", delays)):
         print(

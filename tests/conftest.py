@@ -8,6 +8,7 @@ pytest.register_assert_rewrite(
 )
 
 import servers  # noqa: E402
+from browsing import browser  # noqa: E402, F401
 from harness import Warehouse  # noqa: E402
 
 collect_ignore = [] if os.environ.get("TRINO_PORT") else ["cluster"]  # see `make test-trino`

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from datetime import timedelta
 
@@ -205,7 +206,8 @@ def test_the_page_shows_the_warehouse_and_keeps_text_as_text(described, browser)
     assert f"towns{HOSTILE}.csv" in failed[-1] and f"lines{HOSTILE}.csv" in published[-1]
     assert DESCRIPTION in page.locator("#table-report > p").text_content()
     assert page.locator("#table-fct_sales tbody th code").filter(has_text=HOSTILE).count() == 1
-    assert (page.locator("img").count(), page.locator("script").count(), page.locator(".notice").count()) == (0, 1, 0)
+    assert (page.locator("img").count(), page.locator("script").count(), page.locator(".notice").count()) == (0, 1, 1)
+    assert re.match(r"The last extract, at .* UTC, failed", page.get_by_role("alert").inner_text())
     assert SALT not in path.read_text() and "DELIVERIES" not in path.read_text()
 
     page.get_by_role("searchbox").fill("DIM_PERSON full name")
@@ -276,7 +278,7 @@ def test_a_hundred_thousand_loads_make_a_bar_a_week(wh):
                 n + 1, 'refresh', timestamp '2024-01-01' + to_minutes(5 * n) as began, began + to_seconds(if(n = 9, 300, 2)),
                 if(n = 9, 'failed', 'published'), null
             from range(100000) as numbers (n)""")
-        loads = read_loads(con)
+        loads = read_loads(con, "(select 1 as _batch_id, null as file, null as label where false)")
     # A week has 2,016 loads, so these fill 49 weeks and part of another. The batch from before them has a week of its own.
     assert (loads.count, loads.period) == (100_001, "week")
     assert [bar.loads for bar in loads.bars] == [1, *[2016] * 49, 1216]

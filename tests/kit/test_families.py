@@ -5,6 +5,7 @@ import random
 import shutil
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from fractions import Fraction
 
 import pytest
@@ -170,6 +171,26 @@ def test_a_total_through_the_bridge_is_exactly_the_total(loaded):
     wh, _ = loaded
     through = "select sum(abs(amount) * weight) from fct_entries join dim_holders using (holders_key) join dim_person using (person_key)"
     assert wh.query(through) == wh.query("select sum(abs(amount)) from fct_entries")
+
+
+def test_a_report_through_the_bridge_is_weighted(loaded):
+    wh, _ = loaded
+
+    def report(*arguments):
+        found = wh.run("report", *arguments, "--format", "json").out
+        return [tuple(row.values()) for row in json.loads(found, parse_float=Decimal)]
+
+    bridged = "fct_days join dim_holders using (holders_key) join dim_person using (person_key)"
+    asked = ["--measure", "fct_days.net", "--measure", "count", "--measure", "count(dim_person)"]
+    figures = "sum(net * weight), sum(weight), count(distinct person)"
+    by_town = wh.query(f"select town, null, {figures} from {bridged} group by 1 order by 1")
+    total = wh.query(
+        f"select null, 'all', sum(net), count(*), (select count(distinct person) from {bridged}) from fct_days"
+    )
+    assert len(by_town) > 2 and report(*asked, "--by", "town", "--subtotals") == by_town + total
+    assert report(*asked, "--where", "town = 1") == wh.query(f"select {figures} from {bridged} where town = 1")
+    # A column of the bridge itself must not multiply the facts either.
+    assert sum(rows for _, rows in report("--measure", "count(fct_days)", "--by", "dim_holders.account")) == total[0][3]
 
 
 def test_the_bridge_shares_each_fact_among_the_holders_of_its_time(loaded):

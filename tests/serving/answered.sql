@@ -31,3 +31,10 @@ select * from generate_series(1, 5, 2) as n
 select g::date from generate_series(date '2024-01-31', date '2024-04-30', interval '1 month') as g
 select sale as units from fct_sales where units = 9 order by units limit 5
 select count(*) from fct_sales where false
+select int '7'::numeric / 2, timestamptz '2026-03-08 02:00+00'::date, date '2026-03-08'::timestamptz, interval '1 day'::interval, '7'::int::text
+select date_trunc('hour', t), date_trunc('day', t) from (values (timestamptz '2026-11-01 05:30Z'), ('2026-11-01 06:30Z'), ('2026-03-08 07:30Z')) v (t) order by t
+select timestamptz '2026-03-09 12:00' - interval '1 day 12 hours', timestamptz '2026-03-07 12:00' + interval '1 day -12 hours', instant - span, instant::time from odd order by id
+select r in (0.1, 3.3), r not in (0.1, 3), r in (0.1), r = any(array[0.1, 3.3]) from (values (0.1::real)) v (r)
+select string_agg(city, null order by customer_id), count(distinct (city, region)) from dim_customer
+select date '2026-01-30' + (-29 || ' day')::interval, to_date(20260130::text, 'YYYYMMDD'), date '2026-01-30' + time '01:02', '2026-01-30'::timestamp(6)
+select c, c = 'A', count(*) over (partition by c) from collated order by c

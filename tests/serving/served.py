@@ -78,6 +78,8 @@ def shop(root, *, aggregate=True):
         wh.model("agg_sales", "{{ aggregate('fct_sales', {'customer_key': 'dim_region', 'date_key': 'dim_month'}) }}")
     table = "{{ config(materialized='table') }}"
     wh.model("odd", table + ODD)
+    wh.model("zoned", "{{ config(materialized='view') }} select id, instant::date as local_day from {{ ref('odd') }}")
+    wh.model("collated", table + "select c collate nocase as c from (values ('a'), ('B'), ('A')) as t (c)")
     wh.model("contacts", table + "select upper(email) as shouted, city from {{ ref('dim_customer') }}")
     wh.write(
         "models/marts/_odd.yml",

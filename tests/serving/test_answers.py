@@ -2,6 +2,7 @@
 
 import os
 import random
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -36,6 +37,8 @@ def by_value(found):
 
 @pytest.mark.parametrize("query", ANSWERED)
 def test_where_the_engines_differ_it_is_postgresqls_answer(con, mirror, query):
+    for server in (con, mirror):
+        server.execute("set time zone 'America/New_York'")
     assert by_value(answer(con, query)) == by_value(answer(mirror, query))
     assert con.execute(query.encode(), binary=True).fetchall() == mirror.execute(query.encode(), binary=True).fetchall()
 
@@ -81,3 +84,15 @@ def test_parameters_of_each_type_come_back_and_filter(con, mirror, mark):
 def test_a_large_result_keeps_its_order(con):
     found = con.execute("select n from generate_series(1, 300000) as n order by n % 7 desc, n").fetchall()
     assert [n for (n,) in found] == sorted(range(1, 300001), key=lambda n: (-(n % 7), n))
+
+
+def test_what_might_differ_is_refused(con):
+    assert con.execute("select local_day from zoned where id = 2").fetchall() == [(date(1999, 12, 31),)]
+    con.execute("set time zone 'Asia/Tokyo'")
+    for query, parameters in [
+        ("select local_day from zoned", None),
+        ("select count(*) from fct_sales group by distinct rollup (units), units", None),
+        ("select round(amount, %s) from fct_sales", [None]),
+    ]:
+        with pytest.raises(psycopg.errors.FeatureNotSupported):
+            con.execute(query, parameters)

@@ -180,6 +180,12 @@ def test_information_schema(con, mirror):
         from information_schema.table_constraints c
         join information_schema.key_column_usage k using (constraint_name)
         join information_schema.constraint_column_usage u using (constraint_name) where c.table_schema = 'main'""",
+        """select quote_ident(table_name) from information_schema.tables where quote_ident(table_schema) in (
+            select case when trim(s[i]) = '"$user"' then user else trim(s[i]) end
+            from generate_series(array_lower(string_to_array(current_setting('search_path'), ','), 1),
+                array_upper(string_to_array(current_setting('search_path'), ','), 1)) as i,
+                string_to_array(current_setting('search_path'), ',') s)""",
+        "select character_set_name from information_schema.character_sets",
         "select 7 / 2, 'main.odd'::regclass::text, count(*) from pg_catalog.pg_tables where schemaname = current_schema()",
     ):
         assert sorted(con.execute(query)) == sorted(mirror.execute(query))

@@ -104,6 +104,31 @@ def test_a_personal_column_is_not_listed_or_reached_by_a_star(served, con):
                 assert ("@example" in found or "email" in found) == is_there
 
 
+def test_what_a_hook_or_earlier_code_put_in_a_column_is_hidden_too(wh):
+    wh.declare(
+        "people",
+        {"id": "integer", "email": ("varchar", {"personal": True}), "city": "varchar"},
+        capture="compare",
+        key="id",
+    )
+    wh.csv("people.csv", "id,email,city", "1,a@example.com,Oslo")
+    wh.stage("people")
+    wh.model("everyone", "select * from {{ current_rows('stg_people') }}")
+    hook = "update {{ this }} as own set contact = email from {{ ref('everyone') }} as other where own.id = other.id"
+    wh.model(
+        "hooked", f'''{{{{ config(post_hook="{hook}") }}}} select id, '' as contact from {{{{ ref('everyone') }}}}'''
+    )
+    wh.model("after", "select hooked.id, contact, c from {{ ref('hooked') }}, {{ ref('kept') }}")
+    for column in ("email", "city"):
+        wh.model(
+            "kept",
+            f"{{{{ config(materialized='incremental', full_refresh=false) }}}} select id, {column} as c from {{{{ ref('everyone') }}}}",
+        )
+        wh.run("refresh")
+    with serving(wh) as served, served.connect("ann") as con:
+        assert [set(con.execute(f"select * from {table}")) for table in ("hooked", "kept", "after")] == [{(1,)}] * 3
+
+
 def test_with_no_record_of_what_is_personal_every_column_is(bare):
     bare.declare("people", {"name": ("varchar", {"personal": True})}, capture="append")
     with serving(bare) as served, served.connect("ann") as con, pytest.raises(errors.InsufficientPrivilege):

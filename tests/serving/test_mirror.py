@@ -60,7 +60,7 @@ def test_it_follows_changes_failures_and_erasures(tmp_path, monkeypatch):
 
         write_sales(wh, 1490, seed=1)
         wh.model("odd", "{{ config(materialized='table') }} select distinct * from (" + ODD + ")")
-        assert sent(wh.run("refresh")) == 30 * 2 + 10 + 3
+        assert sent(wh.run("refresh")) == 30 * 2 + 10 + 3 + 3  # a view, here `zoned`, is sent whole
         assert_same(wh, mirror)
         assert reader.execute(total).fetchone() == before != mirror.execute(total).fetchone()
         reader.execute("commit")
@@ -80,12 +80,20 @@ def test_it_follows_changes_failures_and_erasures(tmp_path, monkeypatch):
         )
         assert mirror.execute(total).fetchone() == before
         mirror.execute("alter table odd drop constraint no_more")
-        assert sent(wh.run("refresh")) == 30 * 2 + 4
+        assert sent(wh.run("refresh")) == 30 * 2 + 4 + 4
         assert_same(wh, mirror)
         wh.run("status", "--check")
         granted = """select has_table_privilege('public', 'odd', 'select'),
             (select attacl::text from pg_attribute where attrelid = 'odd'::regclass and attname = 'tiny')"""
         assert re.match(r"\(True, '{pg_monitor=r", str(mirror.execute(granted).fetchone()))
+
+        mirror.execute("delete from fct_sales where sale < 51")
+        assert sent(wh.run("refresh")) == 1490
+        wh.model(
+            "collated",
+            "{{ config(materialized='table') }} select c collate nocase as c from (values ('a'), ('b'), ('A')) as t (c)",
+        )
+        assert sent(wh.run("refresh")) == 2 and ("b",) in mirror.execute("select c from collated").fetchall()
 
         wh.run("undo", "--yes")
         assert_same(wh, mirror)

@@ -10,7 +10,7 @@
     materialized='table',
     meta={'whctl_star': star},
     pre_hook=['{{ whctl_follow_snapshot() }}'] + (['{{ whctl_number_placeholders() }}'] if infer_from else []),
-    post_hook=['{{ whctl_record_star() }}'],
+    post_hook=['{{ whctl_record_dimension() }}'],
 ) -%}
 {%- if not whctl_are_built(whctl_refs([snapshot] + infer_from | list) + whctl_role_refs(outriggers)) -%}
     {{ return('select * from ' ~ whctl_ref(snapshot)) }}

@@ -16,6 +16,12 @@
     {{ whctl_record('stars', ['name', 'schema_name', 'relation', 'stamp', 'inputs', 'star', 'row_count'], row) }}
 {% endmacro %}
 
+{% macro whctl_record_dimension() %}
+    {% if not whctl_is_building() %}{{ return('') }}{% endif %}
+    {% set types = whctl_progress(whctl_node(whctl_star(model).snapshot).unique_id).get('types', {}) %}
+    {{ whctl_record_star({'natural_key': types.get('key', []) + types.get('generation', [])}) }}
+{% endmacro %}
+
 {% macro whctl_stored_stars() %}
     {% set stored = {} %}
     {% for node, stamp, inputs, star, row_count in whctl_run('select node, stamp, inputs, star, row_count from _whctl.stars') %}

@@ -19,15 +19,20 @@ def code_fingerprint(project: Project) -> str:
     if any("{{" in str(folder) for folder in project.code_folders):
         return uuid.uuid4().hex  # only dbt knows where that folder is
     installed = [Path(spec.origin).stat().st_mtime for spec in map(find_spec, _PROGRAMS) if spec and spec.origin]
-    digest, texts = hashlib.sha256(repr((project.target.name, installed)).encode()), []
+    digest, texts = hashlib.sha256(repr(project.target.name).encode()), []
     for path in [*(project.root / name for name in _SETTINGS), *project.code_files()]:
         content = path.read_bytes() if path.is_file() else b""
-        digest.update(repr((str(path), len(content))).encode() + content)
+        digest.update(repr((os.path.relpath(path, project.root), len(content))).encode() + content)
         if b"env_var" in content and not path.is_relative_to(project.kit):
             texts.append(content.decode(errors="replace"))
     names = names_asked("env_var", "\n".join(texts))
     digest.update(repr(environment(set(os.environ) if names is None else names)).encode(errors="replace"))
-    return digest.hexdigest()
+    return f"{digest.hexdigest()} {hashlib.sha256(repr((project.root, installed)).encode()).hexdigest()[:16]}"
+
+
+def is_same_project(fingerprint: str, other: str) -> bool:
+    """Whether two fingerprints differ at most in the project's folder and in the programs that run it."""
+    return fingerprint.partition(" ")[0] == other.partition(" ")[0]
 
 
 def names_asked(function: str, code: str) -> set[str] | None:

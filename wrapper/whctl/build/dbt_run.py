@@ -37,6 +37,8 @@ class Built:
     has_other_writers: bool
     queries: dict[str, str]
     """The compiled SQL of each node that has any, by its id."""
+    hooks: list[str]
+    """The SQL of those that ran."""
     earlier_months: dict[str, list[str]] = field(default_factory=dict)
     """For each fact, the months before its last whose figures the publish has changed."""
 
@@ -133,6 +135,7 @@ def build(
         statements="\n".join([*statements, *_hooks(manifest)]),
         digests=digests,
         queries=queries,
+        hooks=run.inspector.hooks if run.inspector else [],
         varying=sorted({*(run.inspector.varying if run.inspector else ()), *(last.varying if last else ())}),
         has_other_writers=bool(run.inspector and run.inspector.has_other_writers),
     )

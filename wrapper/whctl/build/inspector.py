@@ -49,6 +49,7 @@ class Inspector:
         self.inspected: dict[str, Inspected] = {}
         self.compile_time_queries: dict[str, list[str]] = {}
         """For each node, the queries that its Jinja ran."""
+        self.hooks = list[str]()
         self.macro_queries: dict[str, str] = {}
         """For each kit model with SQL of the user's around its macro, the macro's own query."""
         self.tested: dict[str, tuple[str, str]] = {}
@@ -152,6 +153,7 @@ class Inspector:
     def inspect_statements(self, node_id: str, sql: str) -> None:
         """Notes whether a hook or a test is deterministic. It publishes no rows, and so may read a log as it likes."""
         self._note(determinism.of_statements(self._parse(sql)), self.manifest.nodes[node_id])
+        self.hooks += [sql] * (self.manifest.nodes[node_id].resource_type != "test")
 
     def why_not_repeatable(self, node_id: str, sql: str) -> str | None:
         """Names what the model reads that the landing and the code could not give again."""

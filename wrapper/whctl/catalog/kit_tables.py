@@ -30,9 +30,11 @@ BY_NODE = ["progress", "stars", "made_from", "fact_years", "broken_rules", "doub
 _PUBLISHED = "node varchar, schema_name varchar, name varchar, shelved_view varchar"
 # Of the schema `main`, in lower case: see whctl.engines.duckdb.describing.
 _COLUMNS = "table_name varchar, column_name varchar, description varchar, is_personal boolean"
+# The personal columns that each column of a table which is not rebuilt has ever been made from.
+_HELD = "node varchar, column_name varchar, table_id varchar, source_column varchar"
 
 
 def create_kit_tables(con: sql.Connection) -> None:
-    tables = KIT_TABLES | {"published": _PUBLISHED, "columns": _COLUMNS}
+    tables = KIT_TABLES | {"published": _PUBLISHED, "columns": _COLUMNS, "held_personal": _HELD}
     statements = (f"create table if not exists _whctl.{name} ({columns})" for name, columns in tables.items())
     con.execute(";".join(["create schema if not exists _whctl", *statements]))

@@ -192,6 +192,8 @@ class Dimension(Keyed):
     kind = "dimension"
     snapshot: str
     infer_from: dict[str, Any]
+    natural_key: list[LowerCase] = []
+    """The columns that tell its members apart. Empty until it has been built."""
 
 
 class Period(Declared):

@@ -6,9 +6,10 @@ import math
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from decimal import Decimal
 from itertools import count, islice
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -41,6 +42,24 @@ def print_rows(result: Rows, output: Format) -> None:
         print("\n]")
     else:
         _print_table(result)
+
+
+def save_rows(result: Rows, path: Path) -> None:
+    """Writes the format that the name ends in. A file that is there stays until the new one is whole."""
+    from whctl.common.spreadsheet import write_sheet
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        if path.suffix.lower() == ".xlsx":
+            write_sheet(result, draft, _as_text)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
+                print_rows(result, Format(path.suffix.lower()[1:]))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    print(f"Wrote {printable(str(path))}.", file=sys.stderr)
 
 
 def print_sections(sections: dict[str, Rows]) -> None:

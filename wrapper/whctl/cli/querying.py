@@ -1,15 +1,19 @@
 """The commands that go through the navigator: `query`, `report` and `advise`."""
 
 import sys
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from whctl.cli.options import Format, OutputFormat, ProjectDir, TargetName, past_instant, project_of
+from whctl.cli.options import Format, OutputFormat, ProjectDir, TargetName, past_instant, project_of, with_option_groups
+from whctl.common.errors import ConfigError
 
 if TYPE_CHECKING:
     from whctl.commands.query import Planned
+    from whctl.common.rows import Rows
 
 Explain = Annotated[
     bool, typer.Option("--explain", help="Print the SQL that would run, and which tables it reads and why.")
@@ -18,10 +22,46 @@ KnownAt = Annotated[str | None, typer.Option(metavar="TIME", help="Answer as the
 NoAggregates = Annotated[bool, typer.Option("--no-aggregates", help="Read the base facts.")]
 
 
+class ResultFormat(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    xlsx = "xlsx"
+
+
+class Compare(StrEnum):
+    period = "period"
+    year = "year"
+
+
+@dataclass(frozen=True)
+class Output:
+    form: Annotated[ResultFormat | None, typer.Option("--format", help="Default: table, or what --out ends in.")] = None
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the result to this .xlsx, .csv or .json file.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        endings = [self.form.value] if self.form else ["xlsx", "csv", "json"]
+        if self.out and (
+            self.form == "table" or self.out.suffix.lower()[1:] not in endings
+        ):  # so a typo overwrites no model
+            raise ConfigError("--out takes a file whose name ends as its format does: in .xlsx, .csv or .json.")
+        if self.form == "xlsx" and not self.out:
+            raise ConfigError("--format xlsx needs --out FILE.xlsx.")
+
+    def give(self, rows: "Rows") -> None:
+        from whctl.cli.output import print_rows, save_rows
+
+        save_rows(rows, self.out) if self.out else print_rows(rows, Format(self.form or "table"))
+
+
+@with_option_groups
 def query(
+    *,
     context: typer.Context,
     sql: Annotated[str, typer.Argument(metavar="SQL", help="A query in DuckDB's SQL, or - to read it from stdin.")],
-    output: OutputFormat = Format.table,
+    output: Output,
     explain: Explain = False,
     no_aggregates: NoAggregates = False,
     known_at: KnownAt = None,
@@ -41,15 +81,33 @@ def query(
         _answer(planned, output, explain)
 
 
+@with_option_groups
 def report(
+    *,
     context: typer.Context,
-    measure: Annotated[list[str], typer.Option(metavar="NAME", help="A measure, FACT.MEASURE, or a ratio A/B.")],
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A measure, avg(MEASURE), count(FACT), count(DIMENSION), or a ratio A/B."),
+    ] = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="ATTRIBUTE", help="An attribute, or a period such as month.")
     ] = None,
     where: Annotated[list[str] | None, typer.Option(metavar="CONDITION", help="A SQL condition on attributes.")] = None,
+    sort: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Sort by it. -COLUMN puts the greatest first.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Keep the N greatest rows, or the first N as sorted.")
+    ] = None,
+    subtotals: Annotated[
+        bool, typer.Option("--subtotals", help="Add a total for each --by, and a grand total.")
+    ] = False,
+    compare: Annotated[Compare | None, typer.Option(help="Add the previous period's or year's figures.")] = None,
+    is_listing: Annotated[
+        bool, typer.Option("--list", help="List the measures and attributes that can be asked for.")
+    ] = False,
     show_sql: Annotated[bool, typer.Option("--sql", help="Print the report's SQL on the base stars.")] = False,
-    output: OutputFormat = Format.table,
+    output: Output,
     explain: Explain = False,
     no_aggregates: NoAggregates = False,
     known_at: KnownAt = None,
@@ -62,25 +120,24 @@ def report(
     """
     from whctl.cli.output import showing_progress
     from whctl.commands import query as job
+    from whctl.navigator.reports.drilling import Request
 
     project = project_of(context, project_dir, target)
     time = past_instant("--known-at", known_at, project.timezone) if known_at else None
-    with job.report(
-        project, measure, by or [], where or [], showing_progress, time, aggregates=not (no_aggregates or show_sql)
-    ) as planned:
+    if is_listing:
+        return output.give(job.what_can_be_reported(project, measure or []))
+    if not measure:
+        raise ConfigError("Give at least one --measure. `whctl report --list` names them.")
+    request = Request(measure, by or [], where or [], sort or [], top, subtotals, compare)
+    with job.report(project, request, showing_progress, time, aggregates=not (no_aggregates or show_sql)) as planned:
         if show_sql:
             print(planned.plan.sql)
         else:
             _answer(planned, output, explain)
 
 
-def _answer(planned: "Planned", output: Format, explain: bool) -> None:
-    from whctl.cli.output import print_rows
-
-    if explain:
-        print(planned.plan.explain())
-    else:
-        print_rows(planned.run(), output)
+def _answer(planned: "Planned", output: Output, explain: bool) -> None:
+    print(planned.plan.explain()) if explain else output.give(planned.run())
 
 
 def advise(

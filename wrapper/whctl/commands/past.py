@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from whctl.build.code import code_fingerprint
+from whctl.build.code import code_fingerprint, is_same_project
 from whctl.build.node_code import digest
 from whctl.build.options import BuildOptions
 from whctl.catalog.graph import Graph
@@ -86,7 +86,7 @@ def known_at(project: Project, time: datetime, progress: Progress) -> Rebuilt:
             return past
         sql.attach(con, past.project.warehouse, "rebuilt")
         then, now = InJournal(journal, publish.number), InJournal(Journal(con, "rebuilt"), 1)
-        if publish.code != now.journal.last_publishes()[0].code:
+        if not is_same_project(publish.code or "", now.journal.last_publishes()[0].code or ""):
             progress.warn(
                 "The project's code has changed since then. This answer is from the data of that time, and today's code."
             )

@@ -14,7 +14,8 @@ from whctl.config.project import Project
 from whctl.engines import engine_for
 from whctl.engines.base import Engine, Reader
 from whctl.navigator import Plan
-from whctl.navigator.drilling import report_sql
+from whctl.navigator.reports.drilling import Request, report_sql
+from whctl.navigator.reports.listing import listing
 from whctl.navigator.workload_log import log_plan
 
 ShowingProgress = Callable[[], AbstractContextManager[Progress]]
@@ -56,9 +57,7 @@ def query(
 @contextmanager
 def report(
     project: Project,
-    measures: Sequence[str],
-    by: Sequence[str],
-    filters: Sequence[str],
+    request: Request,
     showing_progress: ShowingProgress,
     time: datetime | None,
     *,
@@ -66,10 +65,15 @@ def report(
 ) -> Iterator[Planned]:
     engine = engine_for(project)
     with _reading(engine, time, showing_progress) as reader:
-        text = report_sql(reader.navigator.catalog, project.standard_facts, measures, by, filters)
+        text = report_sql(reader.navigator.catalog, project.standard_facts, request)
         plan = _plan(reader, text, aggregates)
         plan.sql = reader.translate(plan.sql)
         yield Planned(plan, engine, reader)
+
+
+def what_can_be_reported(project: Project, measures: Sequence[str]) -> Rows:
+    with engine_for(project).reader() as reader:
+        return listing(reader.navigator.catalog, project.standard_facts, measures)
 
 
 @contextmanager

@@ -23,17 +23,24 @@ _BROKEN_RULES = """
     from {}"""
 
 
+def all_rejects(con: sql.Connection, project: Project, tables: Sequence[Table]) -> str:
+    """Returns the relation of these tables' rejects and broken rules, open or fixed. The connection is the landing's."""
+    labels = ", ".join(f"({sql.text(table.id)}, {sql.text(table.label)})" for table in tables) or "(null, null)"
+    rejects = "select *, batch_id as _batch_id, false as is_of_rule from _whctl.rejects"
+    if broken := engine_for(project).broken_rules(con):
+        rejects += (
+            f" union all by name select *, true as is_of_rule from {with_file_and_line(_BROKEN_RULES.format(broken))}"
+        )
+    return f"(from ({rejects}) join (values {labels}) as declared (table_id, label) using (table_id))"
+
+
 @contextmanager
 def list_rejects(project: Project, tables: Sequence[Table], *, include_fixed: bool) -> Iterator[Rows]:
-    labels = ", ".join(f"({sql.text(table.id)}, {sql.text(table.label)})" for table in tables) or "(null, null)"
     with open_landing(project, read_only=True) as con:
-        rejects = "select *, batch_id as _batch_id from _whctl.rejects"
-        if broken := engine_for(project).broken_rules(con):
-            rejects += f" union all by name from {with_file_and_line(_BROKEN_RULES.format(broken))}"
         result = con.execute(f"""
             select label as "table", file, line, column_name as "column", text, reason, record
                 {", not is_open as fixed" if include_fixed else ""}
-            from ({rejects}) join (values {labels}) as declared (table_id, label) using (table_id)
+            from {all_rejects(con, project, tables)}
             where is_open or {include_fixed}
             order by label, file, line, _batch_id, record, reason""")
         yield rows_of(result)

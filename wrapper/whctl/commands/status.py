@@ -75,8 +75,7 @@ def _judge(found: Status, table: Table, figures: Record, freshness: Freshness) -
 
 
 def _judge_loads(found: Status, project: Project, loads: list[Record]) -> None:
-    ended = [load for load in loads if load["outcome"] != "running"]
-    builds = [load for load in ended if load["command"] != "extract"]
+    builds = [load for load in loads if load["outcome"] != "running" and load["command"] != "extract"]
     engine = engine_for(project)
     warehouse = engine.state()
     if record := warehouse.record:
@@ -89,12 +88,33 @@ def _judge_loads(found: Status, project: Project, loads: list[Record]) -> None:
             found.problems.append("landing.duckdb is missing. Restore it from a backup.")
     elif not (warehouse.exists and builds):
         found.problems.append("No refresh is on record as having published.")
-    # An extract that succeeds does not mend a refresh that failed.
-    for load in [*builds[-1:], *(load for load in ended[-1:] if load["command"] == "extract")]:
+    for load in _failures(loads):
         if load["outcome"] == "failed":
             found.problems.append(f"The last {load['command']} failed at {load['ended_at'][:19]} UTC: {load['cause']}")
-        elif load["outcome"] == "killed":
+        else:
             found.problems.append(f"The last {load['command']}, started at {load['started_at'][:19]} UTC, was killed.")
+
+
+def _failures(loads: list[Record]) -> list[Record]:
+    """An extract that succeeds does not mend a refresh that failed."""
+    ended = [load for load in loads if load["outcome"] != "running"]
+    last = [
+        *[load for load in ended if load["command"] != "extract"][-1:],
+        *(load for load in ended[-1:] if load["command"] == "extract"),
+    ]
+    return [load for load in last if load["outcome"] in ("failed", "killed")]
+
+
+def last_failures(project: Project) -> list[Record]:
+    """Returns the last refresh, and the last extract, if they did not finish. The caller holds the project's lock."""
+    return _failures(_loads(project, read_summary(project).loads, None))
+
+
+def stale_tables(project: Project, tables: Sequence[Table]) -> list[str]:
+    found, summary, freshness = Status(Rows([], []), Rows([], [])), read_summary(project), load_freshness(project)
+    for table in tables:
+        _judge(found, table, summary.tables.get(table.id, {}), freshness[table.id])
+    return found.problems + found.remarks
 
 
 def _loads(project: Project, recorded: list[Record], holder: str | None) -> list[Record]:

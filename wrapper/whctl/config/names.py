@@ -26,11 +26,11 @@ def unique_name(wanted: str, taken: Iterable[str]) -> str:
     return next(name for n in range(1, len(taken) + 2) if (name := wanted if n == 1 else f"{wanted}_{n}") not in taken)
 
 
-def suggestion(name: str, valid: Iterable[str]) -> str:
-    """Returns a sentence that names the nearest valid word, or all of them when none is near."""
+def suggestion(name: str, valid: Iterable[str], most: int = 1) -> str:
+    """Returns a sentence that names the nearest valid words, or all of them when none is near."""
     choices = list(valid)
-    near = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
-    return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(choices) or '(none)'}."
+    near = " or ".join(f"`{each}`" for each in difflib.get_close_matches(name, choices, n=most, cutoff=0.5))
+    return f"Did you mean {near}?" if near else f"Choose from: {', '.join(choices) or '(none)'}."
 
 
 def stem(name: str) -> str:

@@ -73,6 +73,8 @@ class WarehouseState:
     """None if no refresh has published it, or it cannot be read just now."""
     was_written_to: bool = False
     """Something other than a refresh has written to it, or replaced it, since."""
+    was_built_in: bool = False
+    """That was plain dbt, and not a mere copying of the file."""
 
 
 class Reader(ABC):

@@ -1,5 +1,6 @@
 """Follows a column back, model by model, to the fields of the sources."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from whctl.catalog.nodes import (
@@ -29,6 +30,10 @@ _LOG_COLUMNS = {
 }
 
 
+Personal = set[tuple[str, str]]
+"""Personal columns of the sources, each with its table's id."""
+
+
 @dataclass(frozen=True)
 class Origin:
     source: str
@@ -44,13 +49,16 @@ class Lineage:
     """For each origin, the models that it passes through, with its column's name in each."""
     rules: list[Rule] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
-    personal: set[tuple[str, str]] = field(default_factory=set)
-    """The personal columns that its values are made from, each with its table's id."""
+    personal: Personal = field(default_factory=set)
+    """Those that its values are made from."""
 
 
 class Lineages:
-    def __init__(self, graph: CompiledProject) -> None:
-        self.graph, self.steps = graph, Steps(graph)
+    def __init__(
+        self, graph: CompiledProject, also_personal: Mapping[tuple[Node, str], Personal] | None = None
+    ) -> None:
+        """`also_personal` has what a column holds although its model's SQL does not put it there."""
+        self.graph, self.steps, self._also_personal = graph, Steps(graph), also_personal or {}
         self._known: dict[tuple[Node, str], Lineage] = {}
 
     def of(self, node: Node, column: str) -> Lineage:
@@ -64,7 +72,7 @@ class Lineages:
             )
         return self._known[node, column]
 
-    def may_be_personal(self, node: Node, column: str) -> set[tuple[str, str]]:
+    def may_be_personal(self, node: Node, column: str) -> Personal:
         """Returns the personal columns behind a column. If it cannot be traced, that is all of those behind its model."""
         lineage = self.of(node, column)
         if not lineage.gaps:
@@ -72,7 +80,9 @@ class Lineages:
         tables = (
             self.graph.tables.get(each.name.lower()) for each in self.graph.ancestors(node) if each.type == "source"
         )
-        return {(table.id, each.name) for table in tables if table for each in table.columns if each.is_personal}
+        return lineage.personal | {
+            (table.id, each.name) for table in tables if table for each in table.columns if each.is_personal
+        }
 
     def step(self, node: Node, column: str) -> Step:
         if not node.kind or isinstance(node, History):
@@ -106,7 +116,7 @@ class Lineages:
     def _follow(self, node: Node, column: str) -> Lineage:
         if node.columns and column not in node.columns:
             return Lineage(gaps=[f"{node.name} has no column {column}"])
-        step, found = self.step(node, column), Lineage()
+        step, found = self.step(node, column), Lineage(personal=set(self._also_personal.get((node, column), ())))
         for parent, name in dict.fromkeys(step.inputs):
             before = self.of(parent, name)
             here = [] if parent is node or parent.type in ("source", "seed") else [(parent.name, name)]

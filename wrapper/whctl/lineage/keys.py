@@ -8,6 +8,7 @@ from sqlglot.errors import SqlglotError
 
 from whctl.catalog.nodes import Cleansed, Log, Node
 from whctl.lineage.columns import Lineages
+from whctl.lineage.steps import READ_FROM
 from whctl.privacy.rules import VALUE
 
 _IN_A_UNION = " in one branch of a union"
@@ -58,7 +59,7 @@ def landed_keys(
     formulas = [_parsed(rule.code) for rule in step.rules if rule.code and not rule.words]
     formulas = [formula for formula in formulas if formula is None or formula.find(exp.Column)]
     is_one_chain = len(inputs) == 1 and not any(rule.code.endswith(_IN_A_UNION) for rule in step.rules[:-1])
-    if step.gaps or any(rule.words.startswith("Decoded") for rule in step.rules):
+    if step.gaps or any(rule.words.startswith(("Decoded", READ_FROM)) for rule in step.rules):
         formulas, is_one_chain = [None], False
     return list(dict.fromkeys(_through(key, formulas, is_one_chain=is_one_chain) for key in found))
 

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from whctl.catalog.nodes import (
+    Calendar,
     Node,
 )
 from whctl.lineage.project import CompiledProject, is_bare, names
 from whctl.lineage.tracing import Query, Traced, Tracer
+
+READ_FROM = "Read from the calendar"
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class Steps:
 
     def __init__(self, graph: CompiledProject) -> None:
         self.graph = graph
-        self._tracer = Tracer(graph.columns, graph.database)
+        calendars = {(graph.database, *map(str.lower, node.relation[1:])) for node in graph.of_kind(Calendar)}
+        self._tracer = Tracer(graph.columns, graph.database, calendars)
         self._queries: dict[Node, Query] = {}
 
     def compiled(self, node: Node, column: str) -> Step:
@@ -74,9 +78,12 @@ class Steps:
 
     def _step(self, node: Node, traced: Traced) -> Step:
         step = Step(
-            rules=[Rule(node.name, "", formula) for formula in traced.formulas],
+            rules=[
+                *(Rule(node.name, f"{READ_FROM} {calendar}, by {column}.") for calendar, column in traced.lookups),
+                *(Rule(node.name, "", formula) for formula in traced.formulas),
+            ],
             gaps=[f"in {node.name}, {gap}" for gap in traced.gaps],
-            is_copy=not traced.formulas,
+            is_copy=not (traced.formulas or traced.lookups),
         )
         for address, column in traced.inputs:
             if parent := self.graph.find(*address):

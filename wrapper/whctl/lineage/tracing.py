@@ -4,7 +4,7 @@ sqlglot resolves the names. Its own lineage() also counts what merely orders or 
 what it could not follow, so the walk is here.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,11 +26,15 @@ class Traced:
     formulas: list[str] = field(default_factory=list)
     """In the order in which they are applied. Empty for a plain copy."""
     gaps: list[str] = field(default_factory=list)
+    lookups: list[tuple[str, str]] = field(default_factory=list)
+    """Each calendar that it is read from, and the column that was looked up there."""
 
 
 class Tracer:
-    def __init__(self, columns: Mapping[Address, Mapping[str, str]], database: str) -> None:
-        self.database = database
+    def __init__(
+        self, columns: Mapping[Address, Mapping[str, str]], database: str, calendars: Collection[Address] = ()
+    ) -> None:
+        self.database, self.calendars = database, calendars
         self.columns = columns
         nested: dict[str, Any] = {}
         for (database, schema, table), typed in columns.items():
@@ -49,13 +53,16 @@ class Tracer:
                 allow_partial_qualification=True,
                 quote_identifiers=False,
             )
-            return Query(traverse_scope(tree), self.columns)
+            return Query(traverse_scope(tree), self.columns, self.calendars)
         except (SqlglotError, RecursionError):
-            return Query([], self.columns)
+            return Query([], self.columns, ())
 
 
 class Query:
-    def __init__(self, scopes: list[Scope], columns: Mapping[Address, Mapping[str, str]]) -> None:
+    def __init__(
+        self, scopes: list[Scope], columns: Mapping[Address, Mapping[str, str]], calendars: Collection[Address]
+    ) -> None:
+        self.calendars = calendars
         self.root = scopes[-1] if scopes else None
         self.scopes = {id(scope.expression): scope for scope in scopes}
         self.columns = columns
@@ -152,6 +159,22 @@ class _Walk:
             # `from t as x (a, b)` renames by position.
             renamed = dict(zip(source.alias_column_names, self.query.columns.get(address, ()), strict=False))
             self.found.inputs.append((address, renamed.get(column.name, column.name)))
+            if holder and address in self.query.calendars:
+                self._looked_up(holder, column.table, source.name)
+
+    def _looked_up(self, scope: Scope, alias: str, calendar: str) -> None:
+        """A calendar has no source. What it gives is computed from the value that it is joined by."""
+        query = scope.expression
+        if (id(query), f" {alias}") in self.seen:
+            return
+        self.seen.add((id(query), f" {alias}"))
+        conditions = [*(join.args.get("on") for join in query.args.get("joins") or []), query.args.get("where")]
+        for equal in (each for condition in conditions if condition for each in condition.find_all(exp.EQ)):
+            for own, other in ((equal.this, equal.expression), (equal.expression, equal.this)):
+                if isinstance(own, exp.Column) and own.table == alias and equal.find_ancestor(exp.Select) is query:
+                    for column in (each for each in other.find_all(exp.Column) if each.table != alias):
+                        self._column(scope, column)
+                        self.found.lookups.append((calendar, column.name))
 
 
 def _results(query: Any) -> list[str]:

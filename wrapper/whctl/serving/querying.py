@@ -106,5 +106,8 @@ def _as_postgres_errors(session: Session) -> Iterator[None]:
             hint = "Ask for less, or start the server with more --memory."
             raise SqlError("53200", f"out of memory: queries may use {session.loads.memory} in all", hint) from None
         message = re.sub(".*'whctl: (.*)' to BOOL.*", r"\1", message)
+        message = re.sub(
+            ".*Overflow .* INT128.*", "value out of range: it needs more than 38 digits. Round its parts first", message
+        )
         state = next(state for pattern, state in _STATES.items() if re.search(pattern, message))
         raise SqlError(state, re.sub(r"^[\w ]+ Error: ", "", message)) from None

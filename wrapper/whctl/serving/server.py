@@ -101,7 +101,7 @@ class Server(socketserver.ThreadingTCPServer):
             return
         name = start.get("user", "")
         user = login.authenticate(wire, name, read_users(self.users_file).get(name))
-        settings = login.settings_from(start, Settings.default(name, self.project.timezone))
+        settings = login.settings_from(start, Settings.default(name))
         session = Session(self.loads, name, user, self.project.warehouse.stem, settings, self.limits.seconds)
         with self._admitted(session, wire):
             Connection(wire, session, self._checker(name, user)).serve()

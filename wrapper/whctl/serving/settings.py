@@ -69,8 +69,9 @@ class Settings:
     """By name, in lower case."""
 
     @classmethod
-    def default(cls, user: str, zone: str) -> "Settings":
-        own = {"session_authorization": user, "timezone": zone}
+    def default(cls, user: str) -> "Settings":
+        """The zone is UTC, since landed timestamps are in that."""
+        own = {"session_authorization": user, "timezone": "UTC"}
         return cls(_FIXED | _ALWAYS | {name: value for name, (value, _) in _SETTABLE.items()} | own)
 
     def __getitem__(self, name: str) -> str:

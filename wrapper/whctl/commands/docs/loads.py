@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from whctl.commands.docs.problems import some_of
 from whctl.common import sql
 
 MOST_BARS = 60
@@ -33,7 +34,7 @@ class Load:
     seconds: float | None
     rows: int
     rejects: int
-    files: str | None
+    files: str
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,17 @@ class Loads:
     """The last few, and the last failures before them."""
 
 
-def read_loads(con: sql.Connection) -> Loads:
+def read_loads(con: sql.Connection, rejects: str) -> Loads:
     """Reads the loads, and sums them into bars. Batches that have no recorded load count as one load a day."""
-    con.execute("""
+    con.execute(f"""
+        create or replace temp table rejected as
+        select _batch_id as batch_id, count(*) as rejects, list(distinct coalesce(file, label)) as places from {rejects} group by all;
         create or replace temp table loads as
         with landed as (
             select
                 load_id, min(extracted_at) as extracted_at,
-                sum(rows_new + rows_changed + rows_deleted) as rows, sum(rows_rejected) as rejects
-            from _whctl.batches group by load_id, if(load_id is null, extracted_at::date, null)
+                sum(rows_new + rows_changed + rows_deleted) as rows, sum(rejects) as rejects
+            from _whctl.batches left join temp.rejected using (batch_id) group by load_id, if(load_id is null, extracted_at::date, null)
         )
         select
             load_id, coalesce(command, 'earlier batches') as command, coalesce(started_at, extracted_at) as began, outcome, cause,
@@ -77,11 +80,7 @@ def read_loads(con: sql.Connection) -> Loads:
     return Loads(count, period, [Bar(*bar) for bar in bars], [Load(*load) for load in listed])
 
 
-def _files(con: sql.Connection, load: int | None) -> str | None:
-    """Returns the names of up to five files or tables that had rows rejected in the load."""
-    query = """
-        select string_agg(name, ', ') from (
-            select distinct coalesce(files, table_id) as name from _whctl.batches
-            where load_id = ? and rows_rejected > 0 order by name limit 5
-        )"""
-    return None if load is None else sql.value(con, query, load)
+def _files(con: sql.Connection, load: int | None) -> str:
+    """Names the files or tables that had rows rejected in the load."""
+    query = "select distinct unnest(places) from temp.rejected join _whctl.batches using (batch_id) where load_id = ? order by all"
+    return some_of([name for (name,) in con.execute(query, [load]).fetchall()])

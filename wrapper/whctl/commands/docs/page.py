@@ -13,18 +13,22 @@ from whctl.commands.docs.charts import charts, duration
 from whctl.commands.docs.loads import Loads
 from whctl.commands.docs.mapping import Mart
 from whctl.commands.docs.marts import Contents
+from whctl.commands.docs.measures import measures_of
 from whctl.commands.docs.personal import Place
-from whctl.commands.docs.stars import bus_matrix, diagram
+from whctl.commands.docs.problems import Rejected
+from whctl.commands.docs.stars import bus_matrix, diagram, links
 from whctl.common.progress import counted
+from whctl.config.project import Project
 
 
 def render_page(
-    title: str,
+    project: Project,
     published_at: str | None,
     notices: Sequence[str],
     contents: Contents,
     marts: Sequence[Mart],
     loads: Loads,
+    rejects: Sequence[Rejected],
     places: Sequence[Place] | None,
 ) -> str:
     environment = jinja2.Environment(
@@ -41,14 +45,17 @@ def render_page(
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'; form-action 'none'",
         style=Markup(style),
         script=Markup(script),
-        title=title,
+        title=project.root.name,
         published_at=published_at,
         notices=notices,
         matrix=bus_matrix(catalog),
         diagrams=[diagram(catalog, fact) for fact in catalog.of_kind(Fact)],
         marts=marts,
         descriptions={mart.model: mart.description for mart in marts},
+        measures={fact.name: measures_of(fact, project.standard_facts) for fact in catalog.of_kind(Fact)},
+        links=links(catalog),
         loads=loads,
+        rejects=rejects,
         places=places,
         charts=charts(loads) if loads.bars else [],
     )

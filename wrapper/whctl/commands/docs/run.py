@@ -3,19 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-from whctl.build.code import code_fingerprint
+from whctl.build.code import code_fingerprint, is_same_project
 from whctl.commands.docs.environment import Environment
 from whctl.commands.docs.loads import read_loads
 from whctl.commands.docs.mapping import map_marts
 from whctl.commands.docs.marts import read_contents
 from whctl.commands.docs.page import render_page
 from whctl.commands.docs.personal import places
+from whctl.commands.docs.problems import alerts, open_rejects
 from whctl.commands.docs.workbook import write_workbook
+from whctl.commands.rejects import all_rejects
 from whctl.common import sql
 from whctl.common.errors import BusyError, ConfigError, WhctlError
 from whctl.common.progress import Progress
 from whctl.config.lock import project_lock
 from whctl.config.project import Project
+from whctl.config.sources import load_tables
 from whctl.engines import engine_for
 from whctl.engines.base import WarehouseState
 from whctl.landing.store import open_landing
@@ -34,11 +37,13 @@ def write_docs(project: Project, page: Path | None, workbook: Path | None, progr
         raise WhctlError("Nothing has been published yet. Run `whctl refresh`.")
     # dbt keeps the landing open while it compiles, and a refresh that met it there would fail half-way.
     with project_lock(project, "whctl docs"), engine.private_copy() as copy:
-        notices = _staleness(project, warehouse)
+        tables = load_tables(project)
         with open_landing(project, read_only=True) as con:
-            loads = read_loads(con)
+            every_reject = all_rejects(con, project, tables)
+            loads, rejects = read_loads(con, every_reject), open_rejects(con, every_reject)
         with sql.connect(copy) as con:
             contents = read_contents(con)
+        notices = _staleness(project, warehouse)
         progress.step("Compiling the models")
         try:
             graph = compile_project(project, copy)
@@ -48,7 +53,9 @@ def write_docs(project: Project, page: Path | None, workbook: Path | None, progr
             # The cause stays off the page, since dbt may quote any line of the project.
             progress.warn(str(error))
             graph, notices = None, ["dbt cannot compile the project as it is now, so no mapping could be derived."]
-    lineages, environment = Lineages(graph) if graph else None, Environment(project, graph)
+        environment = Environment(project, graph)
+        problems = alerts(project, tables, environment.cause)
+    lineages = Lineages(graph) if graph else None
     marts, personal = map_marts(contents, lineages, environment), places(lineages) if lineages else None
     loads = replace(
         loads, recent=[replace(load, cause=load.cause and environment.cause(load.cause)) for load in loads.recent]
@@ -57,9 +64,8 @@ def write_docs(project: Project, page: Path | None, workbook: Path | None, progr
         progress.warn(notice)
     if gaps := [f"{mart.name}.{row.name}" for mart in marts for row in mart.columns if graph and row.lineage.gaps]:
         progress.warn(f"The mapping is incomplete for {', '.join(gaps[:5])}{' and more' if gaps[5:] else ''}.")
-    html = render_page(
-        project.root.name, warehouse.record.at if warehouse.record else None, notices, contents, marts, loads, personal
-    )
+    published_at = warehouse.record.at if warehouse.record else None
+    html = render_page(project, published_at, [*problems, *notices], contents, marts, loads, rejects, personal)
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(html, encoding="utf-8", errors="replace")
     if workbook:
@@ -77,10 +83,10 @@ def _require_suffix(option: str, path: Path | None, *suffixes: str) -> None:
 def _staleness(project: Project, warehouse: WarehouseState) -> list[str]:
     if not warehouse.record:
         cause = "No refresh is on record as having published this warehouse, so the code may be newer than it."
-    elif warehouse.record.code != code_fingerprint(project):
+    elif not is_same_project(warehouse.record.code, code_fingerprint(project)):
         cause = "The project's code is newer than the published warehouse."
-    elif warehouse.was_written_to:
-        cause = "Something, such as plain dbt, has written to the warehouse since it was published."
+    elif warehouse.was_built_in:
+        cause = "Plain dbt has run in the warehouse since it was published."
     else:
         return []
     return [f"{cause} {_MAY_DIFFER} Run `whctl refresh` to bring them together."]

@@ -1,23 +1,23 @@
 """The mapping as a workbook, with a row for each column and source field."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from openpyxl import Workbook
+from openpyxl.cell import Cell
 from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.worksheet import Worksheet
 
 from whctl.commands.docs.mapping import Mart
 from whctl.commands.docs.personal import Place
+from whctl.common.spreadsheet import set_text
 from whctl.lineage.columns import Origin
 
 _WIDTHS = {
     "Source": 26, "Source field": 22, "Landing column": 32, "Landing type": 14, "Staging": 44, "Rule": 70,
     "Target table": 24, "Target column": 24, "Target type": 14, "History": 14, "Description": 40, "Personal": 16,
 }  # fmt: skip
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_workbook(path: Path, marts: Sequence[Mart], notices: Sequence[str], places: Sequence[Place]) -> None:
@@ -41,9 +41,10 @@ def _fill(sheet: Worksheet, widths: Mapping[str, int], rows: Iterable[list[str]]
     for row, texts in enumerate([list(widths), *rows], 1):
         for column, text in enumerate(texts, 1):
             if text:
-                cell = sheet.cell(row, column, _NOT_IN_XML.sub("\ufffd", text))
-                # openpyxl takes a leading = for a formula, and Excel would take + - @ for one when the cell is edited.
-                cell.data_type, cell.quotePrefix, cell.alignment = "s", text[0] in "=+-@", wrapped
+                cell = sheet.cell(row, column)
+                assert isinstance(cell, Cell)
+                set_text(cell, text)
+                cell.alignment = wrapped
     for column, width in enumerate(widths.values(), 1):
         sheet.column_dimensions[get_column_letter(column)].width = width
         sheet.cell(1, column).font = Font(bold=True)

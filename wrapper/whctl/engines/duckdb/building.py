@@ -137,7 +137,7 @@ class FilePublication(Publication):
             views = views_to_take_out(con)
         with chdir(project.root), sql.connect(draft) as con:
             sql.attach(con, project.landing, "landing")
-            if not (is_append_only and is_described(con)):
+            if built.hooks or not (is_append_only and is_described(con)):
                 describe_columns(con, project, built)
             take_out(con, views, built.nodes)
             if options.select:

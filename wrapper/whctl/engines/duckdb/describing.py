@@ -3,25 +3,27 @@
 `whctl serve` and the mirror read that, so that they need neither dbt nor the code. Plain dbt empties the record.
 """
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
 from whctl.build.dbt_run import Built
-from whctl.catalog.stars import read_columns, resolved_by_kit, with_resolved
+from whctl.catalog.stars import Address, irreplaceable_models, read_columns, resolved_by_kit, with_resolved
 from whctl.common import sql
 from whctl.config.project import Project
 from whctl.config.sources import load_tables
+
+if TYPE_CHECKING:
+    from whctl.lineage.columns import Lineages
 
 
 def describe_columns(con: sql.Connection, project: Project, built: Built) -> None:
     """Call it while the staging views are there, with the landing attached. A table's own row has no column."""
     columns, database = read_columns(con), project.warehouse.stem.lower()
     nodes = {tuple(map(str.lower, node.relation)): node for node in built.nodes}
-    lineages = None
-    if any(column.is_personal for table in load_tables(project) for column in table.columns):
-        from whctl.lineage.columns import Lineages
-        from whctl.lineage.project import CompiledProject
-
-        resolved = resolved_by_kit(lambda query: con.execute(query).fetchall(), "_whctl.stars", "_whctl.progress")
-        stored = (node.stored() | {"code": node.code, "query": built.queries.get(node.id)} for node in built.nodes)
-        lineages = Lineages(CompiledProject(project, with_resolved(stored, resolved), columns))
+    is_any_personal = any(column.is_personal for table in load_tables(project) for column in table.columns)
+    lineages = (
+        _lineages(con, project, built, columns) if is_any_personal or sql.count(con, "_whctl.held_personal") else None
+    )
     earlier = {
         (table, name): is_personal for table, name, _, is_personal in con.execute("from _whctl.columns").fetchall()
     }
@@ -44,10 +46,45 @@ def describe_columns(con: sql.Connection, project: Project, built: Built) -> Non
             else:
                 is_personal = bool(lineages.may_be_personal(lineages.graph.by_id[node.id], name))
             rows.append((table, name, described.get(name, ""), is_personal))
-    con.execute("delete from _whctl.columns")
+    _store(con, "columns", rows)
+
+
+def _lineages(
+    con: sql.Connection, project: Project, built: Built, columns: dict[Address, dict[str, str]]
+) -> "Lineages":
+    """A column also holds what a hook has put there and, if its table is not rebuilt, what earlier code did."""
+    from whctl.lineage.columns import Lineages
+    from whctl.lineage.hooks import written_by
+    from whctl.lineage.project import CompiledProject
+
+    def rows(query: str) -> list[tuple[Any, ...]]:
+        return con.execute(query).fetchall()
+
+    stored = (node.stored() | {"code": node.code, "query": built.queries.get(node.id)} for node in built.nodes)
+    graph = CompiledProject(
+        project, with_resolved(stored, resolved_by_kit(rows, "_whctl.stars", "_whctl.progress")), columns
+    )
+    cleared = {
+        (table.id, each.name) for table in graph.tables.values() for each in table.columns if not each.is_personal
+    }
+    irreplaceable, also = irreplaceable_models(rows), written_by(Lineages(graph), built.hooks)
+    kept = {node.id for node in graph.nodes if node.id in irreplaceable or (node.type == "snapshot" and not node.kind)}
+    kept |= {node.id for node, _ in also if node.materialized == "incremental"}
+    held = {row for row in rows("from _whctl.held_personal") if row[2:] not in cleared}
+    for node_id, name, table_id, column in (row for row in held if row[0] in graph.by_id):
+        also[graph.by_id[node_id], name] = {*also.get((graph.by_id[node_id], name), ()), (table_id, column)}
+    lineages = Lineages(graph, also)
+    for node in (graph.by_id[each] for each in kept & built.queries.keys()):
+        held |= {(node.id, name, *origin) for name in node.columns for origin in lineages.may_be_personal(node, name)}
+    _store(con, "held_personal", sorted(held))
+    return lineages
+
+
+def _store(con: sql.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    con.execute(f"delete from _whctl.{table}")
     if rows:
         con.execute(
-            "insert into _whctl.columns select unnest(?), unnest(?), unnest(?), unnest(?)",
+            f"insert into _whctl.{table} select {sql.listed(['unnest(?)'] * len(rows[0]))}",
             list(map(list, zip(*rows, strict=True))),
         )
 

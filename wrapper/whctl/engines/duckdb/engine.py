@@ -14,7 +14,7 @@ from whctl.engines.base import Engine, Mismatch, Reader, WarehouseState
 from whctl.engines.duckdb.building import FilePublication, require_private_builds
 from whctl.engines.duckdb.checking import check_seals
 from whctl.engines.duckdb.publish import WarehouseFile, was_written_to
-from whctl.engines.duckdb.record import read_record
+from whctl.engines.duckdb.record import read_record, was_built_in
 from whctl.landing.archive import Archive
 from whctl.landing.landed_schema import LandedSchema
 
@@ -61,7 +61,10 @@ class DuckDB(Engine):
             return WarehouseState(exists=False)
         with suppress(WhctlError, duckdb.Error), sql.connect(Path(":memory:")) as con:
             sql.attach(con, self.project.warehouse, "warehouse")
-            return WarehouseState(True, read_record(con, "warehouse"), was_written_to(self.project))
+            record, is_other = read_record(con, "warehouse"), was_written_to(self.project)
+            return WarehouseState(
+                True, record, is_other, was_built_in=bool(record and is_other and was_built_in(con, "warehouse"))
+            )
         return WarehouseState(True, None, was_written_to(self.project))
 
     def published(self) -> AbstractContextManager["Published"]:

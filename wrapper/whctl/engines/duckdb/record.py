@@ -44,6 +44,18 @@ def as_published(con: sql.Connection, database: str) -> FileRecord | None:
     return record if record and record.models == models_built(con, database) else None
 
 
+def was_built_in(con: sql.Connection, database: str) -> bool:
+    """Whether plain dbt has run in the file since it was published. That empties the record of its columns."""
+    is_described = sql.value(
+        con,
+        "from duckdb_tables() where database_name = ? and schema_name = '_whctl' and table_name = 'columns'",
+        database,
+    )
+    return not (
+        as_published(con, database) and is_described and sql.count(con, sql.name(database, "_whctl", "columns"))
+    )
+
+
 def unchanged_tables(con: sql.Connection, record: FileRecord) -> set[str]:
     """Returns the ids of the source tables whose logs and declarations are as the record has them. The landing must be attached."""
     seals = seals_up_to(con, 1 << 62)

@@ -36,8 +36,10 @@ class Contents:
         self._definitions = dict[str, str]()
         """Of each constraint by its OID, and of each index by its OID and its column's number."""
         self.rows["pg_database"].append({"oid": 5, "datname": database})
-        fixed = Settings.default("", "").values.items()
-        self.rows["pg_settings"] += [{"name": name, "setting": value} for name, value in fixed if value]
+        fixed = Settings.default("").values.items()
+        self.rows["pg_settings"] += [
+            {"name": name, "setting": value} for name, value in fixed if value and name != "timezone"
+        ]
         self._add_types()
         for table in tables.values():
             self._add_table(table, tables)

@@ -52,6 +52,7 @@ MACROS = {
     "pg_my_temp_schema": ["() as cast(0 as uinteger)"],
     "pg_is_other_temp_schema": ["(x) as false"],
     "current_schemas": ["(all_of_them) as if(all_of_them, ['pg_catalog', 'main'], ['main'])"],
+    "string_to_array": ["(x, separator) as string_split(x, separator)"],
     "array_lower": ["(x, dimension) as if(len(x) > 0, 1, null)"],
     "array_upper": ["(x, dimension) as cast(nullif(len(x), 0) as integer)"],
     "array_length": ["(x, dimension) as cast(nullif(len(x), 0) as integer)"],

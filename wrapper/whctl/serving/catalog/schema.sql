@@ -102,6 +102,8 @@ from main.pg_class where relkind = 'r';
 create view pg_stat_user_tables as
 select oid as relid, 'main' as schemaname, relname, cast(reltuples as int8) as n_live_tup from main.pg_class where relkind = 'r';
 
+create view information_schema_character_sets as select 'UTF8' as character_set_name, 'UTF8' as form_of_use;
+
 create view information_schema_schemata as
 select datname as catalog_name, nspname as schema_name, 'whctl' as schema_owner from main.pg_namespace, main.pg_database;
 

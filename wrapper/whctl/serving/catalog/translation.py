@@ -185,6 +185,8 @@ class Translation:
 
     def _table(self, node: exp.Table) -> exp.Expr:
         is_call = not isinstance(node.this, exp.Identifier)
+        if is_call and node.this.name.startswith("whctl_") and node.alias:  # it gives one row
+            return exp.select(exp.alias_(node.this, node.alias, quoted=True)).subquery(f"{node.alias}_row")
         if is_call and node.this.name != "pg_get_keywords":
             node.set("db", None)
             if (

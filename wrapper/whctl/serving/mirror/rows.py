@@ -76,7 +76,12 @@ def send(con: sql.Connection, there: Structure, changes: Changes, whole: str, sc
 def _copy(con: sql.Connection, there: Structure, target: str, names: list[str], rows: str, scratch: Path) -> int:
     columns = {column.name: column for column in there.table.columns}
     texts = (
-        readable(each.conversion.replace("{}", sql.name(name)), each.type) + f" as c{n}"
+        (
+            sql.name(name)
+            if each.type.name == "numeric"
+            else readable(each.conversion.replace("{}", sql.name(name)), each.type)
+        )
+        + f" as c{n}"
         for n, name in enumerate(names)
         for each in [columns[name]]
     )
@@ -97,10 +102,10 @@ def _copy(con: sql.Connection, there: Structure, target: str, names: list[str], 
 
 
 def _hash(table: Table) -> str:
-    """DuckDB's hash takes some different values for equal, as it does a month and 30 days. Those are hashed as text."""
-    exact = ("int2", "int4", "int8", "numeric", "bool", "date", "timestamp", "text", "varchar")
+    """DuckDB's hash takes some different values for equal: a month and 30 days, or `a` and `A` under a collation."""
+    exact = ("int2", "int4", "int8", "numeric", "bool", "date", "timestamp")
     cells = [
-        sql.name(each.name) if each.type.name in exact else f"cast({sql.name(each.name)} as varchar)"
+        sql.name(each.name) if each.type.name in exact else f"encode(cast({sql.name(each.name)} as varchar))"
         for each in table.columns
     ]
     return f"hash(hash({sql.listed(f'{cell}, {cell} is null' for cell in cells)}))"

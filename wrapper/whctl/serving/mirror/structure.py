@@ -44,6 +44,9 @@ class Structure:
             self.run(
                 f"create table {self.name} ({sql.listed(f'{sql.name(name)} {kind}' for name, kind in wanted.items())})"
             )
+            self.run(f"""
+                create trigger whctl_note_edit after insert or update or delete or truncate on {self.name}
+                for each statement execute function _whctl.note_edit()""")
             return
         grants = self.rows("""
             select attname, privilege_type, case grantee when 0 then 'public' else grantee::regrole::text end, is_grantable

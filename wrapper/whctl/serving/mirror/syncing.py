@@ -38,7 +38,13 @@ _START = f"""
         if to_regnamespace('_whctl') is null then create schema _whctl; end if;
     end $$;
     create table if not exists _whctl.mirrored_load (landing_id text not null, signature text not null);
-    create table if not exists _whctl.mirrored_tables (table_name text primary key, checksum text not null)"""
+    create table if not exists _whctl.mirrored_tables (table_name text primary key, checksum text not null);
+    create or replace function _whctl.note_edit() returns trigger language plpgsql security definer set search_path = pg_catalog as $$ begin
+        update _whctl.mirrored_load set signature = '';
+        update _whctl.mirrored_tables set checksum = '' where table_name = tg_table_name;
+        return null;
+    end $$"""
+"""A trigger notes any edit to a mirrored table, so that the next refresh replaces its rows."""
 
 
 def sync(project: Project, landing_id: str, progress: Progress, *, is_whole: bool) -> int | None:

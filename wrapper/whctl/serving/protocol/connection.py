@@ -140,7 +140,7 @@ class Connection:
         if kind == b"S":
             prepared = self._prepared(name)
             self._infer_types(prepared)
-            portal = self._portal(prepared, list(map(Parameter, prepared.types)))
+            portal = self._portal(prepared, [Parameter(kind, is_bound=False) for kind in prepared.types])
             portal.close()
             self.wire.write(b"t", len(prepared.oids).to_bytes(2) + b"".join(oid.to_bytes(4) for oid in prepared.oids))
             prepared.described = _oids(portal)
@@ -180,7 +180,7 @@ class Connection:
             inferred = {}
             if statement.is_query:
                 portals.require_usable(self.session)
-                unbound = list(map(Parameter, prepared.types))
+                unbound = [Parameter(kind, is_bound=False) for kind in prepared.types]
                 inferred = dict(querying.planned(self.session, statement.own_text, statement.tree, unbound).parameters)
             for n in (n for n, kind in enumerate(prepared.types) if kind == UNKNOWN):
                 prepared.types[n] = inferred.get(n, UNKNOWN)

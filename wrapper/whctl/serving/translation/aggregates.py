@@ -2,10 +2,20 @@
 
 from dataclasses import dataclass, replace
 
+from whctl.common import sql
 from whctl.serving.errors import SqlError, unsupported
 from whctl.serving.translation.functions import number
 from whctl.serving.translation.operators import arithmetic, condition, text_of
-from whctl.serving.translation.values import Value, comparable, groupable, integer_constant, resolved, unified, widened
+from whctl.serving.translation.values import (
+    Value,
+    comparable,
+    groupable,
+    integer_constant,
+    resolved,
+    text_constant,
+    unified,
+    widened,
+)
 from whctl.serving.types import BOOL, FLOAT8, FLOATS, INT4, INT8, MOST_DIGITS, QUOTIENT, TEXT, Type
 
 _SPREADS = {"stddev": "stddev_samp", "variance": "var_samp"} | {
@@ -57,7 +67,9 @@ def aggregate(call: Call) -> Value:
         steps = [str(integer_constant(step, "an offset", 1)) for step in arguments[1:2]]
         return Value(call.of(name, values[0].sql, *steps, *(value.sql for value in values[1:])), kind)
     if name == "string_agg" and len(arguments) == 2:
-        return Value(call.of(name, *(text_of(value, name).sql for value in arguments)), TEXT)
+        value, separator = (text_of(each, name) for each in arguments)
+        between = "" if separator.is_null else text_constant(separator, "a separator", "")
+        return Value(call.of(name, value.sql, sql.text(between)), TEXT)
     if name in ORDERED_SETS and len(arguments) == 2:
         fraction, value = widened(number(arguments[0], name), FLOAT8), groupable(arguments[1], name)
         value = widened(number(value, name), FLOAT8) if name == "percentile_cont" else value

@@ -92,20 +92,21 @@ def array_items(text: str) -> list[str | None]:
 
 def _interval(text: str) -> str:
     months = days = micros = 0
+    unreadable = unsupported(f'the interval "{text[:80]}"', "Write it in whole units, as in '1 month 2 days 03:00:00'.")
     rest = text.lower()[:200]
     if clock := re.search(r"(?:^| )([-+]?)(\d+):(\d\d)(?::(\d\d(?:\.\d{1,6})?))?$", rest):
         seconds = int(clock[2]) * 3600 + int(clock[3]) * 60 + Decimal(clock[4] or 0)
         micros, rest = int(seconds * 1_000_000) * (-1 if clock[1] == "-" else 1), rest[: clock.start()]
     part = r"\s*([-+]?\d{1,12}(?:\.\d{1,6})?)\s*([a-z]+?)s?(?![a-z])"
     if not 0 < len(text) <= 200 or re.sub(part, "", rest).strip():
-        raise _invalid(text, Type("interval"))
+        raise unreadable
     for number, unit in ((Decimal(number), _SHORT.get(unit, unit)) for number, unit in re.findall(part, rest)):
         if unit in _MICROSECONDS and (number * _MICROSECONDS[unit]) % 1 == 0:
             micros += int(number * _MICROSECONDS[unit])
         elif (unit in _DAYS or unit in _MONTHS) and number % 1 == 0:
             days, months = days + int(number) * _DAYS.get(unit, 0), months + int(number) * _MONTHS.get(unit, 0)
         else:
-            raise _invalid(text, Type("interval"))
+            raise unreadable
     return f"(to_months({months}) + to_days({days}) + to_microseconds({micros}))"
 
 

@@ -173,9 +173,8 @@ class Expressions:
         kind = self.context.inferred.get(position, UNKNOWN) if given.type == UNKNOWN else given.type
         if kind.name.endswith("[]"):
             raise unsupported(_NO_ARRAYS)
-        if kind != UNKNOWN:
-            return constant(given.text, kind)
-        return replace(constant(given.text, UNKNOWN), on_typed=partial(self.context.inferred.__setitem__, position))
+        on_typed = partial(self.context.inferred.__setitem__, position) if kind == UNKNOWN else None
+        return replace(constant(given.text, kind), on_typed=on_typed, is_unbound=not given.is_bound)
 
     def _position(self, node: exp.Parameter) -> int:
         if not (node.name.isdecimal() and 0 < int(node.name) <= len(self.context.parameters)):
@@ -217,7 +216,14 @@ class Expressions:
             return self._among_rows(self.value(node.this), "in", query)
         if not node.expressions:
             raise SqlError("42601", "syntax error: IN has no values")
-        return self._among(self.value(node.this), list(map(self.value, node.expressions)))
+        value, items = self.value(node.this), list(map(self.value, node.expressions))
+        if (
+            value.type.name == "float4" and items[1:]
+        ):  # PostgreSQL takes a list for reals, and a single value for a double
+            if any(item.constant is None and not item.is_null for item in items):
+                raise unsupported("a real IN a list that is not of constants")
+            items = unified([value, *items], "IN")[0][1:]
+        return self._among(value, items)
 
     def _on_like(self, node: exp.Expr, escape: Value | None = None) -> Value:
         value = operators.like(node.key, self.value(node.this), self.value(node.expression), escape)
@@ -255,7 +261,10 @@ class Expressions:
         require_only(node, "this", "to")
         value, name = self.value(node.this), type_name(node.to)
         sizes = [int(each.name) for each in node.to.expressions if each.name.isdecimal()]
-        if len(sizes) != len(node.to.expressions) or (sizes and name not in ("numeric", "varchar")):
+        sizes = [] if name in ("time", "timestamp", "timestamptz") and sizes == [6] else sizes
+        if not all(each.name.isdecimal() for each in node.to.expressions) or (
+            sizes and name not in ("numeric", "varchar")
+        ):
             raise unsupported(f"the type {node.to.sql('postgres').lower()}")
         if name == "numeric":
             return _as_numeric(value, *([*sizes, 0][:2] if sizes else []))
@@ -368,6 +377,15 @@ class Expressions:
             order, given = self.ordering(given[-1]), [*given[:-1], given[-1].this]
         is_distinct = bool(given) and isinstance(given[0], exp.Distinct)
         given = [*given[0].expressions, *given[1:]] if is_distinct else given
+        if (
+            name == "count"
+            and is_distinct
+            and len(given) == 1
+            and isinstance(given[0], exp.Tuple)
+            and not (order or over)
+        ):
+            parts = (groupable(resolved(self.value(each)), "DISTINCT").sql for each in given[0].expressions)
+            return Value(f"count(distinct row({', '.join(parts)})){where}", INT8)
         if (name in aggregates.ORDERED_SETS) != bool(within) or (is_distinct and over):
             raise unsupported(f"this form of {name}")
         values = (

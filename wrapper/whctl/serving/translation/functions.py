@@ -54,7 +54,7 @@ def call(name: str, arguments: list[Value]) -> Value:
     if name not in _FUNCTIONS:
         raise SqlError(
             "42883",
-            f"whctl serve has no function {name} of these arguments",
+            f"whctl serve has no function {name} of these arguments, in this place",
             "A mirror on PostgreSQL answers any query.",
         )
     function, counts = _FUNCTIONS[name]
@@ -73,7 +73,7 @@ def _integer(value: Value, name: str) -> str:
 def number(value: Value, name: str) -> Value:
     value = resolved(value, FLOAT8)
     if value.type.name not in NUMBERS:
-        raise SqlError("42883", f"function {name}({value.type.title}) does not exist")
+        raise SqlError("42883", f"whctl serve has no function {name}({value.type.title})")
     return value
 
 

@@ -18,7 +18,7 @@ create temp macro whctl_finite(x) as list_transform([x], lambda v: whctl_unless(
 create temp macro whctl_real(x) as list_transform([x], lambda v: whctl_unless(not isfinite(v), 'value out of range', v))[1];
 
 create temp macro whctl_whole(x) as
-list_transform([x], lambda v: whctl_unless(v <> floor(v), 'value out of range: not a whole number', cast(v as bigint)))[1];
+list_transform([x], lambda v: whctl_unless(v <> floor(v), 'whctl serve takes only a whole number here', cast(v as bigint)))[1];
 
 create temp macro whctl_matching(x, pattern, message) as
 list_transform([x], lambda v: whctl_unless(not regexp_full_match(v, pattern), message, v))[1];
@@ -38,6 +38,16 @@ list_transform([{text: x, separator: separator, place: place}], lambda v: case
     when v.separator = '' then if(abs(v.place) = 1, v.text, '')
     else split_part(v.text, v.separator, v.place)
 end)[1];
+
+-- It keeps the offset, so the two hours of one name, when clocks go back, stay apart.
+create temp macro whctl_clock_trunc(unit, x) as
+list_transform([x], lambda v:
+    v - to_microseconds(epoch_us(cast(v as timestamp)) - epoch_us(date_trunc(unit, cast(v as timestamp)))))[1];
+
+-- PostgreSQL adds the months, then the days, then the time, whatever their signs. Across a change of clocks, the order matters.
+create temp macro whctl_later(x, span) as
+list_transform([{start: x, span: span}], lambda v: v.start + to_months(cast(year(v.span) * 12 + month(v.span) as integer))
+    + to_days(cast(day(v.span) as integer)) + to_microseconds((hour(v.span) * 60 + minute(v.span)) * 60000000 + microsecond(v.span)))[1];
 
 -- PostgreSQL takes a year for 365.25 days, and any other month for 30.
 create temp macro whctl_microseconds(x) as

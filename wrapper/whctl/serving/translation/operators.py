@@ -110,6 +110,10 @@ def _on_time(operator: str, left: Value, right: Value) -> Value:
         return Value(f"({left.sql} {operator} {right.sql})", DATE)
     if operator == "-" and one == other == "date":
         return Value(f"cast({left.sql} - {right.sql} as integer)", INT4)
+    if operator in "+-" and one == "timestamptz" and other == "interval":
+        return Value(f"whctl_later({left.sql}, {(right if operator == '+' else negated(right)).sql})", left.type)
+    if operator == "+" and (one, other) == ("date", "time"):
+        return Value(f"({left.sql} + {right.sql})", TIMESTAMP)
     if operator in "+-" and one in (*MOMENTS, "interval") and other == "interval":
         return Value(f"({left.sql} {operator} {right.sql})", TIMESTAMP if one == "date" else left.type)
     if operator == "-" and {one, other} <= set(MOMENTS):
@@ -144,6 +148,11 @@ def compared(operator: str, values: Sequence[Value]) -> list[str]:
 def concatenated(left: Value, right: Value) -> Value:
     if not {left.type.name, right.type.name} & {*TEXTS, "unknown"}:
         raise _no_operator("||", left, right)
+    if all(value.constant is not None and value.type.name in (*TEXTS, "unknown", *INTEGERS) for value in (left, right)):
+        texts = (
+            str(int(each.constant or 0)) if each.type.name in INTEGERS else str(each.constant) for each in (left, right)
+        )
+        return constant("".join(texts), TEXT)  # so that it can be cast to an interval
     return Value(f"({as_text(left).sql} || {as_text(right).sql})", TEXT)
 
 
@@ -180,4 +189,4 @@ def condition(value: Value, where: str) -> str:
 
 
 def _no_operator(operator: str, left: Value, right: Value) -> SqlError:
-    return SqlError("42883", f"operator does not exist: {left.type.title} {operator} {right.type.title}")
+    return SqlError("42883", f"whctl serve has no operator {left.type.title} {operator} {right.type.title}")

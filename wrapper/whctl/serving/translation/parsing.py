@@ -25,6 +25,19 @@ class _AsWritten(Postgres):
             name: PostgresParser.FUNCTION_PARSERS[name] for name in ("CAST", "EXTRACT", "SUBSTRING", "TRIM", "POSITION")
         }
 
+        def _parse_type(self, *arguments: Any, **options: Any) -> Any:
+            """In `date '2025-01-02'::text`, sqlglot would apply the second cast first."""
+            first = self._curr
+            found = super()._parse_type(*arguments, **options)
+            if first and first.token_type in self.TYPE_TOKENS - {TokenType.INTERVAL} and isinstance(found, exp.Cast):
+                chain = inner = found.this
+                while isinstance(inner, exp.Cast):
+                    inner = inner.this
+                if inner is not chain and inner.is_string:
+                    inner.replace(exp.Cast(this=inner.copy(), to=found.to))
+                    return chain.pop()
+            return found
+
         def _parse_interval(self, *_: Any, **__: Any) -> Any:
             """sqlglot would add to an interval the constants that follow it."""
             if not (

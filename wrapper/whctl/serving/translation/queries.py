@@ -140,6 +140,8 @@ class Queries:
         clauses = f" where {expressions.condition(parts['where'].this, 'WHERE')}" if parts.get("where") else ""
         if group := parts.get("group"):
             require_only(group, "expressions")
+            if group.args.get("all") is False:
+                raise unsupported("GROUP BY DISTINCT")
             clauses += (
                 f" group by {', '.join(self._grouping(each, expressions, columns) for each in group.expressions)}"
             )
@@ -306,10 +308,19 @@ class Queries:
             return scope.ctes[name][0], _read_as(alias, scope.ctes[name][1])
         table = self.context.tables.get(name) if qualifiers in ([], [SCHEMA], [self.context.database, SCHEMA]) else None
         if not table and name in self.context.hidden:
-            hint = "All its columns are personal, or plain dbt has run since the last `whctl refresh`, which records which are."
+            hint = "Its columns are personal or cannot be traced, as `whctl docs` shows; or plain dbt has run since the last refresh."
             raise SqlError("42501", f"permission denied for table {name}", hint)
         if not table:
             raise SqlError("42P01", f'relation "{".".join([*qualifiers, name])}" does not exist')
+        if table.needs_utc and self.context.about_session("current_setting", ["timezone"]) not in (
+            "UTC",
+            "Etc/UTC",
+            "GMT",
+        ):
+            raise unsupported(
+                f"the view {name} in this time zone, which might change its rows",
+                "Make it a table, or SET TIME ZONE UTC.",
+            )
         scope.hidden += self.context.hidden.get(name, [])
         columns = []
         for column in table.columns:

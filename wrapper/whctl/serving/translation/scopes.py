@@ -15,6 +15,8 @@ from whctl.serving.types import Type
 class Parameter:
     type: Type
     text: str | None = None
+    is_bound: bool = True
+    """False while a statement is only being described."""
 
 
 @dataclass

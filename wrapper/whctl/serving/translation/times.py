@@ -23,6 +23,7 @@ _PATTERNS = {
 _WORDS = "YYYY|IYYY|YY|MONTH|MON|MM|MI|MS|DAY|DY|DDD|DD|IW|ID|HH24|HH12|HH|SS(?!SS)|US|AM|PM|Q"
 _PART = re.compile(rf'"([^"\\]*)"|([-/ :.,_])|(FM)?({_WORDS})', re.IGNORECASE)
 _ISO = {"YYYY-MM-DD": r"\d{4}-\d\d-\d\d", "YYYY-MM-DD HH24:MI:SS": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"}
+_ISO["YYYYMMDD"] = r"\d{8}"
 _ISO["YYYY-MM-DD HH24:MI:SS.US"] = rf"{_ISO['YYYY-MM-DD HH24:MI:SS']}(\.\d{{1,6}})?"
 
 
@@ -36,7 +37,9 @@ def time_zone(name: str) -> str:
     if offset := re.fullmatch(r"(?i)(?:GMT|UTC)([-+])0?(\d\d?)(?::00)?", name):
         name = f"Etc/GMT{offset[1]}{int(offset[2])}"
     if not (found := _zones().get(name.lower())) or not ("/" in found or found in ("UTC", "GMT")):
-        raise SqlError("22023", f'time zone "{name[:80]}" not recognized', "Use a name such as UTC or Europe/Paris.")
+        raise SqlError(
+            "22023", f'whctl serve does not take the time zone "{name[:80]}"', "Use a name such as UTC or Europe/Paris."
+        )
     return found
 
 
@@ -55,6 +58,9 @@ def _truncated(name: str, unit: Value, value: Value) -> Value:
     if (word := _unit(unit)) not in (*_OF_DAYS, *_OF_CLOCKS):
         raise unsupported(f"date_trunc to a {word}")
     kind = TIMESTAMP if _moment(value, name).type == TIMESTAMP else TIMESTAMPTZ
+    if value.type == TIMESTAMPTZ:
+        local = f"cast(date_trunc('{word}', cast({value.sql} as timestamp)) as timestamptz)"
+        return Value(f"whctl_clock_trunc('{word}', {value.sql})" if word in _OF_CLOCKS else local, kind)
     return Value(f"cast(date_trunc('{word}', {value.sql}) as {kind.in_duckdb})", kind)
 
 
@@ -106,12 +112,12 @@ def _parsed(name: str, value: Value, pattern: Value | None = None) -> Value:
     )
     if not form or (value := resolved(value)).type.name not in TEXTS:
         raise unsupported(f"{name} with any pattern but {' or '.join(_ISO)}")
-    if value.constant is not None and re.fullmatch(form, value.constant):
+    is_run_together = form == _ISO["YYYYMMDD"]
+    if value.constant is not None and re.fullmatch(form, value.constant) and not is_run_together:
         return constant(value.constant, kind)
-    return Value(
-        f"cast(whctl_matching({value.sql}, {sql.text(form)}, 'invalid input syntax for the pattern') as {kind.in_duckdb})",
-        kind,
-    )
+    text = f"whctl_matching({value.sql}, {sql.text(form)}, 'invalid input syntax for the pattern')"
+    moment = f"strptime({text}, '%Y%m%d')" if is_run_together else text
+    return Value(f"cast({moment} as {kind.in_duckdb})", kind)
 
 
 def _made(name: str, *parts: Value) -> Value:

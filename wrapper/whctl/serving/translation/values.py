@@ -25,6 +25,8 @@ class Value:
     """For a float that was cast to numeric, the SQL of all its digits, which rounding starts from."""
     on_typed: Callable[[Type], None] | None = None
     """For a parameter of unknown type, it is told the type that its use gives it."""
+    is_unbound: bool = False
+    """It is a parameter that has no value yet."""
 
     @property
     def is_null(self) -> bool:
@@ -51,7 +53,7 @@ def resolved(value: Value, kind: Type = TEXT) -> Value:
     kind = TEXT if kind == UNKNOWN else Type(kind.name)
     if value.on_typed:
         value.on_typed(kind)
-    return constant(value.constant, kind)
+    return replace(constant(value.constant, kind), is_unbound=value.is_unbound)
 
 
 def common_type(values: Sequence[Value], what: str, *, is_operator: bool = False) -> Type:
@@ -159,6 +161,8 @@ def cast(value: Value, kind: Type) -> Value:
         value = as_numeric(value, 0)
     elif own in NUMBERS and kind.name in FLOATS:
         return widened(value, kind)
+    if (own, kind.name) == ("timestamptz", "time"):
+        return cast(cast(value, Type("timestamp")), kind)
     pair = {own, kind.name}
     if not (
         pair <= set(NUMBERS)
@@ -168,7 +172,7 @@ def cast(value: Value, kind: Type) -> Value:
     ):
         raise unsupported(f"a cast from {value.type.title} to {kind.title}")
     if pair <= set(INTEGERS) and (value.constant is not None or value.is_null):
-        return constant(value.constant, kind)
+        return replace(constant(value.constant, kind), is_unbound=value.is_unbound)
     return Value(f"cast({value.sql} as {kind.in_duckdb})", kind)
 
 
@@ -180,8 +184,8 @@ def checked(text: Value, kind: Type) -> str:
 
 def integer_constant(value: Value, what: str, default: int = 0) -> int:
     """Returns a constant that the translation depends on. A parameter has the `default` until it is bound."""
-    is_parameter, value = value is not NULL, resolved(value, Type("int4"))
-    if value.type.name in INTEGERS and value.is_null and is_parameter:
+    value = resolved(value, Type("int4"))
+    if value.type.name in INTEGERS and value.is_unbound:
         return default
     if value.type.name not in INTEGERS or value.constant is None or not re.fullmatch(r"\s*[-+]?\d+\s*", value.constant):
         raise unsupported(f"{what} that is not a constant whole number")
@@ -189,8 +193,8 @@ def integer_constant(value: Value, what: str, default: int = 0) -> int:
 
 
 def text_constant(value: Value, what: str, default: str) -> str:
-    is_parameter, value = value is not NULL, resolved(value)
-    if value.constant is None and not (value.is_null and is_parameter):
+    value = resolved(value)
+    if value.constant is None and not value.is_unbound:
         raise unsupported(f"{what} that is not a constant")
     return default if value.constant is None else value.constant
 

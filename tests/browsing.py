@@ -1,3 +1,5 @@
+"""A real Chromium."""
+
 import os
 import shutil
 

@@ -45,6 +45,10 @@ _OF_DAY = {
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
 
 
+def of_calendar(period: str, alias: str) -> str:
+    return _OF_CALENDAR[period].format(alias)
+
+
 def with_periods(condition: exp.Expr, is_calendar: Callable[[str], bool]) -> exp.Expr:
     """Rewrites the periods in a condition. `is_calendar` says whether a column's qualifier means the calendar."""
     root = exp.Paren(this=condition)
@@ -71,7 +75,7 @@ def _rewrite(column: exp.Column, period: str) -> None:
         if name == "month" and any(literal.is_string for literal in parent.find_all(exp.Literal)):
             raise _not_a_period(parent, period)
         return
-    column.replace(_parsed(_OF_CALENDAR[period].format(sql.name(column.table or "dim_date"))))
+    column.replace(_parsed(of_calendar(period, sql.name(column.table or "dim_date"))))
 
 
 def _is_number(value: exp.Expr, name: str) -> bool:
