@@ -221,14 +221,14 @@ def test_the_page_explains_measures_grains_types_and_dates(page):
 
 
 def test_the_pages_rejects_are_those_of_the_command(written, page):
-    listed = reported(written, "rejects")
+    listed, ever = reported(written, "rejects"), reported(written, "rejects", "--all")
     rows = [row.locator("th, td").all_inner_texts() for row in page.locator("#rejects tbody tr").all()]
     assert {(table, reason): int(count) for table, _, reason, count, _ in rows} == Counter(
         (row["table"], row["reason"]) for row in listed
     )
     assert any("quarantined by" in row["reason"] for row in listed)
-    assert int(text(page, '#loads td[data-label="Rejects"]').replace(",", "")) == len(listed)
-    files = {row["file"] or row["table"] for row in listed}
+    assert int(text(page, '#loads td[data-label="Rejects"]').replace(",", "")) == len(ever)
+    files = {row["file"] or row["table"] for row in ever}
     assert len(files) > 5 and f"and {len(files) - 5} more." in text(page, "#loads .remarks")
 
 

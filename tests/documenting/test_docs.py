@@ -221,7 +221,7 @@ def test_the_page_shows_the_warehouse_and_keeps_text_as_text(described, browser)
             "Type 1",
         ]
     ]
-    page.locator("#star-fct_sales .aggregate").click()
+    page.locator("#star-fct_sales a.aggregate").click()
     assert page.locator("#table-agg_sales").is_visible()
     page.set_viewport_size({"width": 360, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") == 360

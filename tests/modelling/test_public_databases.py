@@ -121,14 +121,11 @@ def test_sakila_gives_its_figures_by_country_category_and_month(tmp_path, public
 
 
 def test_the_rules_name_nothing_from_these_databases():
-    code = "".join(
-        path.read_text()
-        for folder in ("profiling", "modelling")
-        for path in (REPOSITORY / "wrapper/whctl" / folder).glob("*.py")
-    )
+    code = "".join(path.read_text() for path in (REPOSITORY / "wrapper/whctl/commands/init").rglob("*.py"))
+    assert "def propose(" in code
     assert (
         re.findall(
-            r"(?i)northwind|sakila|freight|shipper|ship_?via|reports_?to|territor|employee|\bfilm|rental|\bactor|\bstaff",
+            r"(?i)adventure|salesperson|businessentity|specialoffer|rowguid|northwind|sakila|freight|shipper|ship_?via|reports_?to|territor|employee|\bfilm|rental|\bactor|\bstaff",
             code,
         )
         == []

@@ -22,6 +22,11 @@
         {% if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ lookup.model ~ '.') %}{% endif %}
         {% do whctl_require_alike(on, columns, own_key, own_columns, lookup.model) %}
         {% set join = dict(lookup, on=on, key=own_key, added=whctl_added_columns(lookup, own_columns | reject('in', own_key) | list, columns | list)) %}
+        {% if lookup.get('dated') %}
+            {% set extended = whctl_cte_name(lookup.model, 'from_start', names) %}
+            {% do ctes.append(whctl_cte(extended, whctl_from_first_lookup(join, names[-1], key, columns))) %}
+            {% do names.append(extended) %}
+        {% endif %}
         {% set so_far, periods, joined = names[-1], whctl_cte_name(lookup.model, 'periods', names), whctl_cte_name(lookup.model, 'joined', names) %}
         {% do names.extend([periods, joined]) %}
         {% do ctes.append(whctl_cte(periods, whctl_lookup_periods(join, so_far))) %}
@@ -30,6 +35,27 @@
     {% endfor %}
     {{ return(whctl_with(ctes, 'select * from ' ~ names[-1])) }}
 {% endmacro %}
+
+{#- A query of the CTE `so_far`, in which each row's first state starts no later than the lookup's first does. -#}
+{% macro whctl_from_first_lookup(join, so_far, key, columns) -%}
+select
+    {{ whctl_lines(whctl_each(columns, 'base')) }},
+    base._op,
+    case when base._place = 1 and base._op = 'upsert' and lookup._first < base._changed_at then lookup._first else base._changed_at end as _changed_at
+from (
+    select
+        *,
+        row_number() over (partition by {{ whctl_names(key) }} order by _changed_at) as _place
+    from {{ so_far }}
+) as base
+left join (
+    select {{ whctl_names(join.key) }}, min(_changed_at) as _first
+    from {{ whctl_ref(join.model) }}
+    where _op = 'upsert'
+    group by {{ whctl_names(join.key) }}
+) as lookup
+    on {{ whctl_same(join.on, 'base', 'lookup', join.key, '=') }}
+{%- endmacro %}
 
 {#- A query of each state of the looked-up rows that the CTE `so_far` refers to, with the period in which it holds. -#}
 {% macro whctl_lookup_periods(join, so_far) -%}

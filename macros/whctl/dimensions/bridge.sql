@@ -2,7 +2,7 @@
     that sum to exactly 1. A group has a new version whenever its members, their weights or their own versions change. -#}
 {% macro bridge(snapshot, key, group, member, weight=none) %}
 {%- set star = {'kind': 'bridge', 'snapshot': snapshot, 'key': key, 'group': whctl_list(group), 'dimensions': member, 'weight': weight} -%}
-{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_groups() }}']) -%}
+{%- do config(materialized='table', meta={'whctl_star': star}, pre_hook=['{{ whctl_number_groups() }}'], post_hook=['{{ whctl_record_star() }}']) -%}
 {%- if member is not mapping or member | length != 1 %}{% do whctl_fail('`member` declares one key, as a fact\'s `dimensions` would.') %}{% endif -%}
 {%- if not whctl_are_built([whctl_ref(snapshot)] + whctl_role_refs(member)) %}{{ return('select * from ' ~ whctl_ref(snapshot)) }}{% endif -%}
 {%- set columns = whctl_columns(whctl_ref(snapshot)) -%}

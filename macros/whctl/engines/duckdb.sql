@@ -66,7 +66,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 {#- dbt keeps a seed's table and its first types, so a rate of 1.5 among whole numbers would be rounded, and a new column
     would fail. Making the table anew gives what a rebuild would. -#}
 {% macro duckdb__reset_csv_table(model, full_refresh, old_relation, agate_table) %}
-    {{ return(dbt.default__reset_csv_table(model, true, old_relation, agate_table)) }}
+    {{ return(dbt.default__reset_csv_table(model, full_refresh or not var('keep_dbt_behaviour', false), old_relation, agate_table)) }}
 {% endmacro %}
 
 {#- Integers that are close together fit in a bitmap, which is some 25 times faster than grouping them. -#}

@@ -13,9 +13,21 @@
     {{ return(node.resource_type == 'model' and node.config.materialized == 'incremental') }}
 {% endmacro %}
 
+{#- In a project that dbt had before whctl, a model that reads no landed table is left as dbt would leave it. -#}
+{% macro whctl_keeps_its_rows() %}
+    {% if model.config.full_refresh is false %}{{ return(true) }}{% endif %}
+    {% if not var('keep_dbt_behaviour', false) %}{{ return(false) }}{% endif %}
+    {% set ids = model.depends_on.nodes | list %}
+    {% for id in ids %}{# The list grows as it is walked. #}
+        {% if id in graph.sources and whctl_settings(graph.sources[id]) %}{{ return(false) }}{% endif %}
+        {% do ids.extend(graph.nodes[id].depends_on.get('nodes', []) | reject('in', ids) | list if id in graph.nodes else []) %}
+    {% endfor %}
+    {{ return(true) }}
+{% endmacro %}
+
 {#- `whctl forget` erases a person from the rows of a model that cannot be rebuilt, and says so in its record. -#}
 {% macro whctl_must_rebuild() %}
-    {{ return(model.config.full_refresh is not false and load_relation(this) is not none and not whctl_made_from().is_same
+    {{ return(not whctl_keeps_its_rows() and load_relation(this) is not none and not whctl_made_from().is_same
         and not whctl_state('made_from', model.unique_id).get('is_erased_in_place')) }}
 {% endmacro %}
 
@@ -82,7 +94,7 @@
     {% if model.unique_id not in whctl_before_incrementals() %}{{ return(none) }}{% endif %}
     {% set state = whctl_made_from().state %}
     {% if whctl_is_users_incremental(model) %}
-        {% set is_irreplaceable = model.config.full_refresh is false or whctl_why_irreplaceable() is not none %}
+        {% set is_irreplaceable = whctl_keeps_its_rows() or whctl_why_irreplaceable() is not none %}
         {% do state.update({'contents': whctl_contents(this), 'is_irreplaceable': is_irreplaceable}) %}
     {% endif %}
     {% do whctl_run(whctl_record('made_from', ['state'], 'select ' ~ whctl_text(model.unique_id) ~ ', ' ~ whctl_text(tojson(state)))) %}

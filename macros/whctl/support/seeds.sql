@@ -1,5 +1,6 @@
 {#- Keeps a seed's column of codes, such as 007 or +4420, as text. dbt would take them for numbers. -#}
 {% macro load_agate_table() %}
+    {% if var('keep_dbt_behaviour', false) %}{{ return(builtins.load_agate_table()) }}{% endif %}
     {% set table, declared = builtins.load_agate_table(), config.get('column_types') %}
     {% set numeric = [] %}
     {% for column in table.columns if column.name not in declared and column.values_without_nulls() | first is number

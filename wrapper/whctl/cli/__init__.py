@@ -26,6 +26,8 @@ from whctl.cli.options import GivenProject, ProjectDir
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     projects.init,
+    projects.add,
+    projects.import_snapshot,
     loading.refresh,
     loading.extract,
     comparing.plan,

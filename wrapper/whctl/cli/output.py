@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -76,6 +77,12 @@ def print_earlier_months(by_fact: dict[str, list[str]]) -> None:
         print(f"This changed an earlier month: {named}, in {', '.join(by_fact)}. `whctl diff` says why.")
 
 
+def terminal_width() -> int | None:
+    """A pipe has no width to fold to, unless COLUMNS gives one."""
+    console = Console()
+    return console.width if console.is_terminal or os.environ.get("COLUMNS", "").isdecimal() else None
+
+
 def _print_table(result: Rows) -> None:
     rows = list(islice(result.rows, _MOST_TABLE_ROWS + 1))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -85,7 +92,7 @@ def _print_table(result: Rows) -> None:
     for row in rows[:_MOST_TABLE_ROWS]:
         table.add_row(*(Text(printable(_as_text(cell))) for cell in row))
     console = Console()
-    if not console.is_terminal:  # a pipe has no width to fold to
+    if not terminal_width():
         console.width = Measurement.get(console, console.options.update_width(1_000_000), table).maximum
     console.print(table)
     if len(rows) > _MOST_TABLE_ROWS:

@@ -168,8 +168,8 @@ def advise(
     if not advised.files:
         outcome = "No new aggregate is worth its size."
     elif apply:
-        write_project(project.code_folders[0], advised.files)
-        outcome = f"Wrote them to {project.code_folders[0].name}/aggregates. Run `whctl refresh` to build them."
+        write_project(project.model_folder, advised.files)
+        outcome = f"Wrote them to {project.model_folder.name}/aggregates. Run `whctl refresh` to build them."
     else:
         outcome = "--apply writes them."
     print(advised.basis, outcome, file=sys.stderr)

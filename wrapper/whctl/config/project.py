@@ -37,6 +37,8 @@ class Project:
     standard_facts: dict[str, Any]
     kit: Path
     """The project's copy of the kit: `whctl` in its first macro folder."""
+    model_folder: Path
+    snapshot_folder: Path
     target: Target
     mirror_url: str | None = None
     sandbox: Path | None = None
@@ -173,6 +175,8 @@ def _load(root: Path, target: str | None) -> Project:
         code_folders=tuple(path for paths in folders.values() for path in paths),
         standard_facts=variables.get("standard_facts") or {},
         kit=folders["macro-paths"][0] / "whctl",
+        model_folder=folders["model-paths"][0],
+        snapshot_folder=folders["snapshot-paths"][0],
         target=find_target(root, settings.get("profile"), target),
         mirror_url=_mirror_url(variables.get("mirror")),
     )

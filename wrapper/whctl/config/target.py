@@ -15,6 +15,9 @@ PRIVATE_COPY = "WHCTL_WAREHOUSE"
 PRIVATE_LANDING = "WHCTL_LANDING"
 """The one that names the landing that dbt then reads."""
 
+PLUGIN = "whctl.build.plugin"
+"""What each DuckDB output lists under `plugins`."""
+
 DEVELOPMENT = "dev"
 """The output that starts from a copy of production's files."""
 

@@ -17,7 +17,7 @@ from whctl.config.target import DEVELOPMENT
 from whctl.landing.batches import utc_now
 
 _SANDBOXES = ("plan", "past/building")
-_SCRATCH = ("past", "plan", "build", "copying", "audit-*", "compacted*", "mirror[ei]*")
+_SCRATCH = ("past", "plan", "build", "copying*", "audit-*", "compacted*", "mirror[ei]*")
 
 
 def note_erasure(

@@ -177,6 +177,11 @@ class Streamable(SourceTable):
 class Source(ABC):
     """An open connection to a declared source."""
 
+    if_unread = (
+        "If that is a delivery, widen its table's `from:`. If it is a new table, `whctl add --from` proposes it."
+    )
+    """What to do about something new that no table reads."""
+
     def __enter__(self) -> Self:
         return self
 
@@ -194,7 +199,7 @@ class Source(ABC):
         """Names the tables that are about to be read. With `lock`, it keeps them from being replaced meanwhile, if it can."""
 
     def unread(self, tables: Sequence[Table], known: Collection[str]) -> list[str] | None:
-        """Lists the files that none of these tables reads, or returns None if the source has no files.
+        """Lists the files or tables that none of these reads, or returns None if the source has neither.
 
         The `known` ones were listed before, and need no second look.
         """

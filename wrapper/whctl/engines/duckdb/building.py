@@ -18,6 +18,7 @@ from whctl.common.progress import Progress
 from whctl.common.rows import Rows
 from whctl.common.storage import is_damage
 from whctl.config.project import Project
+from whctl.config.target import PLUGIN
 from whctl.engines.base import Publication, completed
 from whctl.engines.duckdb.erasing import (
     blank_unused_reservations,
@@ -34,8 +35,6 @@ from whctl.landing.store import open_landing
 
 if TYPE_CHECKING:
     from whctl.build.dbt_run import Built
-
-_PLUGIN = "whctl.build.plugin"
 
 
 class FilePublication(Publication):
@@ -158,9 +157,9 @@ class FilePublication(Publication):
 def require_private_builds(project: Project) -> None:
     """Refuses an output under which dbt would not build in the private copy."""
     target = project.target
-    if _PLUGIN not in str(target.output.get("plugins")):
+    if PLUGIN not in str(target.output.get("plugins")):
         raise ConfigError(
-            f"profiles.yml, in the project's folder, must give its output the plugin {_PLUGIN}, or dbt would build in the "
+            f"profiles.yml, in the project's folder, must give its output the plugin {PLUGIN}, or dbt would build in the "
             "published warehouse. `whctl init` in an empty folder writes one to copy."
         )
     if not target.file or re.match(r":memory:|\w{2,}:", target.file):

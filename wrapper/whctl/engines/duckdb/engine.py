@@ -41,6 +41,7 @@ class DuckDB(Engine):
             "routing",
             "live",
             "serve",
+            "import-snapshot",
             "mirror",
         }
     )

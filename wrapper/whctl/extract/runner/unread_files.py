@@ -1,4 +1,4 @@
-"""Mentions, once, each new file that no table reads. It may be a delivery under an unforeseen name."""
+"""Mentions, once, each new file or table that nothing reads. A file may be a delivery under an unforeseen name."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def mention_unread(
         more = f" and {len(new) - _MOST_NAMED:,} more" if len(new) > _MOST_NAMED else ""
         progress.warn(
             f"{own.source}: no table reads {', '.join(new[:_MOST_NAMED])}{more}. "
-            "If that is a delivery, widen its table's `from:`. It will not be mentioned again."
+            f"{source.if_unread} It will not be mentioned again."
         )
     with sql.transaction(con):
         con.execute("delete from _whctl.unread_files where source = ?", [own.source])

@@ -25,10 +25,10 @@ def listing(catalog: Graph, standards: Mapping[str, Any], asked: Sequence[str]) 
         for name in _attributes(Attributes(catalog, group)):
             names.setdefault(name, []).extend(fact.name for fact in group)
     rows += [
-        [kind, name, ", ".join(own), None, None]
+        [kind, name, None, None, ", ".join(own)]
         for (kind, name), own in sorted(names.items(), key=lambda each: each[0][0] != "measure")
     ]
-    return Rows(["kind", "name", "facts", "unit", "adds"], rows)
+    return Rows(["kind", "name", "unit", "adds", "facts"], rows)
 
 
 def _measures(measures: Measures, facts: Sequence[Fact]) -> Iterator[list[Any]]:
@@ -45,19 +45,19 @@ def _measures(measures: Measures, facts: Sequence[Fact]) -> Iterator[list[Any]]:
             yield [
                 "measure",
                 name if source(name) else f"avg({name})",
-                fact.name,
                 unit,
                 adds_of(fact, column, standards),
+                fact.name,
             ]
-        yield ["measure", f"count({fact.name})", fact.name, None, "fully"]
+        yield ["measure", f"count({fact.name})", None, "fully", fact.name]
     for name in (name for name in standards if standard(standards, name).get("ratio")):
         if (own := source(name)) and set(own) <= set(facts):
             yield [
                 "measure",
                 name,
-                ", ".join(fact.name for fact in own),
                 standard(standards, name).get("unit"),
                 "never",
+                ", ".join(fact.name for fact in own),
             ]
 
 

@@ -1,6 +1,6 @@
 """A database as a source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 
 from whctl.common.errors import ConfigError, SourceError
@@ -9,9 +9,12 @@ from whctl.sources.base import Cursor, Source
 from whctl.sources.databases.database import Database
 from whctl.sources.databases.streams import Stream, StreamedTable
 from whctl.sources.databases.table import DatabaseTable
+from whctl.sources.databases.triggers import PREFIX
 
 
 class DatabaseSource(Source):
+    if_unread = "`whctl add --from` proposes a model for it."
+
     def __init__(self, database: Database, open_stream: Callable[[Table], Stream] | None = None) -> None:
         self.database, self._open_stream = database, open_stream
         self._streams: dict[str, Stream] = {}
@@ -41,6 +44,18 @@ class DatabaseSource(Source):
                 relations.add(DatabaseTable(self.database, table).relation)
         if relations:
             self.database.lock(relations)
+
+    def unread(self, tables: Sequence[Table], known: Collection[str]) -> list[str]:
+        read = set()
+        for table in tables:
+            with suppress(SourceError):
+                read.add(DatabaseTable(self.database, table).relation)
+        relations = self.database.relations.items()
+        return sorted(
+            name
+            for name, each in relations
+            if not (each in read or each.unlike_a_table or each.name.startswith(PREFIX))
+        )
 
     def consistent_reads(self) -> AbstractContextManager[None]:
         return self.database.consistent_reads()

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from whctl.commands.init.modelling import traits
+from whctl.commands.init.modelling.parts import Part, part_of
+from whctl.commands.init.modelling.proposal import Existing
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Reference, TableProfile
 from whctl.common.errors import ConfigError
@@ -16,10 +18,13 @@ class Kinds:
     pairings: list[TableProfile]
     """Many-to-many tables."""
     forced_dimensions: list[TableProfile]
+    parts: dict[TableProfile, Part]
 
 
-def classify(tables: Sequence[TableProfile], fact_names: Sequence[str], dimension_names: Sequence[str]) -> Kinds:
-    forced_facts, forced_dimensions = (_named(tables, names) for names in (fact_names, dimension_names))
+def classify(
+    tables: Sequence[TableProfile], fact_names: Sequence[str], dimension_names: Sequence[str], existing: Existing
+) -> Kinds:
+    forced_facts, forced_dimensions = (named(tables, names) for names in (fact_names, dimension_names))
     for table in forced_dimensions:
         if table in forced_facts or not table.key:
             raise ConfigError(
@@ -27,12 +32,16 @@ def classify(tables: Sequence[TableProfile], fact_names: Sequence[str], dimensio
             )
     children = {table: [t for t in tables if any(r.parent is table for r in traits.outward(t))] for table in tables}
     undecided = [table for table in tables if table not in forced_facts + forced_dimensions]
-    pairings = [table for table in undecided if not children[table] and _is_pairing(table)]
-    facts = [table for table in undecided if table not in pairings and _is_event(table, children[table])]
-    return Kinds([table for table in tables if table in facts + forced_facts], pairings, forced_dimensions)
+    facts = [table for table in undecided if _is_event(table, children[table])] + forced_facts
+    events = [table for table in facts if children[table] or traits.event_date(table)]
+    leaves = [table for table in undecided if not children[table]]
+    parts = {table: part for table in leaves if (part := part_of(table, events)) and existing.can_take(part)}
+    pairings = [table for table in leaves if table not in parts and _is_pairing(table)]
+    facts = [table for table in tables if table in facts and table not in (*parts, *pairings)]
+    return Kinds(facts, pairings, forced_dimensions, parts)
 
 
-def _named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TableProfile]:
+def named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TableProfile]:
     found = []
     for name in names:
         matches = [table for table in tables if folded(name) in (folded(table.name), folded(table.source_name))]
@@ -43,7 +52,8 @@ def _named(tables: Sequence[TableProfile], names: Sequence[str]) -> list[TablePr
 
 
 def _is_pairing(table: TableProfile) -> bool:
-    return len(table.references) == 2 and not traits.attributes(table) and table.links_are_unique
+    has_only_ids = all(words.is_key_like(column.name) for column in table.key if column not in table.referring)
+    return len(table.references) == 2 and has_only_ids and not traits.attributes(table) and table.links_are_unique
 
 
 def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
@@ -56,7 +66,7 @@ def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
     if not children:
         if not date and any(reference.columns == table.key for reference in parents):
             return False  # more columns for the rows of another table
-        is_factless = len(parents) > 1 and not traits.attributes(table)
+        is_factless = len(parents) > 1 and (not traits.attributes(table) or set(table.key) <= set(table.referring))
         return bool(measures and date) or bool(parents and (measures or date or is_factless))
     has_lines = any(
         traits.measures(child) and is_header(child, reference)
@@ -75,8 +85,20 @@ def is_header(table: TableProfile, reference: Reference) -> bool:
     date, parent_date = traits.event_date(table), traits.event_date(reference.parent)
     if not parent_date or traits.is_thing(reference.parent) or any(column.nulls for column in reference.columns):
         return False
+    others = (
+        each
+        for each in traits.outward(table)
+        if each is not reference and table.key[: len(each.columns)] == each.columns
+    )
+    if not set(reference.columns) <= set(table.key) and any(is_header(table, each) for each in others):
+        return False
     is_same_span = date and all(
         (a or "")[:10] == (b or "")[:10]
         for a, b in [(date.least, parent_date.least), (date.greatest, parent_date.greatest)]
     )
-    return not date or bool(is_same_span) or set(reference.columns) <= set(table.key)
+    return (
+        not date
+        or bool(is_same_span)
+        or reference.parent in date.determined_by
+        or set(reference.columns) <= set(table.key)
+    )

@@ -1,5 +1,6 @@
 """Writes a proposal as the files of a dbt project."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -15,47 +16,102 @@ DELETES = "Facts follow the source's deletes. To keep rows that the source purge
 Files = dict[str, str]
 
 
-def dbt_files(proposal: Proposal, url: str) -> Files:
-    inventory = proposal.inventory
-    tables = [_declaration(proposal, table) for table in inventory.tables]
-    config = _freshness() | _meta({"url": url})["config"]
-    source = {"name": inventory.name, "database": "landing", "config": config, "tables": tables}
-    files = {"models/staging/_sources.yml": _yaml({"sources": [source]})}
-    for table in inventory.tables:
-        files[f"models/staging/{proposal.staging(table)}.sql"] = (
-            f"select * from {{{{ source({inventory.name!r}, {table.name!r}) }}}}\n"
-        )
-    snapshots, models = [], {}
+@dataclass(frozen=True)
+class Layout:
+    models: str = "models"
+    snapshots: str = "snapshots"
+    suffix: str = ""
+    """For the names of the YAML files."""
+
+
+def dbt_files(proposal: Proposal, source: str | dict[str, Any], layout: Layout | None = None) -> Files:
+    """Returns the files for all that the project lacks. `source` is its URL or, if it is declared, its settings."""
+    inventory, there, layout = proposal.inventory, proposal.existing, layout or Layout()
+    staging, marts, snapshots, described = _staging(proposal), Files(), [], {}
     for table, dimension in proposal.dimensions.items():
-        files |= _joining_model(proposal, dimension.log, "dim")
-        snapshots.append(_snapshot(table, proposal.model_of(dimension.log, "dim"), _overwritten(dimension)))
-        files[f"models/marts/{dimension.name}.sql"] = macro_call(
-            "dimension", f"{table.name}_history", key=dimension.key, hierarchies=dimension.log.hierarchies
-        )
-        models[dimension.name] = f"One row per version of a row of {table.name}{_with_lookups(dimension.log)}."
-    for bridge in proposal.bridges:
+        if not dimension.is_there:
+            staging |= _joining_model(proposal, dimension.log, "dim")
+            snapshots.append(
+                _snapshot(proposal, table, proposal.model_of(dimension.log, "dim"), _overwritten(dimension))
+            )
+            options = {
+                "key": dimension.key,
+                "outriggers": dimension.outriggers,
+                "hierarchies": dimension.log.hierarchies,
+            }
+            marts[dimension.name] = macro_call("dimension", snapshots[-1]["name"], **options)
+            described[dimension.name] = f"One row per version of a row of {table.name}{_with_lookups(dimension.log)}."
+    for bridge in (bridge for bridge in proposal.bridges if bridge.table not in there.models):
         member, audit = (
             proposal.dimensions[bridge.member.parent],
             [c.name for c in bridge.table.kept if c not in bridge.table.key],
         )
-        snapshots.append(_snapshot(bridge.table, proposal.staging(bridge.table), audit))
-        files[f"models/marts/{bridge.name}.sql"] = macro_call(
-            "bridge",
-            f"{bridge.table.name}_history",
-            key=bridge.key,
-            group=_names(bridge.group.columns),
-            member={member.key: {"to": member.name, "on": _names(bridge.member.columns)}},
+        snapshots.append(_snapshot(proposal, bridge.table, proposal.staging(bridge.table), audit))
+        role = {member.key: {"to": member.name, "on": _names(bridge.member.columns)}}
+        marts[bridge.name] = macro_call(
+            "bridge", snapshots[-1]["name"], key=bridge.key, group=_names(bridge.group.columns), member=role
         )
-        models[bridge.name] = (
+        described[bridge.name] = (
             f"Shares each row of {bridge.group.parent.name} among its {bridge.member.parent.name}. Multiply measures by weight."
         )
     for table, fact in proposal.facts.items():
-        files |= _joining_model(proposal, fact.log, "fct")
-        files[f"models/marts/{fact.name}.sql"] = f"-- {DELETES}\n{_fact(proposal, fact)}"
-        models[fact.name] = f"One row per row of {table.name}{_with_lookups(fact.log, 'the keys and dates of ')}."
-    entries = [{"name": name, "description": text, "data_tests": ["star"]} for name, text in models.items()]
-    files["models/marts/_models.yml"] = _yaml({"models": entries})
-    return files | ({"snapshots/histories.yml": _yaml({"snapshots": snapshots})} if snapshots else {})
+        staging |= _joining_model(proposal, fact.log, "fct")
+        if table not in there.models:
+            marts[fact.name] = f"-- {DELETES}\n{_fact(proposal, fact)}"
+            described[fact.name] = (
+                f"One row per row of {table.name}{_with_lookups(fact.log, 'the keys and dates of ')}."
+            )
+    files = {
+        f"{layout.models}/staging/{name}.sql": text for name, text in staging.items() if name.lower() not in there.names
+    }
+    files |= {f"{layout.models}/marts/{name}.sql": text for name, text in marts.items()}
+    settings = (
+        {"database": "landing", "config": _freshness() | _meta({"url": source})["config"]}
+        if isinstance(source, str)
+        else source
+    )
+    tables = [_declaration(proposal, table) for table in inventory.tables if table not in there.declared]
+    entries = [{"name": name, "description": text, "data_tests": ["star"]} for name, text in described.items()]
+    for path, key, content in (
+        (
+            f"{layout.models}/staging/_sources",
+            "sources",
+            tables and [{"name": inventory.name, **settings, "tables": tables}],
+        ),
+        (f"{layout.models}/marts/_models", "models", entries),
+        (f"{layout.snapshots}/histories", "snapshots", snapshots),
+    ):
+        files |= {f"{path}{layout.suffix}.yml": _yaml({key: content})} if content else {}
+    return files
+
+
+def _staging(proposal: Proposal) -> Files:
+    """Returns the SQL of the staging models that each read one table, by their names."""
+    source, models = proposal.inventory.name, Files()
+    for table in proposal.inventory.tables:
+        models[proposal.landed(table)] = f"select * from {{{{ source({source!r}, {table.name!r}) }}}}\n"
+        lookups = []
+        for unique in table.unique_references:
+            parent, by = unique.parent, _names(unique.parent_columns)
+            name = f"stg_{source}__{parent.name}_by_{'_'.join(by)}"
+            models[name] = macro_call("rekeyed", proposal.landed(parent), key=by, source_key=_names(parent.key))
+            renamed = dict(zip(_names(parent.key), _names(unique.looked_up), strict=True))
+            lookups.append(
+                {"to": name, "on": _names(unique.columns), "key": by, "columns": list(renamed), "rename": renamed}
+            )
+        if lookups:
+            key = _names(table.key) or ["_row_id"]
+            models[proposal.staging(table)] = macro_call("flatten", proposal.landed(table), key=key, lookups=lookups)
+        if (part := proposal.parts.get(table)) and part.kind != "columns":
+            macro, more = (
+                ("status_history", {"effective_at": [part.starts.name]})
+                if part.starts
+                else ("rekeyed", {"source_key": _names(table.key)})
+            )
+            models[proposal.by_member(part)] = macro_call(
+                macro, proposal.staging(table), key=_names(part.reference.columns), **more
+            )
+    return models
 
 
 def _freshness() -> dict[str, Any]:
@@ -67,7 +123,7 @@ def _freshness() -> dict[str, Any]:
 def _declaration(proposal: Proposal, table: TableProfile) -> dict[str, Any]:
     capture, reason = capture_of(proposal, table)
     columns, linked = [], _linked_to_people(proposal)
-    for column in table.kept:
+    for column in (column for column in table.kept if not column.is_looked_up):
         settings: dict[str, Any] = (
             {} if column.found_by == column.name else {"from": column.found_by}
         ) | column.spelling
@@ -88,9 +144,12 @@ def _linked_to_people(proposal: Proposal) -> dict[ColumnProfile, str]:
 
     That is every reference on a way from one table with personal columns to another.
     """
-    tables = proposal.inventory.tables
+    tables = {*proposal.inventory.tables, *proposal.existing.declared}
     references = [
-        (table, each) for table in tables for each in table.references if len(each.columns) == len(each.parent.key) == 1
+        (table, each)
+        for table in tables
+        for each in table.references
+        if len(each.columns) == len(each.parent.key) == 1 and each.parent in tables
     ]
     personal = {table for table in tables if any(column.personal or column.secret for column in table.kept)}
     while ends := [
@@ -120,26 +179,24 @@ def _joining_model(proposal: Proposal, log: Joined, kind: str) -> Files:
         text = macro_call("header_lines", header=header["to"], lines=base, grain=key, on=header["on"], **options)
     else:
         text = macro_call("flatten", base, key=key, lookups=log.lookups)
-    return {f"models/staging/{proposal.model_of(log, kind)}.sql": text}
+    return {proposal.model_of(log, kind): text}
 
 
-def _snapshot(table: TableProfile, staging: str, type_1: list[str]) -> dict[str, Any]:
+def _snapshot(proposal: Proposal, table: TableProfile, staging: str, type_1: list[str]) -> dict[str, Any]:
     config = {"strategy": "change_log", "unique_key": _names(table.key)} | (
         {"meta": {"whctl": {"type_1": type_1}}} if type_1 else {}
     )
-    return {"name": f"{table.name}_history", "relation": f"ref({staging!r})", "config": config}
+    return {"name": proposal.name("", table, "_history"), "relation": f"ref({staging!r})", "config": config}
 
 
 def _overwritten(dimension: Dimension) -> list[str]:
     linking = {name for names, _ in dimension.log.links for name in names} | set(_names(dimension.log.table.key))
-    return [
-        name for name, column in dimension.log.columns.items() if name not in linking and traits.is_overwritten(column)
-    ]
+    return [name for name in dimension.log.columns if name in dimension.log.overwritten and name not in linking]
 
 
 def _fact(proposal: Proposal, fact: Fact) -> str:
     table = fact.log.table
-    adds = {column.name: traits.additivity(column.name) for column in traits.measures(table)}
+    adds = {column.name: proposal.additivity[column.name] for column in traits.measures(table)}
     return macro_call(
         "fact",
         proposal.model_of(fact.log, "fct"),
@@ -154,7 +211,7 @@ def _fact(proposal: Proposal, fact: Fact) -> str:
 
 
 def _with_lookups(log: Joined, what: str = "") -> str:
-    tables = dict.fromkeys(lookup["to"].rpartition("__")[2].removeprefix("stg_fct_") for lookup in log.lookups)
+    tables = dict.fromkeys(table.name for table in log.joined)
     return f", with {what}{', '.join(tables)}" if tables else ""
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from whctl.commands.init.modelling import traits
 from whctl.commands.init.modelling.classify import is_header
@@ -15,36 +16,107 @@ RESERVED = ("valid_from", "valid_to", "is_current", "dbt_scd_id", "dbt_updated_a
 
 def alone(table: TableProfile) -> Joined:
     links = [([column.name for column in reference.columns], reference) for reference in table.references]
-    return Joined(table, {column.name: column for column in table.kept}, links)
+    overwritten = [
+        each.name for each in table.kept if each not in table.referring and traits.is_overwritten(table, each)
+    ]
+    return Joined(table, {column.name: column for column in table.kept}, links, overwritten=overwritten)
 
 
-def flattened(proposal: Proposal, table: TableProfile, facts: Collection[TableProfile]) -> Joined:
-    """Joins a table's chains of lookups into it, nearest first, so that the nearest keep their column names.
+@dataclass(frozen=True)
+class _Step:
+    """A reference that is yet to be followed."""
 
-    A table met again further on is not followed, which ends cycles. A self-reference adds only its row's name.
+    on: list[str]
+    reference: Reference
+    depth: int
+    """How many lookups away its parent is. Tables that share a key are equally far."""
+    below: list[list[str]]
+    """The levels of the hierarchy so far."""
+    is_only_named: bool = False
+    shares_key: bool = False
+
+
+def flattened(
+    proposal: Proposal, table: TableProfile, facts: Collection[TableProfile], skipped: Collection[TableProfile] = ()
+) -> Joined:
+    """Joins into a table its parts and its chains of lookups, nearest first, so that the nearest keep their column names.
+
+    A table met again further on is not followed, which ends cycles. A self-reference adds only its row's name, and so does a
+    far table that has a dimension of its own.
     """
     log, depths = alone(table), {table: 0}
-    waiting = deque((on, reference, 1, list[list[str]]()) for on, reference in log.links)
+    of_facts = {reference.parent for fact in facts for reference in fact.references}
+    waiting = deque(_Step(on, reference, int(reference.columns != table.key), []) for on, reference in log.links)
+    waiting += _with_parts(proposal, log, table, [column.name for column in table.key], 0)
     while waiting:
-        on, reference, depth, below = waiting.popleft()
-        parent = reference.parent
-        if parent in facts or (depths.setdefault(parent, depth) < depth and reference not in table.references):
+        step = min(waiting, key=lambda each: each.depth)
+        waiting.remove(step)
+        on, reference, parent = step.on, step.reference, step.reference.parent
+        if (
+            parent.is_elsewhere
+            or parent in (*facts, *skipped)
+            or (depths.setdefault(parent, step.depth) < step.depth and reference not in table.references)
+        ):
             continue
-        wanted = traits.labels(parent) if parent is table else [c for c in parent.kept if c is not traits.stamp(parent)]
+        is_far = step.depth > 1 or (step.depth > 0 and bool(traits.names_of(table)) and _is_a_person(parent))
+        is_only_named = step.is_only_named or parent is table or (is_far and parent in of_facts)
+        wanted = [each for each in parent.kept if each not in parent.key and not traits.is_private_to(parent, each)]
+        wanted = [each for each in wanted if each in traits.names_of(parent)] if is_only_named else wanted
         is_one_of_several = parent is table or sum(other.parent is parent for _, other in log.links) > 1
         prefix = (words.without_key_word(on[0]) if is_one_of_several else "") or parent.name
-        names = [column.name for column in wanted if column not in parent.key]
+        names = [column.name for column in wanted]
         links = _join(log, on, alone(parent), proposal.staging(parent), names, prefix)
-        if names and parent is not table:
+        if parent is table:
+            continue
+        chain = step.below
+        if names and step.depth and not step.shares_key:
             renamed = log.lookups[-1].get("rename", {})
             chain = [
-                *below,
+                *chain,
                 [*on, *(renamed.get(c.name, c.name) for c in traits.labels(parent)[:1] if c.name in names)],
             ]
-            log.hierarchies = {name: levels for name, levels in log.hierarchies.items() if levels != below}
+            log.hierarchies = {name: levels for name, levels in log.hierarchies.items() if levels != step.below}
             log.hierarchies[unique_name(parent.name, log.hierarchies)] = chain
-            waiting.extend((columns, link, depth + 1, chain) for columns, link in links)
+        shares_key = [each for each in traits.outward(parent) if each.columns == parent.key]
+        waiting += (_Step(on, each, step.depth, chain, is_only_named, shares_key=True) for each in shares_key)
+        if not is_only_named:
+            waiting += (
+                _Step(columns, link, step.depth + 1, chain) for columns, link in links if link not in shares_key
+            )
+            waiting += _with_parts(proposal, log, parent, on, step.depth)
     return log
+
+
+def _is_a_person(table: TableProfile, seen: tuple[TableProfile, ...] = ()) -> bool:
+    sharing = (each.parent for each in traits.outward(table) if each.columns == table.key and each.parent not in seen)
+    return traits.is_party(table) or any(_is_a_person(parent, (*seen, table)) for parent in sharing)
+
+
+def _with_parts(proposal: Proposal, log: Joined, table: TableProfile, on: list[str], depth: int) -> list[_Step]:
+    """Joins the table's parts, and returns their references. Its dated states go only into its own dimension.
+
+    A column of which those have the history is then today's value.
+    """
+    steps = []
+    for part in (each for each in proposal.parts.values() if each.reference.parent is table):
+        columns = [
+            each
+            for each in part.columns
+            if part.kind == "history" or not (depth and traits.is_private_to(part.table, each))
+        ]
+        if depth > (part.kind != "history") or not columns:
+            continue
+        other, names = alone(part.table), [column.name for column in columns]
+        if part.kind == "history":
+            other.overwritten = []
+            log.overwritten += [
+                name for name in names if log.columns.get(name) in table.kept and name not in log.overwritten
+            ]
+        key = [column.name for column in part.reference.columns]
+        links = _join(log, on, other, proposal.by_member(part), names, part.table.name, key)
+        log.lookups[-1] |= {"dated": True} if part.kind == "history" else {}
+        steps += [_Step(names, link, depth + 1, []) for names, link in links if link is not part.reference]
+    return steps
 
 
 def with_parent_event(proposal: Proposal, table: TableProfile, facts: Collection[TableProfile]) -> Joined:
@@ -81,17 +153,19 @@ def _leads_to(start: TableProfile, goal: TableProfile, facts: Collection[TablePr
 
 
 def _join(
-    log: Joined, on: list[str], other: Joined, model: str, names: list[str], prefix: str
+    log: Joined, on: list[str], other: Joined, model: str, names: list[str], prefix: str, key: list[str] | None = None
 ) -> list[tuple[list[str], Reference]]:
-    """Adds these columns of `other` to the log. Returns the references that came with them."""
+    """Adds these columns of `other` to the log. Returns the references that came with them. `key` is by default its table's."""
     if not names:
         return []
-    key = [column.name for column in other.table.key]
+    key = key or [column.name for column in other.table.key]
     renamed = dict(zip(key, on, strict=True))
     for name in names:
         is_taken = name in log.columns or name in (f"{log.table.name}_key", *RESERVED)
         renamed[name] = unique_name(f"{prefix}_{name}", log.columns) if is_taken else name
         log.columns[renamed[name]] = other.columns[name]
+    log.overwritten += [renamed[name] for name in names if name in other.overwritten]
+    log.joined.append(other.table)
     lookup = {
         "to": model,
         "on": on,

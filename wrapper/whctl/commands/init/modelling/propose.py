@@ -3,35 +3,74 @@
 from collections.abc import Sequence
 from typing import Any
 
+from whctl.catalog import nodes
 from whctl.commands.init.modelling import traits
 from whctl.commands.init.modelling.classify import Kinds, classify
 from whctl.commands.init.modelling.joining import RESERVED, alone, flattened, with_parent_event
-from whctl.commands.init.modelling.proposal import Bridge, Dimension, Fact, Proposal
+from whctl.commands.init.modelling.parts import lead_further
+from whctl.commands.init.modelling.proposal import Bridge, Dimension, Existing, Fact, Proposal
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Inventory, TableProfile
 from whctl.config.names import stem, unique_name
 
 
-def propose(inventory: Inventory, fact_names: Sequence[str] = (), dimension_names: Sequence[str] = ()) -> Proposal:
-    kinds = classify(inventory.tables, fact_names, dimension_names)
+def propose(
+    inventory: Inventory,
+    fact_names: Sequence[str] = (),
+    dimension_names: Sequence[str] = (),
+    existing: Existing | None = None,
+) -> Proposal:
+    existing = existing or Existing()
+    lead_further(inventory.tables)
+    kinds = classify(inventory.tables, fact_names, dimension_names, existing)
+    for table, model in existing.models.items():  # the user has decided these
+        if model.kind == "dimension" and table in kinds.facts:
+            dimension_names = [*dimension_names, table.name]
+        elif model.kind == "fact" and table not in kinds.facts + kinds.pairings:
+            fact_names = [*fact_names, table.name]
+    kinds = classify(inventory.tables, fact_names, dimension_names, existing)
+    _leave_out_idle(inventory, kinds, existing)
     for table in inventory.tables:
         for column in table.kept:
-            if column.name in (*RESERVED, f"{table.name}_key"):
+            if column.name in (*RESERVED, f"{table.name}_key") and table not in existing.declared:
                 column.name = unique_name(f"{table.name}_{column.name}", (other.name for other in table.columns))
     _choose_keys(kinds)
-    builder = _Builder(Proposal(inventory), kinds.facts)
+    builder = _Builder(Proposal(inventory, existing, kinds.parts), kinds.facts)
     for table in kinds.facts:
         builder.add_fact(table)
     for table in kinds.pairings:
         builder.add_pairing(table)
     for table in kinds.forced_dimensions:
         builder.dimension(table)
-    # A table that no star has used becomes a dimension, with its lookups flattened into it.
-    unused = [table for table in inventory.tables if table not in kinds.pairings]
+    # A table that no star has used becomes a dimension, with a key to each that it refers to and that has one.
+    unused = [table for table in inventory.tables if table not in kinds.pairings and table not in kinds.parts]
+    has_stars = bool(builder.proposal.dimensions)
     for table in sorted(unused, key=lambda table: any(r.parent is table for t in unused for r in traits.outward(t))):
         if not builder.uses(table):
-            builder.dimension(table)
+            builder.dimension(table, has_outriggers=has_stars)
+    for table in (
+        table for table in kinds.parts if not builder.uses(table)
+    ):  # its own table is only looked up, or is far off
+        builder.dimension(kinds.parts[table].reference.parent, has_outriggers=has_stars)
+    adds = builder.proposal.additivity = dict(existing.additivity)
+    for column in (column for table in builder.proposal.facts for column in traits.measures(table)):
+        if column.name not in existing.additivity:
+            adds[column.name] = adds.get(column.name) or traits.additivity(column)
     return builder.proposal
+
+
+def _leave_out_idle(inventory: Inventory, kinds: Kinds, existing: Existing) -> None:
+    for table in (
+        table
+        for table in list(inventory.tables)
+        if table not in [*existing.declared, *kinds.facts, *kinds.forced_dimensions]
+    ):
+        is_referred_to = any(each.parent is table for other in inventory.tables for each in other.references)
+        if table in kinds.parts and not kinds.parts[table].columns:
+            del kinds.parts[table]
+            inventory.leave_out(table, "nothing is left of it but keys and stamps")
+        elif table.has_lost_referrers and not (is_referred_to or table.references):
+            inventory.leave_out(table, "only tables that are left out refer to it. `--dimension` keeps it")
 
 
 def _choose_keys(kinds: Kinds) -> None:
@@ -65,26 +104,43 @@ def _choose_keys(kinds: Kinds) -> None:
 class _Builder:
     def __init__(self, proposal: Proposal, facts: list[TableProfile]) -> None:
         self.proposal, self.facts = proposal, facts
-        self.meanings: dict[str, str] = {}
+        self.meanings = dict(proposal.existing.meanings)
         """What each key's name stands for, since it must be the same in every fact."""
 
     def uses(self, table: TableProfile) -> bool:
-        looked_up = {
-            lookup["to"] for dimension in self.proposal.dimensions.values() for lookup in dimension.log.lookups
-        }
-        return table in self.facts or table in self.proposal.dimensions or self.proposal.staging(table) in looked_up
+        is_declared = table in self.proposal.existing.declared
+        is_looked_up = any(
+            table in each.log.joined and (is_declared or not each.is_there)
+            for each in self.proposal.dimensions.values()
+        )
+        return table in self.facts or table in self.proposal.dimensions or is_looked_up
 
-    def dimension(self, table: TableProfile) -> Dimension:
-        if table not in self.proposal.dimensions:
-            name = f"{self.proposal.inventory.name}_{table.name}" if table.name in ("date", "time") else table.name
-            log = alone(table) if self._is_link_table(table) else flattened(self.proposal, table, self.facts)
-            self.proposal.dimensions[table] = Dimension(f"dim_{name}", f"{name}_key", log)
-        return self.proposal.dimensions[table]
+    def dimension(self, table: TableProfile, *, has_outriggers: bool = False) -> Dimension:
+        proposal = self.proposal
+        if table in proposal.dimensions:
+            return proposal.dimensions[table]
+        far = [
+            each.parent
+            for each in traits.outward(table)
+            if each.parent.is_elsewhere or (has_outriggers and each.columns != table.key and self.uses(each.parent))
+        ]
+        far = [parent for parent in far if parent not in self.facts]
+        log = alone(table) if self._is_link_table(table) else flattened(proposal, table, self.facts, skipped=far)
+        name = proposal.name("dim_", table)
+        if isinstance(there := proposal.existing.models.get(table), nodes.Dimension):
+            return proposal.dimensions.setdefault(table, Dimension(there.name, there.key, log, is_there=True))
+        dimension = proposal.dimensions[table] = Dimension(name, f"{name.removeprefix('dim_')}_key", log)
+        for reference in (each for each in table.references if each.parent in far):
+            other, on = self.dimension(reference.parent), [column.name for column in reference.columns]
+            key = unique_name(other.key, [*log.columns, *dimension.outriggers, dimension.key])
+            dimension.outriggers[key] = _role(other.name, on, None)
+        return dimension
 
     def _is_link_table(self, table: TableProfile) -> bool:
         """Returns whether the table only links a fact to several others, which then become the fact's dimensions too."""
         is_next_to_fact = any(reference.parent is table for fact in self.facts for reference in fact.references)
-        return is_next_to_fact and len(traits.outward(table)) > 1 and not traits.attributes(table)
+        is_always_linked = not any(column.nulls for column in table.referring)
+        return is_next_to_fact and is_always_linked and len(traits.outward(table)) > 1 and not traits.attributes(table)
 
     def add_fact(self, table: TableProfile) -> Fact:
         log = with_parent_event(self.proposal, table, self.facts)
@@ -97,9 +153,10 @@ class _Builder:
             traits.event_date(table),
             [traits.event_date(link.parent) for _, link in log.links if link.parent in self.facts],
         )
-        preferred = [*parents, own] if log.is_header and (not own or words.is_audit(own.name)) else [own, *parents]
+        is_the_headers = not own or words.is_audit(own.name) or (log.joined and log.joined[0] in own.determined_by)
+        preferred = [*parents, own] if log.is_header and is_the_headers else [own, *parents]
         occurred_at = next((name for date in preferred for name, column in dates.items() if column is date), None)
-        fact = self.proposal.facts[table] = Fact(f"fct_{table.name}", log, occurred_at)
+        fact = self.proposal.facts[table] = Fact(self.proposal.name("fct_", table), log, occurred_at)
         for on, reference in log.links:
             if reference.parent not in self.facts:
                 self._add_role(fact, reference.parent, on)
@@ -145,11 +202,22 @@ class _Builder:
         }
         group = max(table.references, key=lambda side: (len(ways[side]), side.parent.rows))
         [member] = [side for side in table.references if side is not group]
-        if not ways[group] or member.parent in self.facts:
+        # A fact that has both sides says itself which go together. The pairs then only say which could.
+        is_coverage = any(
+            all(any(each.parent is side.parent for each in fact.log.table.references) for side in ways)
+            for fact in facts
+        )
+        if not ways[group] or member.parent in self.facts or is_coverage:
             self.add_fact(table)
             return
         self.dimension(member.parent)
-        bridge = Bridge(f"bridge_{table.name}", f"{table.name}_key", table, group, member)
+        name, there = self.proposal.name("bridge_", table), self.proposal.existing.models.get(table)
+        name, key = (
+            (there.name, there.key)
+            if isinstance(there, nodes.Bridge)
+            else (name, f"{name.removeprefix('bridge_')}_key")
+        )
+        bridge = Bridge(name, key, table, group, member)
         self.proposal.bridges.append(bridge)
         for fact, (on, via) in ways[group]:
             fact.roles[self._key_name(fact, [bridge.key], bridge.name)] = _role(bridge.name, on, via)
@@ -167,7 +235,13 @@ class _Builder:
             for dimension in self.proposal.dimensions.values()
             if dimension.name == role["to"]
         ]
-        return next(((on, via) for log, via in logs for on, link in log.links if link.parent is table), None)
+        ways = [
+            (on, via, link in log.table.references)
+            for log, via in logs
+            for on, link in log.links
+            if link.parent is table
+        ]
+        return next(((on, via) for on, via, is_own in ways if is_own or not via), None)
 
 
 def _role(model: str, on: list[str], via: str | None) -> dict[str, Any]:

@@ -20,6 +20,8 @@ def measure(con: sql.Connection, table: TableProfile) -> None:
             select count(*) - count({slot}), count(distinct {slot}), cast(min({slot}) as varchar),
                 cast({f"quantile_disc({slot}, 0.5)" if column.type.is_moment else "null"} as varchar), cast(max({slot}) as varchar)
             from {relation(table)}""").fetchall()
+        if column.type.kind == "text":
+            column.longest = sql.value(con, f"select coalesce(max(length({slot})), 0) from {relation(table)}")
         if column.nulls:
             share = (
                 "every row"

@@ -38,6 +38,12 @@ class ColumnProfile:
     least: str | None = None
     middle: str | None = None
     greatest: str | None = None
+    longest: int = 0
+    """The length of its longest text."""
+    determined_by: list["TableProfile"] = field(default_factory=list)
+    """The tables within whose rows it nearly never varies."""
+    is_looked_up: bool = False
+    """The source does not have it. Staging adds it: see `UniqueReference`."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -48,6 +54,23 @@ class Reference:
     """The table whose key the columns point to."""
     is_declared: bool
     orphans: int = 0
+
+
+@dataclass(eq=False)
+class UniqueReference:
+    """A foreign key to columns that are unique, but are not the parent's key."""
+
+    columns: list[ColumnProfile]
+    parent: "TableProfile"
+    parent_columns: list[ColumnProfile]
+    looked_up: list[ColumnProfile] = field(default_factory=list)
+    """The columns that have the parent's key, once there is a proposal."""
+
+
+@dataclass(frozen=True)
+class Periods:
+    starts: ColumnProfile
+    ends: ColumnProfile | None = None
 
 
 @dataclass(eq=False)
@@ -84,6 +107,14 @@ class TableProfile:
     key: list[ColumnProfile] = field(default_factory=list)
     key_is_declared: bool = False
     references: list[Reference] = field(default_factory=list)
+    unique_references: list[UniqueReference] = field(default_factory=list)
+    periods: Periods | None = None
+    """Set if its key is a member and a date."""
+    schema: str = ""
+    is_elsewhere: bool = False
+    """It stands for a dimension that the project makes of another source, and has only that dimension's natural key."""
+    has_lost_referrers: bool = False
+    """A table that refers to it was left out."""
     links_are_unique: bool = False
     """No two rows refer to the same things."""
     remarks: list[str] = field(default_factory=list)
@@ -98,7 +129,9 @@ class TableProfile:
 
     @property
     def referring(self) -> list[ColumnProfile]:
-        return [column for reference in self.references for column in reference.columns]
+        return [column for reference in self.references for column in reference.columns] + [
+            column for unique in self.unique_references for column in unique.columns
+        ]
 
     @property
     def linked(self) -> list[ColumnProfile]:
@@ -134,6 +167,8 @@ class Inventory:
 
     def leave_out(self, table: TableProfile, reason: str) -> None:
         self.tables.remove(table)
+        for reference in table.references:
+            reference.parent.has_lost_referrers = True
         is_shared = any(other.source_name == table.source_name for other in self.tables)
         self.left_out[f"{table.source_name}: {table.name}" if is_shared else table.source_name] = reason
 

@@ -123,6 +123,9 @@ def propose_references(con: sql.Connection, table: TableProfile, tables: Sequenc
             (rank, parent) for parent in tables if len(parent.key) == 1 and (rank := _likeness(table, column, parent))
         ]
         for rank, parent in sorted(ranked, key=lambda pair: (-pair[0], len(pair[1].name))):
+            # Small numbers match by chance between two systems, and the other side's type is settled.
+            if parent.is_elsewhere and (rank < 3 or parent.key[0].type.kind not in ("text", column.type.kind)):
+                continue
             if _add_if_true(
                 con, table, Reference([column], parent, is_declared=False), _MOST_ORPHANS if rank > 1 else 0
             ):

@@ -4,8 +4,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from whctl.commands.init.profiling import findings, keys, loading, overlaps, sensitive
+from whctl.commands.init.profiling import dependencies, findings, keys, loading, overlaps, sensitive
 from whctl.commands.init.profiling.catalog import read_catalog
+from whctl.commands.init.profiling.choosing import Choice
+from whctl.commands.init.profiling.dimensions import Published
 from whctl.commands.init.profiling.folder import read_folder
 from whctl.commands.init.profiling.inventory import Inventory
 from whctl.commands.init.profiling.types import leave_room_for_fractions
@@ -22,10 +24,17 @@ from whctl.sources.folders.source import Folder
 from whctl.sources.kinds import open_source
 
 
-def take_inventory(url: str, progress: Progress, encoding: str | None = None) -> Inventory:
+def take_inventory(
+    url: str,
+    progress: Progress,
+    encoding: str | None = None,
+    choice: Choice | None = None,
+    published: Published | None = None,
+) -> Inventory:
     """Profiles the source. `encoding` is that of its text files that are not UTF-8."""
     with ExitStack() as cleanup:
         inventory = _list_tables(url, encoding, cleanup)
+        (choice or Choice()).apply(inventory)
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-"))
         con = cleanup.enter_context(sql.connect(Path(folder, "profile.duckdb")))
         loading.choose_types(con, inventory, progress)
@@ -41,14 +50,18 @@ def take_inventory(url: str, progress: Progress, encoding: str | None = None) ->
             if not table.key:
                 keys.propose_key(con, table, inventory.tables)
             (keys.keep_last_states if table.key else overlaps.count_once)(con, table)
+        elsewhere = published.load_keys(con, inventory) if published else []
         for table in inventory.tables:
-            keys.propose_references(con, table, inventory.tables)
+            keys.propose_references(con, table, [*inventory.tables, *elsewhere])
             findings.measure(con, table)
+            dependencies.find_determined(con, table)
+            dependencies.find_periods(con, table)
             leave_room_for_fractions(table)
         sensitive.classify(con, inventory)
     if not inventory.tables:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in inventory.left_out.items())
         raise SourceError(f"{without_passwords(url)} has no table that can be read.{reasons}")
+    _drop_broken_links(inventory)
     _align_linked_types(inventory)
     return inventory
 
@@ -84,9 +97,16 @@ def _drop_broken_links(inventory: Inventory) -> None:
         table.references = [
             reference
             for reference in table.references
-            if reference.parent in inventory.tables
+            if (reference.parent in inventory.tables or reference.parent.is_elsewhere)
             and reference.parent.key
             and set(reference.columns) <= set(table.kept)
+        ]
+        table.unique_references = [
+            each
+            for each in table.unique_references
+            if each.parent in inventory.tables
+            and each.parent.key
+            and not any(c.left_out or c.secret for c in each.columns + each.parent_columns)
         ]
         table.holder = table.holder if table.holder in inventory.tables else None
 
@@ -98,7 +118,10 @@ def _align_linked_types(inventory: Inventory) -> None:
         for table in inventory.tables
         for reference in table.references
         for column, key in zip(reference.columns, reference.parent.key, strict=True)
+        if not reference.parent.is_elsewhere or column.type.kind != key.type.kind
     ]
+    uniques = (unique for table in inventory.tables for unique in table.unique_references)
+    pairs += [pair for unique in uniques for pair in zip(unique.columns, unique.parent_columns, strict=True)]
     while unlike := [(column, key) for column, key in pairs if column.type != key.type]:
         for column, key in unlike:
             is_empty = not column.distinct and sum(other is column for other, _ in pairs) == 1

@@ -3,10 +3,31 @@
 import re
 from collections.abc import Callable
 
+_ENDINGS = re.compile(
+    "(?<=[a-z]{2})(price|discount|rate|pct|percent|qty|quantity|ytd|date|number|cost|amt|amount|level|time|hours|lastyear|year|sequence|frequency|guid)$"
+)
+_BEGINNINGS = re.compile(
+    "^(last|min|max|per(?=assembly|unit|day|hour)|average|unit(?=[pc])|standard|scheduled|planned)(?=[a-z]{3})"
+)
+_WHOLE_WORDS = re.compile(
+    "(?:corpo|sepa|accu|gene|mode|ope|ibe)rate$|(?:up|candi|vali|man)date$|^min(?:ute|us)|lifetime|overtime|^last_"
+)
+
+
+def spaced(name: str) -> str:
+    """Puts apart the common words that a name has run together, as `unitprice` and `salesytd` do."""
+
+    def split(word: str) -> list[str]:
+        if _WHOLE_WORDS.search(word) or not (found := _ENDINGS.search(word) or _BEGINNINGS.search(word)):
+            return [word]
+        return [*split(word[: found.start()]), found[0], *split(word[found.end() :])]
+
+    return "_".join(part for word in name.split("_") for part in split(word) if part)
+
 
 def _has(words: str) -> Callable[[str], bool]:
     pattern = re.compile(rf"(?:^|_)(?:{words})\d*(?:_|$)")
-    return lambda name: bool(pattern.search(name))
+    return lambda name: bool(pattern.search(name) or pattern.search(spaced(name)))
 
 
 def _ends(words: str) -> Callable[[str], bool]:
@@ -47,20 +68,26 @@ is_audit = _has(
     r"(?:last_?)?(?:updated?|modified|changed|edited|created?|inserted|loaded|synced)|last_(?:log|seen|visit|activ|purchas|order|sign)\w*|row_?version"
 )
 is_personal_date = _has(r"birth\w*|born|dob|hired?|founded")
-is_deadline = _has(r"expir\w+|due")
+is_deadline = _has(r"expir\w+|due|deadline|required|promised|expected")
 is_moment = _ends(r"at|on|ts|time|timestamp|date|day|dt|\w*datum|fecha|buchungstag")
 is_list_of_keys = _ends("ids|codes|keys|skus|refs")
 is_contact = _has(r"\w*phone|tel|mobile|fax|e_?mail|extension|url|website|home_?page|contact|notes?|comments?")
 is_counter = _has(
-    r"count|stock|on_hand|on_order|balance|points|visits|views|logins|lifetime|total|score|\w+_to_date|ytd"
+    r"count|stock|on_hand|on_order|balance|points|visits|views|logins|lifetime|total|score|\w+_to_date|[ymq]td|last_?year|hours|leave|bonus"
 )
 is_ratio = _has(
     r"price|discount$|rate|ratio|percent\w*|pct|avg|average|score|rating|unit_cost|per|temperature|pulse|pressure|height"
+    r"|min|max|standard|last|factor|\w*preis|prix|precio|prijs|\w*kurs|taux|tasa"
 )
 is_level = _has("balance|stock|on_hand|level")
 is_not_a_quantity = _has(
     "year|month|week|day|hour|status|state|type|kind|flag|is|has|rank|priority|version|lat|lon|lng|latitude|longitude|age"
+    "|bin|shelf|aisle|floor|revision|sequence|frequency|number$"
 )
+is_size = _has(
+    "weight|size|length|width|height|depth|area|capacity|volume|lat|lon|lng|latitude|longitude|cost|salary|limit|population"
+)
+"""It describes a thing, however much it varies from one to the next."""
 points_upward = _has("parent|manager|supervisor|boss|head|to|by")
 
 

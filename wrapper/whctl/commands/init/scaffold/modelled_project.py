@@ -17,11 +17,11 @@ from whctl.privacy.masking import KEY_VARIABLE
 def modelled_project(proposal: Proposal, folder: Path) -> dict[str, str]:
     sections = "".join(
         f"## {title}\n\n{as_markdown(rows)}\n"
-        for title, rows in report.sections(proposal).items()
+        for title, rows in report.sections(proposal, width=200).items()
         if rows.rows and title != "Text"
     )
     readme = starter("README.modelled.md").format(sections=sections, deletes=DELETES)
-    files = dbt_files(proposal, _url_from(folder, declared_url(proposal)))
+    files = dbt_files(proposal, url_from(folder, declared_url(proposal)))
     names = dict.fromkeys(re.findall(r"\$\{(\w+)\}", declared_url(proposal)))
     names |= {KEY_VARIABLE: None} if has_masks(proposal) else {}
     secrets = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in names)
@@ -41,7 +41,7 @@ def declared_url(proposal: Proposal) -> str:
     return without_passwords(proposal.inventory.url, f"${{{password_variable(proposal)}}}")
 
 
-def _url_from(folder: Path, url: str) -> str:
+def url_from(folder: Path, url: str) -> str:
     """Rewrites a path that is relative to the working directory as relative to the project."""
     scheme, path = ("sqlite:///", url.removeprefix("sqlite:///")) if url.startswith("sqlite:///") else ("", url)
     if not path.startswith(("/", "~", "${")) and "://" not in path:

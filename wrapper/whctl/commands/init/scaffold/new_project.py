@@ -32,9 +32,18 @@ def write_project(folder: Path, files: dict[str, str]) -> None:
         raise ConfigError(f"{folder} is a file. Name a new or empty folder.")
     if existing := sorted(name for name in files if (folder / name).exists()):
         raise ConfigError(f"{folder} already has {', '.join(existing[:3])}. Nothing was written; name a new folder.")
+    write_files(folder, files)
+
+
+def write_files(folder: Path, files: dict[str, str]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content, encoding="utf-8")
+        (folder / name).write_text(content, encoding="utf-8", newline="")
+
+
+def kit_files() -> dict[str, str]:
+    """Returns the kit's files, by their paths within it."""
+    return {path.removeprefix("macros/whctl/"): text for path, text in _copied(("macros/whctl",)).items()}
 
 
 def _common() -> dict[str, str]:
