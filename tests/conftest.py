@@ -24,6 +24,11 @@ def pytest_runtest_logreport(report):
             print(report.fspath, file=file)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_terminal():
+    os.environ.pop("COLUMNS", None)  # pytest's workers can inherit it, and tables would fold
+
+
 @pytest.fixture
 def wh(tmp_path):
     """An empty project."""

@@ -37,8 +37,8 @@ def test_a_companys_database_is_modelled_with_no_edits(tmp_path, public_data, db
     )
 
     marts = {path.stem: path.read_text() for path in wh.root.glob("models/marts/*.sql")}
-    joins = [(name, other) for name, text in marts.items() for other in re.findall(r"'(dim_\w+)'", text)]
-    assert [name for name in marts if name[:3] == "dim" and not any(name in pair for pair in joins)] == ["dim_date"]
+    joins = [(name, other) for name, text in marts.items() for other in re.findall(r"'to': '(dim_\w+)'", text)]
+    assert [name for name in marts if name[:3] == "dim" and not any(name in pair for pair in joins)] == []
     summed = [name for kind, name, _, adds, _ in report("--list") if kind == "measure" and adds == "fully"]
     assert [name for name in summed if re.search("price|rate$|cost|bin$|revision", name) and "count(" not in name] == []
     assert wh.query("""select count(*) from fct_purchaseorderdetail as line join fct_purchaseorderheader as header

@@ -68,15 +68,15 @@ def plan_addition(
     layout = Layout(
         folders[0].as_posix(), folders[1].as_posix(), _free_suffix(project, wanted[0].name if wanted else "")
     )
-    files = dbt_files(
-        proposal, _source_config(project, inventory) or url_from(project.root, declared_url(proposal)), layout
+    lacks_calendar = any(fact.dates for fact in proposal.facts.values()) and not isinstance(
+        graph.by_name.get("dim_date"), Calendar
     )
-    if any(fact.dates for fact in proposal.facts.values()) and not isinstance(graph.by_name.get("dim_date"), Calendar):
-        if "dim_date" in graph.by_name:
-            raise ConfigError(
-                "Facts need the kit's calendar as dim_date, and the project has another model of that name. Rename that one."
-            )
-        files[f"{layout.models}/marts/dim_date.sql"] = starter("dim_date.sql")
+    if lacks_calendar and "dim_date" in graph.by_name:
+        raise ConfigError(
+            "Facts need the kit's calendar as dim_date, and the project has another model of that name. Rename that one."
+        )
+    source = _source_config(project, inventory) or url_from(project.root, declared_url(proposal))
+    files = dbt_files(proposal, source, layout, starter("dim_date.sql") if lacks_calendar else None)
     return Addition(proposal, files, [each.name for each in proposal.dimensions.values() if each.is_there])
 
 

@@ -24,10 +24,17 @@ class Layout:
     """For the names of the YAML files."""
 
 
-def dbt_files(proposal: Proposal, source: str | dict[str, Any], layout: Layout | None = None) -> Files:
-    """Returns the files for all that the project lacks. `source` is its URL or, if it is declared, its settings."""
+def dbt_files(
+    proposal: Proposal, source: str | dict[str, Any], layout: Layout | None = None, calendar: str | None = None
+) -> Files:
+    """Returns the files for all that the project lacks. `source` is its URL or, if it is declared, its settings.
+
+    `calendar` is the SQL of `dim_date`, if that is needed too.
+    """
     inventory, there, layout = proposal.inventory, proposal.existing, layout or Layout()
     staging, marts, snapshots, described = _staging(proposal), Files(), [], {}
+    if calendar:
+        marts["dim_date"], described["dim_date"] = calendar, "One row per day."
     for table, dimension in proposal.dimensions.items():
         if not dimension.is_there:
             staging |= _joining_model(proposal, dimension.log, "dim")
