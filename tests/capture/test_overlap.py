@@ -103,3 +103,44 @@ def test_a_pending_row_goes_once_a_newer_file_has_its_booking(wh):
     wh.csv("t_2.csv", "id,day,amount", "0,2025-01-01,1", "0,2025-01-02,2", "0,2025-01-03,4")
     wh.run("extract")
     assert live(wh) == [(0, 0, 1), (0, 1, 2), (0, 2, 4)]
+
+
+@pytest.mark.parametrize("key", [(), ("id",)])
+def test_a_repeat_does_not_land_but_outlasts_the_row_that_it_repeats(wh, key):
+    declare(wh, key)
+    export(wh, "t_2025-01-31.csv", daily(0, 30))
+    export(wh, "t_2025-02-07.csv", daily(5, 35))
+    wh.run("extract")
+    assert len(wh.log("files.t")) == 35
+
+    export(wh, "t_2025-01-31.csv", daily(0, 2) + daily(3, 20) + daily(21, 30))
+    wh.run("extract")
+    assert live(wh, key) == daily(0, 2) + daily(3, 35)
+
+    export(wh, "t_2025-02-07.csv", daily(5, 20) + daily(21, 35))
+    wh.run("extract")
+    assert live(wh, key) == daily(0, 2) + daily(3, 20) + daily(21, 35)
+    wh.run("refresh")
+    wh.audit()
+
+
+def test_a_file_that_comes_late_does_not_overrule_a_newer_repeat(wh):
+    declare(wh, ["id"])
+    export(wh, "t_2025-01-31.csv", daily(0, 30))
+    export(wh, "t_2025-02-14.csv", daily(10, 40))
+    wh.run("extract")
+    export(wh, "t_2025-02-07.csv", [*daily(5, 7), (7, 7, 5), *daily(8, 20), (20, 20, 9), *daily(22, 35)])
+    wh.run("extract")
+    assert live(wh, "id") == [*daily(0, 7), (7, 7, 5), *daily(8, 40)]
+
+
+def test_an_undone_file_that_is_gone_lands_again_with_its_repeats(wh):
+    declare(wh, ["id"])
+    export(wh, "t_1.csv", daily(0, 30))
+    wh.run("extract")
+    export(wh, "t_2.csv", daily(5, 20) + daily(21, 35))
+    wh.run("extract")
+    wh.run("undo", "--yes")
+    (wh.root / "data/t_2.csv").unlink()
+    wh.run("extract", "--accept-undone", "files.t")
+    assert live(wh, "id") == daily(0, 20) + daily(21, 35)

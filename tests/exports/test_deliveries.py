@@ -45,7 +45,7 @@ def test_overlapping_files_build_and_audit(here):
     statement(here, "bank_2025-01-31.csv", 0, 30)
     statement(here, "bank_2025-02-07.csv", 7, 37)
     wh = here.propose()
-    assert "bank 74 append" in wh.proposal
+    assert "count once bank (74)" in wh.proposal
     wh.run("refresh")
     statement(here, "bank_2025-02-14.csv", 14, 44)
     path = here.root / "data/bank_2025-02-14.csv"

@@ -65,7 +65,7 @@ create table _whctl.holds (batch_id bigint not null, key varchar, record varchar
 create table _whctl.withdrawn (table_id varchar not null, seq bigint not null, batch_id bigint not null);
 """
 
-BATCH_RECORDS = ("batches", "rejects", "holds", "withdrawn", "places", "reject_changes", "fills", "seals")
+BATCH_RECORDS = ("batches", "rejects", "holds", "withdrawn", "repeats", "places", "reject_changes", "fills", "seals")
 """The tables that a batch writes beside the log. An undo moves its rows from each to `undone_<table>`."""
 
 _FORMAT_2 = """
@@ -157,6 +157,10 @@ create table _whctl.first_batches (
 
 -- The files in a source's folder that no table reads, so that each is mentioned once.
 create table _whctl.unread_files (source varchar not null, names varchar[] not null);
+
+-- The rows that a batch only repeated, each with the row in the log that has its values: see whctl.extract.batch.repeats.
+create table _whctl.repeats (table_id varchar not null, batch_id bigint not null, seq bigint not null, repeated_seq bigint not null);
+create table _whctl.undone_repeats as from _whctl.repeats limit 0;
 
 -- What pseudonyms are made with. It never leaves this file.
 alter table _whctl.landing add column salt varchar;

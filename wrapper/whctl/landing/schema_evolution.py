@@ -90,7 +90,8 @@ def _note_first_batches(con: sql.Connection, table: Table, landed: LandedSchema)
 def _move(con: sql.Connection, old_id: str, old_relation: str, new_id: str, new_relation: str) -> None:
     con.execute(f"create table {new_relation} as from {old_relation}; drop table {old_relation}")
     con.execute("delete from _whctl.tables where table_id = ?", [old_id])
-    for records in ("files", "batches", "rejects", "withdrawn", "undone_batches", "undone_rejects", "undone_withdrawn"):
+    of_batches = ("batches", "rejects", "withdrawn", "repeats")
+    for records in ("files", *of_batches, *(f"undone_{name}" for name in of_batches)):
         con.execute(f"update _whctl.{records} set table_id = ? where table_id = ?", [new_id, old_id])
 
 

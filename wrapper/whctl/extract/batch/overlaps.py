@@ -1,7 +1,7 @@
 """`overlap: true`: files that repeat each other's rows, as "the last 90 days" does from week to week.
 
-Every row of every file lands, as under plain `append`. A repeated row has the same key in each, so it counts once, and the
-newest file decides its values. With no declared key, it takes the `_row_id` of the row that it repeats.
+A repeated row has the same key in each, so it counts once, and the newest file decides its values. With no declared key, it
+takes the `_row_id` of the row that it repeats. If it brings nothing new, it does not land: see `whctl.extract.batch.repeats`.
 """
 
 import re

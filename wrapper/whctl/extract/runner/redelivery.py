@@ -10,6 +10,7 @@ from datetime import datetime
 from whctl.common import sql
 from whctl.common.errors import SourceError
 from whctl.config.tables import Column
+from whctl.extract.batch.repeats import repeated_rows
 from whctl.extract.extraction import Extraction
 from whctl.extract.techniques import full_extracts, technique_module
 from whctl.landing.batches import last_batch, new_batch
@@ -125,8 +126,11 @@ def _content(job: Extraction, undone: _Undone) -> Raw:
     withdrawn = " union all ".join(
         f"select seq from _whctl.{name} semi join {then} using (batch_id)" for name in ("withdrawn", "undone_withdrawn")
     )
+    everything = " union all ".join(f"select {columns} from {name}" for name in logs)
+    landed = f"(from ({everything}) as log semi join {then} on batch_id = _batch_id)"
+    repeats = repeated_rows(job, landed, "(from _whctl.repeats union all from _whctl.undone_repeats)")
     rows = f"""(
-        select log.*, delivery_id, as_of, was_bad from ({" union all ".join(f"select {columns} from {name}" for name in logs)}) as log
+        select log.*, delivery_id, as_of, was_bad from (from {landed} union all {repeats}) as log
         join {then} on batch_id = _batch_id where _seq not in ({withdrawn}))"""
     if undone.is_full:
         held = f"select key from _whctl.undone_holds where batch_id = {number} and key is not null"

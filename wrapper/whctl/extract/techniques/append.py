@@ -12,6 +12,7 @@ from whctl.extract.batch.dropped_rows import delete_dropped
 from whctl.extract.batch.fill import fill, filled_slots
 from whctl.extract.batch.incoming import read_delivery
 from whctl.extract.batch.rejects import record_rejects
+from whctl.extract.batch.repeats import set_repeats_aside
 from whctl.extract.batch.row_ids import assign_row_ids
 from whctl.extract.extraction import Delivery, Extraction
 from whctl.landing.batches import Batch, last_batch
@@ -75,6 +76,8 @@ def _land_rows(job: Extraction, batch: Batch, delivery: Delivery) -> None:
     _withdraw_what_differs(job, batch, delivery, sql.temp_table(con, "landed", f"from {landed}"))
     if not table.key:  # its deletes come first, so that an edited row outlasts the one that it replaces
         compensate_for_withdrawn(job, batch)
+    if table.settings.overlap and not first:
+        set_repeats_aside(job, batch, delivery.rows)
     dated = f"select *, coalesce(_stamp, {batch.as_of_sql}) as _changed_at from {delivery.rows}"
     job.append_in_order(dated, delivery, batch)
     compensate_for_withdrawn(job, batch)
