@@ -145,9 +145,9 @@ def expected_accounts(plans):
     for account in {row["account"] for row in rows}:
         timeline = []
         for day in (datetime(2025, 1, 1) + timedelta(days=n) for n in range(13)):
-            row = next((r for r in reversed(rows) if r["account"] == account and r["starts"] <= day.date()), None)
-            holds = row and (not row["ends"] or day.date() < row["ends"])
-            timeline.append({"at": day, "op": "upsert" if holds else "delete", "plan": row and row["plan"]})
+            started = {r["starts"]: r for r in rows if r["account"] == account and r["starts"] <= day.date()}
+            row = next((r for r in reversed(started.values()) if not r["ends"] or day.date() < r["ends"]), None)
+            timeline.append({"at": day, "op": "upsert" if row else "delete", "plan": row and row["plan"]})
         versions |= {(account, *values, start, end) for values, start, end in model.periods(timeline, ["plan"])}
     return versions
 

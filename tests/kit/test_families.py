@@ -214,6 +214,14 @@ def test_the_bridge_shares_each_fact_among_the_holders_of_its_time(loaded):
             town = in_force(lines["people"].get((person,), []), "town", entry["posted"])
             part = Fraction(share, sum(holders.values())) if any(holders.values()) else Fraction(1, len(holders))
             expected[(person, *town) if town else (None, None)] += part
+        starts = [
+            start
+            for (account, _), timeline in lines["holders"].items()
+            for _, start, _ in model.periods(timeline, ["share"])
+            if account == entry["account"]
+        ]
+        if not holders and min(starts, default=datetime.min) < entry["posted"]:
+            assert found[entry["entry"]] == {(None, None): 1}
         if holders:
             checked += len(holders) > 1
             assert {k: float(v) for k, v in found[entry["entry"]].items()} == pytest.approx(

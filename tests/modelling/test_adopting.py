@@ -144,3 +144,18 @@ def test_a_snapshot_that_would_give_false_versions_is_refused(wh):
     wh.run("import-snapshot", "old", "files.people", "--database", "stock.duckdb", "--restart")
     wh.run("extract")
     assert wh.log("files.people", "id, city") == [(1, "z"), (1, "a"), (2, "b")]
+
+
+def test_a_row_that_came_back_with_a_date_before_its_delete_stays(wh):
+    rows = (
+        "(1, 'a', '2024-01-01', '2024-06-01', 'False'), (1, 'a', '2024-06-01', '2024-03-01', 'True'), "
+        "(1, 'b', '2024-03-01', null, 'False')"
+    )
+    wh.csv("people.csv", "id,city", "1,b")
+    wh.run(*snapshot_of(wh, rows, "id, city, dbt_valid_from, dbt_valid_to, dbt_is_deleted"))
+    wh.run("extract")
+
+    assert wh.log("files.people", "city, _op, _changed_at") == [
+        ("a", "upsert", at("2024-01-01")),
+        ("b", "upsert", at("2024-03-01")),
+    ]

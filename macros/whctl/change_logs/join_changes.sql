@@ -1,5 +1,6 @@
 {#- Joins change logs in time. The first input gives the rows; each other one adds its columns to them.
-    A row joins to each looked-up state whose period overlaps its own, and a first state covers all earlier time. -#}
+    A row joins to each looked-up state whose period overlaps its own. A first state covers all earlier time, unless the
+    lookup is optional or dated. -#}
 {% macro whctl_join_changes(inputs) %}
     {% set star = {'kind': 'log', 'made_by': 'join', 'key': inputs[0].key, 'inputs': inputs} %}
     {% do config(materialized='whctl_log', meta={'whctl_star': star}) %}
@@ -22,6 +23,7 @@
         {% if on | length != own_key | length %}{% do whctl_fail('`on` needs one column for each in the key of ' ~ lookup.model ~ '.') %}{% endif %}
         {% do whctl_require_alike(on, columns, own_key, own_columns, lookup.model) %}
         {% set join = dict(lookup, on=on, key=own_key, added=whctl_added_columns(lookup, own_columns | reject('in', own_key) | list, columns | list)) %}
+        {% do join.update({'may_be_missing': lookup.get('dated') or lookup.get('optional')}) %}
         {% if lookup.get('dated') %}
             {% set extended = whctl_cte_name(lookup.model, 'from_start', names) %}
             {% do ctes.append(whctl_cte(extended, whctl_from_first_lookup(join, names[-1], key, columns))) %}
@@ -36,12 +38,15 @@
     {{ return(whctl_with(ctes, 'select * from ' ~ names[-1])) }}
 {% endmacro %}
 
-{#- A query of the CTE `so_far`, in which each row's first state starts no later than the lookup's first does. -#}
+{#- A query of the CTE `so_far`, in which a row's first state starts on 1900-01-01 if the lookup has earlier states for it. -#}
 {% macro whctl_from_first_lookup(join, so_far, key, columns) -%}
 select
     {{ whctl_lines(whctl_each(columns, 'base')) }},
     base._op,
-    case when base._place = 1 and base._op = 'upsert' and lookup._first < base._changed_at then lookup._first else base._changed_at end as _changed_at
+    case
+        when base._place = 1 and base._op = 'upsert' and lookup._first <= base._changed_at then {{ whctl_earliest() }}
+        else base._changed_at
+    end as _changed_at
 from (
     select
         *,
@@ -50,36 +55,66 @@ from (
 ) as base
 left join (
     select {{ whctl_names(join.key) }}, min(_changed_at) as _first
-    from {{ whctl_ref(join.model) }}
+    from {{ whctl_brackets(whctl_looked_up_changes(join, so_far), 1) }} as changes
     where _op = 'upsert'
     group by {{ whctl_names(join.key) }}
 ) as lookup
     on {{ whctl_same(join.on, 'base', 'lookup', join.key, '=') }}
 {%- endmacro %}
 
-{#- A query of each state of the looked-up rows that the CTE `so_far` refers to, with the period in which it holds. -#}
+{#- A query of the changes of the looked-up rows that the CTE `so_far` refers to. -#}
+{% macro whctl_looked_up_changes(join, so_far) %}
+    {% set is_wanted = 'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(join.on, so_far, 'source', join.key, '=') ~ ')' %}
+    {{ return(whctl_changes(whctl_ref(join.model), join.key, join.key + join.added | list, only=is_wanted)) }}
+{% endmacro %}
+
+{#- A query of each state of those rows, with the period in which it holds. -#}
 {% macro whctl_lookup_periods(join, so_far) -%}
-{%- set relation = whctl_ref(join.model) -%}
-{%- set is_wanted = 'exists (select 1 from ' ~ so_far ~ ' where ' ~ whctl_same(join.on, so_far, 'source', join.key, '=') ~ ')' -%}
+{%- set changes = whctl_looked_up_changes(join, so_far) -%}
 select
     *,
     case when row_number() over by_time = 1 then {{ whctl_before_all_time() }} else _changed_at end as _from,
     coalesce(lead(_changed_at) over by_time, {{ whctl_end_of_time() }}) as _until
-from {{ whctl_brackets(whctl_changes(relation, join.key, join.key + join.added | list, only=is_wanted)) }} as changes
-{%- if not join.is_header %}
+from {{ whctl_brackets(whctl_missing_at_first(join, changes) if join.may_be_missing else changes) }} as changes
+{%- if not (join.is_header or join.may_be_missing) %}
 -- A deleted row keeps its last values for whatever still refers to it. Only a row never seen live has them in its delete.
 where _op = 'upsert' or not exists (
-    select 1 from {{ relation }} as live where live._op = 'upsert' and {{ whctl_same(join.key, 'live', 'changes') }}
+    select 1 from {{ whctl_ref(join.model) }} as live where live._op = 'upsert' and {{ whctl_same(join.key, 'live', 'changes') }}
 )
 {%- endif %}
 window by_time as (partition by {{ whctl_names(join.key) }} order by _changed_at)
+{%- endmacro %}
+
+{#- Puts a delete before the changes of each row that is known to have been missing until its first. -#}
+{% macro whctl_missing_at_first(join, changes) -%}
+{%- set since = none if join.get('dated') else whctl_first_loaded(whctl_node(join.model).unique_id) -%}
+with changes as (
+    {{ whctl_indent(changes) }}
+)
+
+select * from changes
+
+union all
+
+select
+    {{ whctl_lines(whctl_each(join.key + join.added | list)) }},
+    'delete' as _op,
+    {{ whctl_before_all_time() }} as _changed_at
+from (
+    select
+        *,
+        row_number() over (partition by {{ whctl_names(join.key) }} order by _changed_at) as _place
+    from changes
+) as numbered
+{{- whctl_where(['_place = 1', since and '_changed_at > ' ~ since]) }}
 {%- endmacro %}
 
 {% macro whctl_join_periods(join, so_far, periods, key, columns) -%}
 select
     {{ whctl_lines(whctl_each(columns, 'base')) }},
     {%- for column, name in join.added.items() %}
-    lookup.{{ whctl_name(column) }} as {{ whctl_name(name) }},
+    {%- set value = 'lookup.' ~ whctl_name(column) %}
+    {{ "case when lookup._op = 'upsert' then " ~ value ~ ' end' if join.may_be_missing else value }} as {{ whctl_name(name) }},
     {%- endfor %}
     {{ "case when lookup._op = 'delete' then 'delete' else base._op end as _op" if join.is_header else 'base._op' }},
     case when lookup._from > base._changed_at then lookup._from else base._changed_at end as _changed_at

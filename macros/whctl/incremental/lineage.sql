@@ -56,6 +56,15 @@
     {{ return(whctl_first_source(whctl_node(whctl_star(origin).inputs[0].model).unique_id) if origin and whctl_star(origin) else origin or none) }}
 {% endmacro %}
 
+{#- The SQL of the latest instant in the first load of a model's source table. A row that first appears after it is new.
+    Of the others, it is not known since when they were there. -#}
+{% macro whctl_first_loaded(unique_id) %}
+    {% set source = whctl_first_source(unique_id) %}
+    {% if not source or whctl_is_unit_test() %}{{ return(whctl_end_of_time()) }}{% endif %}
+    {% set log = whctl_relation(source) %}
+    {{ return('(select max(_changed_at) from ' ~ log ~ ' where _batch_id = (select min(_batch_id) from ' ~ log ~ '))') }}
+{% endmacro %}
+
 {#- Finds the origin's columns that a setting such as `key` names, ignoring case and punctuation as the declarations do. -#}
 {% macro whctl_declared_columns(origin, names) %}
     {% set found = [] %}

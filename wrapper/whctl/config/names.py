@@ -29,7 +29,7 @@ def unique_name(wanted: str, taken: Iterable[str]) -> str:
 def suggestion(name: str, valid: Iterable[str], most: int = 1) -> str:
     """Returns a sentence that names the nearest valid words, or all of them when none is near."""
     choices = list(valid)
-    near = " or ".join(f"`{each}`" for each in difflib.get_close_matches(name, choices, n=most, cutoff=0.5))
+    near = " or ".join(f"`{each}`" for each in _nearest(name, choices, most))
     return f"Did you mean {near}?" if near else f"Choose from: {', '.join(choices) or '(none)'}."
 
 
@@ -38,3 +38,9 @@ def stem(name: str) -> str:
     return re.sub(
         "(?:ies|y|is|(?<=[sxh])es|(?<!s)s)$", "", name.replace("_", "").replace("people", "person")
     ).removesuffix("e")
+
+
+def _nearest(name: str, choices: list[str], most: int) -> list[str]:
+    """A word that is only a slip away has no rivals."""
+    slips = difflib.get_close_matches(name, choices, n=most, cutoff=0.85)
+    return slips or difflib.get_close_matches(name, choices, n=most, cutoff=0.5)

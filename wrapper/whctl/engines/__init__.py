@@ -1,6 +1,7 @@
 """Everything that differs between the engines that a warehouse can live in. `whctl.engines.base` is the interface."""
 
 from importlib import import_module
+from typing import Any
 
 from whctl.common.errors import ConfigError
 from whctl.config.project import Project
@@ -22,3 +23,8 @@ def engine_for(project: Project) -> Engine:
     module, name = _ENGINES[project.target.type].split(":")
     engine: Engine = getattr(import_module(f"{__name__}.{module}"), name)(project)
     return engine
+
+
+def is_duckdb(output: dict[str, Any]) -> bool:
+    """Returns whether an output of profiles.yml is one that takes whctl's plugin for dbt-duckdb."""
+    return output.get("type") == "duckdb"

@@ -65,6 +65,7 @@ def write_changes(snapshot: Snapshot, table: Table, without: list[Column], path:
                     cast({starts} as timestamptz) as _starts, cast({ends} as timestamptz) as _ends,
                     coalesce({is_deleted}, false) as _is_deleted
                 from {relation})
+            where not coalesce(_is_deleted and _ends <= _starts, false) -- the row came back, dated before its delete was seen
             group by all""")
         _require_in_order(con, snapshot, key)
         named = sql.listed(f"{column.slot} as {sql.name(column.source_names[0])}" for column in found)

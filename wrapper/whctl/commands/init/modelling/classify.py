@@ -65,7 +65,7 @@ def _is_event(table: TableProfile, children: Sequence[TableProfile]) -> bool:
         return not children and (is_line or bool(measures and date and not words.is_audit(date.name)))
     if not children:
         if not date and any(reference.columns == table.key for reference in parents):
-            return False  # more columns for the rows of another table
+            return is_line  # more columns for the rows of another table, which may be an event's measures
         is_factless = len(parents) > 1 and (not traits.attributes(table) or set(table.key) <= set(table.referring))
         return bool(measures and date) or bool(parents and (measures or date or is_factless))
     has_lines = any(

@@ -7,6 +7,7 @@ import yaml
 
 from whctl.commands.init.modelling import traits
 from whctl.commands.init.modelling.capturing import capture_of
+from whctl.commands.init.modelling.parts import Part
 from whctl.commands.init.modelling.proposal import Dimension, Fact, Joined, Proposal
 from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
 from whctl.commands.macro_calls import macro_call
@@ -41,7 +42,7 @@ def dbt_files(
             snapshots.append(
                 _snapshot(proposal, table, proposal.model_of(dimension.log, "dim"), _overwritten(dimension))
             )
-            options = {
+            options: dict[str, Any] = {
                 "key": dimension.key,
                 "outriggers": dimension.outriggers,
                 "hierarchies": dimension.log.hierarchies,
@@ -55,9 +56,11 @@ def dbt_files(
         )
         snapshots.append(_snapshot(proposal, bridge.table, proposal.staging(bridge.table), audit))
         role = {member.key: {"to": member.name, "on": _names(bridge.member.columns)}}
-        marts[bridge.name] = macro_call(
-            "bridge", snapshots[-1]["name"], key=bridge.key, group=_names(bridge.group.columns), member=role
-        )
+        owner, group = bridge.group.parent, _names(bridge.group.columns)
+        options = {"key": bridge.key, "group": group, "member": role, "latest": owner in proposal.facts}
+        if not owner.is_elsewhere:
+            options |= {"owner": proposal.landed(owner), "owner_key": _names(owner.key) != group and _names(owner.key)}
+        marts[bridge.name] = macro_call("bridge", snapshots[-1]["name"], **options)
         described[bridge.name] = (
             f"Shares each row of {bridge.group.parent.name} among its {bridge.member.parent.name}. Multiply measures by weight."
         )
@@ -110,15 +113,20 @@ def _staging(proposal: Proposal) -> Files:
             key = _names(table.key) or ["_row_id"]
             models[proposal.staging(table)] = macro_call("flatten", proposal.landed(table), key=key, lookups=lookups)
         if (part := proposal.parts.get(table)) and part.kind != "columns":
-            macro, more = (
-                ("status_history", {"effective_at": [part.starts.name]})
-                if part.starts
-                else ("rekeyed", {"source_key": _names(table.key)})
-            )
-            models[proposal.by_member(part)] = macro_call(
-                macro, proposal.staging(table), key=_names(part.reference.columns), **more
-            )
+            models[proposal.by_member(part)] = _by_member(part, proposal.staging(table))
     return models
+
+
+def _by_member(part: Part, staging: str) -> str:
+    key, row_key = _names(part.reference.columns), _names(part.table.key)
+    if not (periods := part.periods):
+        return macro_call("rekeyed", staging, key=key, source_key=row_key)
+    options = {
+        "effective_at": periods.starts.name,
+        "last_day" if periods.ends_on_last_day else "ends_at": periods.ends and periods.ends.name,
+        "row_key": periods.starts not in part.table.key and row_key,
+    }
+    return macro_call("status_history", staging, key=key, **options)
 
 
 def _freshness() -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from whctl.commands.init.modelling import traits
 from whctl.commands.init.modelling.classify import is_header
@@ -84,7 +85,18 @@ def flattened(
                 _Step(columns, link, step.depth + 1, chain) for columns, link in links if link not in shares_key
             )
             waiting += _with_parts(proposal, log, parent, on, step.depth)
+    log.lookups = _dated_last(log.lookups)
     return log
+
+
+def _dated_last(lookups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A dated lookup takes a new member back in time, and by then that must have all its other columns."""
+    late, their_columns = [], set[str]()
+    for lookup in lookups:
+        if lookup.get("dated") or their_columns.intersection(lookup["on"]):
+            late.append(lookup)
+            their_columns |= {lookup.get("rename", {}).get(name, name) for name in lookup["columns"]}
+    return [lookup for lookup in lookups if lookup not in late] + late
 
 
 def _is_a_person(table: TableProfile, seen: tuple[TableProfile, ...] = ()) -> bool:
@@ -114,7 +126,7 @@ def _with_parts(proposal: Proposal, log: Joined, table: TableProfile, on: list[s
             ]
         key = [column.name for column in part.reference.columns]
         links = _join(log, on, other, proposal.by_member(part), names, part.table.name, key)
-        log.lookups[-1] |= {"dated": True} if part.kind == "history" else {}
+        log.lookups[-1] |= {"dated" if part.kind == "history" else "optional": True}
         steps += [_Step(names, link, depth + 1, []) for names, link in links if link is not part.reference]
     return steps
 

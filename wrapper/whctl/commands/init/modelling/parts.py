@@ -6,7 +6,7 @@ from typing import Literal
 
 from whctl.commands.init.modelling import traits
 from whctl.commands.init.profiling import words
-from whctl.commands.init.profiling.inventory import ColumnProfile, Reference, TableProfile
+from whctl.commands.init.profiling.inventory import ColumnProfile, Periods, Reference, TableProfile
 from whctl.config.names import unique_name
 
 _MOST_VERSIONS = 24
@@ -20,8 +20,7 @@ class Part:
     """To the table that it is part of."""
     kind: Literal["columns", "details", "history"]
     """More columns under the same key; an email or the like, of which there could be several; or dated states."""
-    starts: ColumnProfile | None = None
-    ends: ColumnProfile | None = None
+    periods: Periods | None = None
 
     @property
     def columns(self) -> list[ColumnProfile]:
@@ -29,8 +28,7 @@ class Part:
         table, own_ids = self.table, [each for each in self.table.key if words.is_key_like(each.name)]
         skipped = [
             *self.reference.columns,
-            self.starts,
-            self.ends,
+            *((self.periods.starts, self.periods.ends) if self.periods else ()),
             *(each for each in own_ids if each not in table.referring),
         ]
         return [column for column in table.kept if column not in skipped and not traits.is_bookkeeping(table, column)]
@@ -44,7 +42,7 @@ def part_of(table: TableProfile, events: Sequence[TableProfile]) -> Part | None:
         is_in_key = table.key[: len(reference.columns)] == reference.columns
         if reference.columns == table.key and table not in events:
             return Part(table, reference, "columns")
-        if is_in_key and (history := _history(table, reference)):
+        if (is_in_key or len(table.references) == 1) and (history := _history(table, reference)):
             return history
         part = Part(table, reference, "details")
         values = [column for column in part.columns if column not in table.referring]
@@ -61,8 +59,7 @@ def part_of(table: TableProfile, events: Sequence[TableProfile]) -> Part | None:
 
 def _history(table: TableProfile, reference: Reference) -> Part | None:
     """Each row must hold from its date until the next. So it has nothing to add up, but for what the member itself has."""
-    starts = [column for column in table.key if column.type.is_moment]
-    if len(starts) != 1 or not (periods := table.periods) or periods.starts is not starts[0]:
+    if not (periods := table.periods):
         return None
     own = {column.name for column in reference.parent.kept}
     measures = traits.measures(table)
@@ -75,7 +72,7 @@ def _history(table: TableProfile, reference: Reference) -> Part | None:
             and bool(traits.attributes(table))
             and all(traits.additivity(column) == "never" for column in measures)
         )
-    return Part(table, reference, "history", starts[0], periods.ends) if is_state else None
+    return Part(table, reference, "history", periods) if is_state else None
 
 
 def lead_further(tables: Sequence[TableProfile]) -> None:

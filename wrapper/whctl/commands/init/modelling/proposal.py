@@ -20,7 +20,7 @@ class Joined:
     """Each reference among those columns, with the names of its columns in the result."""
     lookups: list[dict[str, Any]] = field(default_factory=list)
     joined: list[TableProfile] = field(default_factory=list)
-    """The table of each lookup."""
+    """The tables that are looked up."""
     overwritten: list[str] = field(default_factory=list)
     """In a dimension, the columns that are Type 1."""
     hierarchies: dict[str, list[list[str]]] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from whctl.commands.init.modelling import traits
 from whctl.commands.init.modelling.classify import Kinds, classify
 from whctl.commands.init.modelling.joining import RESERVED, alone, flattened, with_parent_event
 from whctl.commands.init.modelling.parts import lead_further
-from whctl.commands.init.modelling.proposal import Bridge, Dimension, Existing, Fact, Proposal
+from whctl.commands.init.modelling.proposal import Bridge, Dimension, Existing, Fact, Joined, Proposal
 from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Inventory, TableProfile
 from whctl.config.names import stem, unique_name
@@ -153,23 +153,46 @@ class _Builder:
             traits.event_date(table),
             [traits.event_date(link.parent) for _, link in log.links if link.parent in self.facts],
         )
-        is_the_headers = not own or words.is_audit(own.name) or (log.joined and log.joined[0] in own.determined_by)
+        is_the_headers = (
+            not own
+            or words.is_audit(own.name)
+            or words.is_line(table.name)
+            or (log.joined and log.joined[0] in own.determined_by)
+        )
         preferred = [*parents, own] if log.is_header and is_the_headers else [own, *parents]
         occurred_at = next((name for date in preferred for name, column in dates.items() if column is date), None)
         fact = self.proposal.facts[table] = Fact(self.proposal.name("fct_", table), log, occurred_at)
         for on, reference in log.links:
             if reference.parent not in self.facts:
                 self._add_role(fact, reference.parent, on)
+        for events_key, details in self._details_of(log):
+            self._add_role(fact, details, events_key)
         for name in dates:
             fact.dates[self._key_name(fact, [f"{name}_key"], "dim_date")] = name
         return fact
 
+    def _details_of(self, log: Joined) -> list[tuple[list[str], TableProfile]]:
+        """Returns the tables that describe the event or its parent under the same key, each with the columns that hold that."""
+        keys = [([column.name for column in log.table.key], log.table)]
+        keys += [
+            (on, link.parent) for on, link in log.links if link.parent in self.facts and link.parent is not log.table
+        ]
+        return [
+            (on, table)
+            for on, event in keys
+            for table in self.proposal.inventory.tables
+            if table not in self.facts
+            and traits.attributes(table)
+            and any(each.parent is event and each.columns == table.key for each in table.references)
+        ]
+
     def _add_role(self, fact: Fact, table: TableProfile, on: list[str], via: str | None = None) -> None:
         dimension = self.dimension(table)
         role = f"{words.without_key_word(on[0]) or on[0]}_key"
-        is_plain = sum(link.parent is table for link in fact.log.table.references) < 2 or stem(role[:-4]) == stem(
-            table.name
-        )
+        # The table that has the reference may be the fact's header. Its roles keep their names in the lines.
+        own = next((link for columns, link in fact.log.links if columns == on and link.parent is table), None)
+        holder = next((each for each in self.proposal.inventory.tables if own in each.references), fact.log.table)
+        is_plain = sum(link.parent is table for link in holder.references) < 2 or stem(role[:-4]) == stem(table.name)
         name = self._key_name(fact, [dimension.key, role] if is_plain else [role], dimension.name)
         fact.roles[name] = _role(dimension.name, on, via)
         if self._is_link_table(table) and not via:

@@ -1,5 +1,6 @@
 """Finds what a table's values follow: the things that it refers to, or the rows before them in time."""
 
+from whctl.commands.init.profiling import words
 from whctl.commands.init.profiling.inventory import Periods, TableProfile, relation
 from whctl.common import sql
 
@@ -22,9 +23,12 @@ def find_determined(con: sql.Connection, table: TableProfile) -> None:
 
 
 def find_periods(con: sql.Connection, table: TableProfile) -> None:
-    """Notes whether the key dates each member's rows, and which column, if any, ends each where the next begins."""
+    """Notes whether a date tells each member's rows apart, and which column, if any, ends each row."""
     member = next((each for each in table.references if table.key[: len(each.columns)] == each.columns), None)
     dates = [column for column in table.key if column.type.is_moment]
+    if not member and len(table.references) == len(table.key) == 1:  # the rows have ids of their own
+        member = table.references[0]
+        dates = [c for c in table.kept if c.type.is_moment and words.is_effective(c.name) and not words.is_end(c.name)]
     if not member or len(dates) != 1:
         return
     own, starts = sql.listed(map(table.slot, member.columns)), table.slot(dates[0])
@@ -32,10 +36,16 @@ def find_periods(con: sql.Connection, table: TableProfile) -> None:
         return
     table.periods = Periods(dates[0])
     rows = f"(select *, lead({starts}) over (partition by {own} order by {starts}) as _next from {relation(table)})"
-    for column in (column for column in table.kept if column.type.is_moment and column is not dates[0]):
+    others = [column for column in table.kept if column.type.is_moment and column is not dates[0]]
+    for column in sorted(others, key=lambda column: not words.is_end(column.name)):
         ends = table.slot(column)
-        is_chained = f"avg(coalesce(date_diff('day', {ends}, _next) between 0 and 1, false)::int) filter (_next is not null) >= 0.8"
-        is_later = f"coalesce(bool_and({ends} >= {starts}), true)"
-        if sql.value(con, f"select coalesce({is_chained}, count({ends}) < count(*)) and {is_later} from {rows}"):
-            table.periods = Periods(dates[0], column)
+        gap = f"date_diff('day', {ends}, _next)"
+        [(is_later, is_chained, is_whole_days, is_inclusive)] = con.execute(f"""
+            select coalesce(bool_and({ends} >= {starts}), true),
+                coalesce(avg(coalesce({gap} between 0 and 1, false)::int) filter (_next is not null) >= 0.8, count({ends}) < count(*)),
+                coalesce(bool_and({ends} = date_trunc('day', {ends})), {column.type.kind == "date"}),
+                count(*) filter ({gap} = 1) >= count(*) filter ({gap} = 0)
+            from {rows}""").fetchall()
+        if words.is_end(column.name) or (is_later and is_chained):
+            table.periods = Periods(dates[0], column, is_whole_days and is_inclusive)
             return

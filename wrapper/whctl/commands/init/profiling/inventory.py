@@ -71,6 +71,8 @@ class UniqueReference:
 class Periods:
     starts: ColumnProfile
     ends: ColumnProfile | None = None
+    ends_on_last_day: bool = False
+    """A row still holds on the day that `ends` gives."""
 
 
 @dataclass(eq=False)
@@ -109,7 +111,7 @@ class TableProfile:
     references: list[Reference] = field(default_factory=list)
     unique_references: list[UniqueReference] = field(default_factory=list)
     periods: Periods | None = None
-    """Set if its key is a member and a date."""
+    """Set if a member and a date identify each row."""
     schema: str = ""
     is_elsewhere: bool = False
     """It stands for a dimension that the project makes of another source, and has only that dimension's natural key."""

@@ -12,6 +12,7 @@ from whctl.common.errors import ConfigError
 from whctl.config.project import Project, find_project
 from whctl.config.target import PLUGIN
 from whctl.config.yaml_files import load_yaml
+from whctl.engines import is_duckdb
 
 _MACRO = re.compile(r"\{%-?\s*(macro|test|materialization)\s+(\w+)(?:\s*,\s*(?:adapter\s*=\s*['\"](\w+)|default))?")
 _VAR = "keep_dbt_behaviour: true # seeds, and incremental models that read no landed table, are left to dbt"
@@ -91,9 +92,7 @@ def _child(node: Any, key: str) -> Any:
 def _with_plugin(text: str, name: str) -> str:
     outputs = _child(_child(yaml.compose(text), name), "outputs")
     settings = ((yaml.safe_load(text) or {}).get(name) or {}).get("outputs") or {}
-    ours = [
-        (key.value, node) for key, node in getattr(outputs, "value", []) if settings[key.value].get("type") == "duckdb"
-    ]
+    ours = [(key.value, node) for key, node in getattr(outputs, "value", []) if is_duckdb(settings[key.value])]
     if not ours:
         raise ConfigError(f"profiles.yml: the profile {name} has no output of the type duckdb.")
     edits = set()
