@@ -34,6 +34,9 @@ def definition(path):
         "dbt.parser.unit_tests:UnitTestManifestLoader.__init__": "self manifest root_project selected",
         "dbt.parser.unit_tests:UnitTestManifestLoader._get_original_input_node": "self input tested_node test_case_name",
         "dbt.adapters.duckdb.connections:DuckDBConnectionManager.close_all_connections": "cls",
+        "dbt.adapters.sql.connections:SQLConnectionManager.add_query": (
+            "self sql auto_begin bindings abridge_sql_log retryable_exceptions retry_limit"
+        ),
         "dbt.adapters.trino.connections:TrinoConnectionManager.open": "cls connection",
         "dbt.adapters.trino.connections:TrinoConnectionManager.add_query": "self sql auto_begin bindings abridge_sql_log",
     }.items(),
@@ -54,6 +57,10 @@ def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
         ("dbt_common.behavior_flags:BehaviorFlagRendered.__init__", "self._default_source()"),
         ("dbt.task.base:BaseRunner.compile_and_execute", "update_event_status(node_status=RunningStatus.Compiling)"),
         ("dbt_common.clients.jinja:get_environment", "env_cls = MacroFuzzEnvironment"),
+        ("dbt.adapters.sql.connections:SQLConnectionManager.add_query", "cursor = connection.handle.cursor()"),
+        ("dbt_common.clients.jinja:BaseMacroGenerator.call_macro", "macro = self.get_macro()"),
+        ("dbt_common.clients.jinja:BaseMacroGenerator.get_macro", "make_module(vars=self.context, shared=False)"),
+        ("dbt_common.clients.jinja:MacroFuzzTemplate.new_context", "ChainMap(vars, self.globals)"),
         ("dbt_common.clients.jinja:get_template", "env.from_string("),
         ("dbt_common.clients.jinja:parse", "get_environment().parse("),
     ],

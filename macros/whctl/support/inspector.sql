@@ -51,6 +51,6 @@
     {% endfor %}
     {% set coming = whctl_run('select ' ~ instants | join(', ') ~ ' from ' ~ rows)[0] | select | sort | first %}
     {% if not coming %}{{ return(none) }}{% endif %}
-    {% do inspector.note_stale_from(coming) %}
+    {% do inspector.note_stale_from(model.unique_id, coming) %}
     {{ return("timestamp '" ~ coming ~ "'") }}
 {% endmacro %}

@@ -35,10 +35,11 @@ class _Run:
     inspector: "Inspector | None" = None
     is_append_only: bool = False
     now: datetime | None = None
+    known: Mapping[str, Sequence[Any]] | None = None
 
 
 _run, _starting = _Run(), threading.Lock()
-_rewrites: list[Callable[[str], str]] = []
+_passes: list[Callable[[str], str]] = []
 
 
 class _Kit:
@@ -55,7 +56,7 @@ class _Kit:
 
         with _starting:  # dbt's threads must share one
             _run.inspector = _run.inspector or Inspector(
-                _run.manifest, self._config, is_append_only=_run.is_append_only, now=_run.now
+                _run.manifest, self._config, is_append_only=_run.is_append_only, now=_run.now, known=_run.known
             )
         return _run.inspector
 
@@ -93,6 +94,7 @@ def import_dbt() -> None:
         for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
             import_module(module)
     _cache_macros()
+    _keep_macro_modules()
     _skip_stack_inspection()
     _hook_statements()
     extend_dbt()
@@ -179,13 +181,16 @@ def extend_adapter(
 
 
 @contextmanager
-def rewriting_statements(rewrite: Callable[[str], str]) -> Iterator[None]:
-    """Passes each statement that dbt sends to DuckDB in the block through the function."""
-    _rewrites.append(rewrite)
+def passing_statements(through: Callable[[str], str]) -> Iterator[None]:
+    """Passes each statement that dbt sends to DuckDB in the block through the function.
+
+    dbt then makes no events of them, which take it longer than most statements do.
+    """
+    _passes.append(through)
     try:
         yield
     finally:
-        _rewrites.remove(rewrite)
+        _passes.remove(through)
 
 
 def _hook_statements() -> None:
@@ -193,8 +198,18 @@ def _hook_statements() -> None:
 
     add_query = DuckDBConnectionManager.add_query
 
-    def hooked_query(self: Any, sql: str, *rest: Any, **more: Any) -> Any:
-        return add_query(self, _rewrites[-1](sql) if _rewrites else sql, *rest, **more)
+    def hooked_query(
+        self: Any, sql: str, auto_begin: bool = True, bindings: Any = None, *rest: Any, **more: Any
+    ) -> Any:
+        if not _passes:
+            return add_query(self, sql, auto_begin, bindings, *rest, **more)
+        sql, connection = _passes[-1](sql), self.get_thread_connection()
+        if auto_begin and not (self.disable_transactions or connection.transaction_open):
+            self.begin()
+        with self.exception_handler(sql):
+            cursor = connection.handle.cursor()
+            cursor.execute(sql, bindings)
+        return connection, cursor
 
     DuckDBConnectionManager.add_query = hooked_query  # type: ignore[method-assign]
 
@@ -226,6 +241,21 @@ def _cache_macros() -> None:
         return cached(source, marshal, lambda: compile_(self, source))
 
     Environment.parse, Environment.compile = cached_parse, cached_compile  # type: ignore[method-assign]
+
+
+def _keep_macro_modules() -> None:
+    """Has a node make each macro's Jinja module once, and not at each call. The macro still looks its names up when it runs."""
+    from dbt_common.clients.jinja import BaseMacroGenerator
+
+    get_macro = BaseMacroGenerator.get_macro
+
+    def kept_macro(self: Any) -> Any:
+        kept = self.__dict__.get("_whctl_macro")
+        if not kept or kept[0] is not self.context:
+            kept = self._whctl_macro = (self.context, get_macro(self))
+        return kept[1]
+
+    BaseMacroGenerator.get_macro = kept_macro  # type: ignore[method-assign]
 
 
 @cache
@@ -299,15 +329,12 @@ def _order_calendar_readers(graph: Any, manifest: Any) -> None:
     """Runs each model that reads the calendar after the facts that do not need it, since the calendar covers their years."""
     import networkx
 
-    from whctl.build.manifest import star_of
+    from whctl.build.graph import calendar_users
 
-    stars = {key: star_of(node) for key, node in manifest.nodes.items() if node.is_refable}
-    calendar = {key for key, star in stars.items() if "periods" in star or star.get("models") == ["dim_date"]}
-    facts = sorted(key for key, star in stars.items() if star.get("dates"))
-    for reader in sorted(key for key, star in stars.items() if not star):
-        if calendar.intersection(manifest.nodes[reader].depends_on_nodes):
-            later = networkx.descendants(graph, reader)
-            graph.add_edges_from((fact, reader) for fact in facts if fact not in later)
+    facts, readers = calendar_users(manifest)
+    for reader in (key for key in readers if manifest.nodes[key].is_refable):
+        later = networkx.descendants(graph, reader) | {reader}
+        graph.add_edges_from((fact, reader) for fact in facts if fact not in later)
 
 
 @contextmanager
@@ -317,7 +344,7 @@ def inspecting(*, is_append_only: bool, now: datetime | None = None) -> Iterator
     try:
         yield _run
     finally:
-        _run.is_append_only, _run.now = False, None
+        _run.is_append_only, _run.now, _run.known = False, None, None
 
 
 @contextmanager

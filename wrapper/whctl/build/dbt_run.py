@@ -1,24 +1,24 @@
 """Runs dbt in this process, on a private copy of the warehouse."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from whctl.build.dbt_compat import inspecting, invoke, rewriting_statements
+from whctl.build.dbt_compat import inspecting, invoke, passing_statements
 from whctl.build.dbt_outcome import SampleRows, describe, result_of
 from whctl.build.dbt_start import common_options, manifest_of, parse, working_on
 from whctl.build.exports import Exports
 from whctl.build.manifest import nodes_of
 from whctl.build.options import BuildOptions
-from whctl.build.selection import Part, Unchanged, digests_of
+from whctl.build.selection import Part, Selected, Touched, Unchanged, digests_of
 from whctl.catalog.nodes import Node
+from whctl.catalog.record import Record
 from whctl.common.errors import WhctlError
 from whctl.common.progress import Progress
 from whctl.config.project import Project
 from whctl.config.target import DEVELOPMENT
+from whctl.landing.batches import utc_now
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,10 @@ class Built:
     tests_passed: int
     tests_warned: int
     warnings: list[str]
-    stale_from: datetime | None
-    """When the same landing and code may first give another warehouse."""
+    warned: list[str]
+    stale_from: dict[str, str]
+    inspected: dict[str, list[Any]]
+    """These three are as in a `Record`."""
     statements: str
     """All the SQL that dbt ran, and the hooks as they are written, since one may run only at times."""
     digests: dict[str, str]
@@ -56,14 +58,16 @@ def build(
 ) -> Built:
     """Builds and tests every node, and raises unless all passed.
 
-    `is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql. If the options
-    select part of the project, it raises unless the rest is `unchanged`.
+    `is_append_only` lets the kit build and test only what is new: see its incremental/append_only.sql. With what is
+    `unchanged`, only the nodes that are touched then run. If the options select part of the project, it raises unless
+    the rest is `unchanged`.
     """
     progress.step("Starting dbt")
-    warnings, statements = list[str](), list[str]()
+    warnings, warned, statements = list[str](), set[str](), list[str]()
 
-    def warn(text: str) -> None:
+    def warn(text: str, node_id: str) -> None:
         warnings.append(text)
+        warned.add(node_id)
         progress.warn(text)
 
     def on_event(event: Any) -> None:
@@ -71,17 +75,23 @@ def build(
             node = event.data.node_info
             progress.step(f"{'Testing' if 'test' in node.resource_type else 'Building'} {node.node_name}")
         elif event.info.name == "JinjaLogWarning":
-            warn(event.data.msg)
+            warn(event.data.msg, event.data.node_info.unique_id)
         elif event.info.name == "SQLQuery":
             statements.append(event.data.sql)
 
     is_private = not options.is_for_production and (
         project.sandbox or (project.is_secondary and project.target.name == DEVELOPMENT)
     )
+    exports = Exports(project.home / "exports") if is_private else None
+
+    def on_statement(text: str) -> str:
+        statements.append(text := exports.redirected(text) if exports else text)
+        return text
+
     with (
         working_on(project, warehouse),
         inspecting(is_append_only=is_append_only, now=options.now) as run,
-        rewriting_statements(Exports(project.home / "exports").redirected) if is_private else nullcontext(),
+        passing_statements(on_statement),
     ):
         from whctl.build import gate
 
@@ -89,7 +99,11 @@ def build(
         if options.has_tests:
             gate.require_star_tests(manifest)
         on_parsed(nodes_of(manifest))
-        part = Part(project, manifest, options.select, unchanged) if options.select else None
+        part = _part(project, manifest, options, unchanged)
+        last = (
+            unchanged.record if part and unchanged else Record()
+        )  # what it says of the nodes that do not run still holds
+        run.known = part.kept(last.inspected) if part else None
         # Naming everything overrules a default selector.
         chosen = part.selection() if part else ["--select", "*", "--indirect-selection", "eager"]
         kinds = ["all"] if options.has_tests else ["model", "seed", "snapshot", "function"]
@@ -97,14 +111,11 @@ def build(
         outcome = invoke(["build", *flags, *chosen, "--resource-type", *kinds], manifest, on_event)
         digests = digests_of(manifest, run.inspector)
     results = result_of(outcome, WhctlError, "dbt failed.")
-    problems = {"warn": list[str](), "fail": list[str]()}
-    for result in results:
-        if str(result.status) in ("warn", "fail", "error"):
-            problems["warn" if str(result.status) == "warn" else "fail"].append(describe(result, sample_rows))
-    for warning in problems["warn"]:
-        warn(warning)
+    for result in (result for result in results if str(result.status) == "warn"):
+        warn(describe(result, sample_rows), result.node.unique_id)
     if not outcome.success:
-        raise WhctlError("\n\n".join(problems["fail"] or ["dbt failed. Run `dbt build` to see why."]))
+        failures = [describe(result, sample_rows) for result in results if str(result.status) in ("fail", "error")]
+        raise WhctlError("\n\n".join(failures or ["dbt failed. Run `dbt build` to see why."]))
     if part:
         part.require_consistent(digests)
     if options.has_tests:
@@ -121,24 +132,34 @@ def build(
         node.macro_query = run.inspector.macro_queries.get(node.id) if run.inspector else None
     if part:
         part.complete(nodes)
-    last = unchanged.record if part and unchanged else None  # what it said of the nodes that did not run still holds
-    stale_from = [
-        run.inspector.stale_from if run.inspector else None,
-        datetime.fromisoformat(last.stale_from) if last and last.stale_from else None,
-    ]
+    inspector, verdicts = run.inspector, [str(result.status) for result in results]
+    stale_from = {key: instant.isoformat() for key, instant in inspector.stale_from.items()} if inspector else {}
+    inspected = inspector.inspected if inspector and not inspector.has_other_writers else {}
+    tests = [key for key in (*manifest.nodes, *manifest.unit_tests) if key.startswith(("test.", "unit_test."))]
+    still_passing = len(part.kept(dict.fromkeys(tests))) if isinstance(part, Touched) else 0
     return Built(
         nodes,
-        tests_passed=sum(str(result.status) == "pass" for result in results),
-        tests_warned=len(problems["warn"]),
+        tests_passed=verdicts.count("pass") + still_passing,
+        tests_warned=verdicts.count("warn"),
         warnings=warnings,
-        stale_from=min(filter(None, stale_from), default=None),
+        warned=sorted(warned | set(part.kept(dict.fromkeys(last.warned)) if part else ())),
+        stale_from=(part.kept(last.stale_from) if part else {}) | stale_from,
+        inspected={key: list(astuple(found)) for key, found in inspected.items()},
         statements="\n".join([*statements, *_hooks(manifest)]),
         digests=digests,
         queries=queries,
         hooks=run.inspector.hooks if run.inspector else [],
-        varying=sorted({*(run.inspector.varying if run.inspector else ()), *(last.varying if last else ())}),
+        varying=sorted({*(run.inspector.varying if run.inspector else ()), *last.varying}),
         has_other_writers=bool(run.inspector and run.inspector.has_other_writers),
     )
+
+
+def _part(project: Project, manifest: Any, options: BuildOptions, unchanged: Unchanged | None) -> Part | None:
+    if options.select:
+        return Selected(project, manifest, options.select, unchanged)
+    touched = Touched(manifest, unchanged, options.now or utc_now()) if unchanged else None
+    # dbt has nothing to tell of a run with no nodes.
+    return touched if touched and touched.chosen else None
 
 
 def _hooks(manifest: Any) -> list[str]:

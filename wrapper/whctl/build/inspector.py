@@ -4,7 +4,7 @@ It refuses a model that misreads a change log, and notes whatever keeps the next
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -39,14 +39,23 @@ class Inspected:
 
 
 class Inspector:
-    def __init__(self, manifest: Any, config: Any, *, is_append_only: bool, now: datetime | None = None) -> None:
+    def __init__(
+        self,
+        manifest: Any,
+        config: Any,
+        *,
+        is_append_only: bool,
+        now: datetime | None = None,
+        known: Mapping[str, Sequence[Any]] | None = None,
+    ) -> None:
+        """`known` is what an earlier run found of the models that this one does not build."""
         self.manifest, self.config, self._now = manifest, config, now
         self._is_append_only, self._code = is_append_only, NodeCode(manifest, config)
         self._dialect: str = config.credentials.type
         built = (node for node in manifest.nodes.values() if node.is_refable and not node.is_ephemeral_model)
         self._by_location = {_location(node.database, node.schema, node.alias): node for node in built}
         self._has_sources = False
-        self.inspected: dict[str, Inspected] = {}
+        self.inspected = {key: Inspected(*found) for key, found in (known or {}).items()}
         self.compile_time_queries: dict[str, list[str]] = {}
         """For each node, the queries that its Jinja ran."""
         self.hooks = list[str]()
@@ -56,8 +65,8 @@ class Inspector:
         """For each star that `note_tested` was told of, the query of its checksum, and what that gave."""
         self.varying: set[str] = set()
         """The nodes that are not deterministic."""
-        self.stale_from: datetime | None = None
-        """When the same inputs and code may first give another result."""
+        self.stale_from: dict[str, datetime] = {}
+        """For each node, when the same inputs and code may first give another result."""
 
     @cached_property
     def now(self) -> datetime:
@@ -82,9 +91,9 @@ class Inspector:
     def row_wise(self, node_id: str) -> str | None:
         return self.inspected[node_id].row_wise if node_id in self.inspected else None
 
-    def note_stale_from(self, instant: str | datetime) -> None:
+    def note_stale_from(self, node_id: str, instant: str | datetime) -> None:
         given = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
-        self.stale_from = min(given, self.stale_from or given)
+        self.stale_from[node_id] = min(given, self.stale_from.get(node_id, given))
 
     def locate_sources(self, relation_of: Callable[[Any], Any]) -> None:
         """Notes where each source table is, by asking the kit, since that differs between engines."""
@@ -112,7 +121,7 @@ class Inspector:
             ):
                 return refusal
         if str(node.language) != "sql":
-            self.note_stale_from(self.now)
+            self.note_stale_from(node_id, self.now)
             self.inspected[node_id] = Inspected(False, False, None)
             logs = [self._node(parent) for parent in node.depends_on_nodes if is_log(parent)]
             return _refusal("is written in Python, and reads", logs[0]) if logs else None
@@ -165,7 +174,7 @@ class Inspector:
         code = self._code.of(node)
         is_deterministic = found.is_deterministic and not (self._outside(found) or code.clock or code.runs_sql)
         if not is_deterministic:
-            self.note_stale_from(self.now)
+            self.note_stale_from(node.unique_id, self.now)
             self.varying.add(node.unique_id)
         return is_deterministic
 

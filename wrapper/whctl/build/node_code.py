@@ -107,6 +107,11 @@ class NodeCode:
         return json.dumps(values, default=str)
 
 
+def is_plain_sql(node: Any) -> bool:
+    """Whether its Jinja calls no macro."""
+    return set(re.findall(r"(\w+)\s*\(", _jinja(node.raw_code))) <= {"ref", "source", "config", "var"}
+
+
 def digest(parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
 

@@ -1,15 +1,19 @@
-"""`refresh --select`: which nodes to run, and whether the others are still right afterwards."""
+"""Builds part of a project: what new batches have touched, or what `refresh --select` names."""
 
 import io
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from whctl.build.dbt_compat import invoke
 from whctl.build.dbt_outcome import result_of
 from whctl.build.dbt_start import common_options, manifest_of, working_on
+from whctl.build.graph import calendar_users, parents_in, reached, reversed_edges, table_id
+from whctl.build.manifest import star_of
+from whctl.build.node_code import is_plain_sql
 from whctl.catalog.nodes import Node
 from whctl.catalog.record import Record
 from whctl.common.errors import ConfigError, WhctlError
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from whctl.build.inspector import Inspector
 
 _MOST_NAMED = 8
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,30 +51,19 @@ def tables_behind(project: Project, select: Sequence[str]) -> set[str]:
     """Returns the ids of the source tables that the selection is made from."""
     with working_on(project, project.draft):
         manifest = manifest_of(project)
-        parents = _parents(manifest)
-        behind = _reached(_selected(project, manifest, select), parents)
-    return {_table_id(source) for key, source in manifest.sources.items() if key in behind}
+        parents = parents_in(manifest)
+        behind = reached(_selected(project, manifest, select), parents)
+    return {table_id(source) for key, source in manifest.sources.items() if key in behind}
 
 
 class Part:
-    def __init__(self, project: Project, manifest: Any, select: Sequence[str], unchanged: Unchanged | None) -> None:
-        self.manifest, self.unchanged, self.parents = manifest, unchanged, _parents(manifest)
-        self.children: dict[str, list[str]] = {}
-        for child, parents in self.parents.items():
-            for parent in parents:
-                self.children.setdefault(parent, []).append(child)
+    """The nodes to run. The others stay as they were published."""
+
+    def __init__(self, manifest: Any, unchanged: Unchanged | None) -> None:
+        self.manifest, self.unchanged, self.parents = manifest, unchanged, parents_in(manifest)
+        self.children, self.chosen = reversed_edges(self.parents), set[str]()
         self.changed_sources = {
-            key
-            for key, source in manifest.sources.items()
-            if not unchanged or _table_id(source) not in unchanged.tables
-        }
-        self.chosen = _selected(project, manifest, select) - manifest.sources.keys()
-        # A view has no rows to build, but its tests, and a source's, must see the new ones.
-        fresh = _reached(self.changed_sources | self.chosen, self.children, self._has_no_rows)
-        self.chosen |= {
-            key
-            for key, parents in self.parents.items()
-            if key.startswith("test.") and fresh.intersection(parents) and all(map(self._is_at_hand, parents))
+            key for key, source in manifest.sources.items() if not unchanged or table_id(source) not in unchanged.tables
         }
 
     def selection(self) -> list[str]:
@@ -79,10 +73,57 @@ class Part:
 
     def require_consistent(self, digests: dict[str, str]) -> None:
         """Refuses to go on if a node that did not run could now give other rows, or another verdict."""
+
+    def kept(self, known: Mapping[str, T]) -> dict[str, T]:
+        """Returns what the last publish knew of the nodes that do not run."""
+        return {key: value for key, value in known.items() if key in self.parents and key not in self.chosen}
+
+    def complete(self, nodes: Sequence[Node]) -> None:
+        """Gives the nodes that did not run the SQL that they were built by."""
+        recorded = self.kept({node["id"]: node for node in self.unchanged.record.nodes} if self.unchanged else {})
+        for node in (node for node in nodes if node.id in recorded):
+            node.query, node.macro_query = recorded[node.id]["query"], recorded[node.id]["macro_query"]
+
+
+class Touched(Part):
+    """All that can give other rows or another verdict, when the code is the same and the landing has only gained batches."""
+
+    def __init__(self, manifest: Any, unchanged: Unchanged, now: datetime) -> None:
+        super().__init__(manifest, unchanged)
+        last, (facts, readers) = unchanged.record, calendar_users(manifest)
+        stale = {key for key, instant in last.stale_from.items() if datetime.fromisoformat(instant) <= now}
+        edges = self.children | {fact: [*self.children.get(fact, []), *readers] for fact in facts}
+        due = reached(self.changed_sources | stale | set(last.warned), edges) & self.parents.keys()
+        # The kit notes, at each model that an incremental one is made from, how far its logs were read.
+        incremental = [key for key, node in manifest.nodes.items() if node.config.materialized == "incremental"]
+        needed = reached(incremental, self.parents) | stale | set(last.warned)
+        self.chosen = {key for key in due if key in needed or not self._has_nothing_to_build(key)}
+
+    def _has_nothing_to_build(self, key: str) -> bool:
+        """A view's rows follow its inputs, unless a macro can make other SQL of it."""
+        node = self.manifest.nodes.get(key)
+        if not node or node.resource_type != "model":
+            return bool(node and node.resource_type == "analysis")
+        return node.config.materialized == "view" and not star_of(node) and is_plain_sql(node)
+
+
+class Selected(Part):
+    def __init__(self, project: Project, manifest: Any, select: Sequence[str], unchanged: Unchanged | None) -> None:
+        super().__init__(manifest, unchanged)
+        self.chosen = _selected(project, manifest, select) - manifest.sources.keys()
+        # A view has no rows to build, but its tests, and a source's, must see the new ones.
+        fresh = reached(self.changed_sources | self.chosen, self.children, self._has_no_rows)
+        self.chosen |= {
+            key
+            for key, parents in self.parents.items()
+            if key.startswith("test.") and fresh.intersection(parents) and all(map(self._is_at_hand, parents))
+        }
+
+    def require_consistent(self, digests: dict[str, str]) -> None:
         known = self.unchanged.record.digests if self.unchanged else {}
         edited = {key for key, digest in digests.items() if known.get(key) != digest}
         varying = {key for key in self.chosen if key in (self.unchanged.record.varying if self.unchanged else ())}
-        due = _reached(edited | varying | self.changed_sources, self.children)
+        due = reached(edited | varying | self.changed_sources, self.children)
         behind = [
             node
             for key, node in self.manifest.nodes.items()
@@ -95,13 +136,6 @@ class Part:
                 f"The selection was built and passed its tests, but it leaves {', '.join(names[:_MOST_NAMED])}{more} out of date. "
                 "Select those too (`NAME+` takes all that is made from a model), or refresh without --select."
             )
-
-    def complete(self, nodes: Sequence[Node]) -> None:
-        """Gives the nodes that did not run the SQL that they were built by."""
-        recorded = {node["id"]: node for node in self.unchanged.record.nodes} if self.unchanged else {}
-        for node in nodes:
-            if node.id not in self.chosen and node.id in recorded:
-                node.query, node.macro_query = recorded[node.id]["query"], recorded[node.id]["macro_query"]
 
     def _has_no_rows(self, key: str) -> bool:
         node = self.manifest.nodes.get(key)
@@ -119,24 +153,7 @@ def _selected(project: Project, manifest: Any, select: Sequence[str]) -> set[str
     listing = ["ls", *common_options(project), "--select", *select, "--output", "json", "--output-keys", "unique_id"]
     with redirect_stdout(io.StringIO()):
         found = result_of(invoke([*listing, "--indirect-selection", "cautious"], manifest), ConfigError, "--select:")
-    known = _parents(manifest).keys() | manifest.sources.keys()
+    known = parents_in(manifest).keys() | manifest.sources.keys()
     if not (chosen := {str(json.loads(line)["unique_id"]) for line in found}.intersection(known)):
         raise ConfigError(f"--select {' '.join(select)} matches no model.")
     return chosen
-
-
-def _parents(manifest: Any) -> dict[str, list[str]]:
-    return {key: list(node.depends_on_nodes) for key, node in (*manifest.nodes.items(), *manifest.unit_tests.items())}
-
-
-def _reached(start: Iterable[str], edges: dict[str, list[str]], through: Callable[[str], bool] = bool) -> set[str]:
-    found, waiting = set(start), list(start)
-    while waiting:
-        new = set(filter(through, edges.get(waiting.pop(), []))) - found
-        found |= new
-        waiting += new
-    return found
-
-
-def _table_id(source: Any) -> str:
-    return f"{source.source_name}.{source.name}".lower()

@@ -20,8 +20,12 @@ class Record:
     tests_passed: int = 0
     warnings: list[str] = field(default_factory=list)
     """The first line of each. The rows that a test quotes may be from tables that readers are not given."""
-    stale_from: str | None = None
-    """When the same landing and code may first give another warehouse."""
+    warned: list[str] = field(default_factory=list)
+    """The ids of the nodes that gave them."""
+    stale_from: dict[str, str] = field(default_factory=dict)
+    """For each node that the same landing and code may give another result, when that may first be."""
+    inspected: dict[str, list[Any]] = field(default_factory=dict)
+    """What the build found each model's SQL to be. It is empty if hooks may write to any table."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of each node's and test's own code, by its id."""
     varying: list[str] = field(default_factory=list)
@@ -31,5 +35,5 @@ class Record:
 
     def is_current(self, wanted: "Record", now: datetime) -> bool:
         """Whether a build from the `wanted` code and landing would give what this record describes."""
-        is_stale = self.stale_from and datetime.fromisoformat(self.stale_from) <= now
+        is_stale = any(datetime.fromisoformat(instant) <= now for instant in self.stale_from.values())
         return not is_stale and (self.code, self.landing) == (wanted.code, wanted.landing)

@@ -60,7 +60,9 @@ def completed(inputs: Record, built: "Built") -> Record:
         at=utc_now().isoformat(" ", "seconds"),
         tests_passed=built.tests_passed,
         warnings=[warning.partition(":\n")[0] for warning in built.warnings],
-        stale_from=built.stale_from.isoformat() if built.stale_from else None,
+        warned=built.warned,
+        stale_from=built.stale_from,
+        inspected=built.inspected,
         digests=built.digests,
         varying=built.varying,
     )

@@ -114,10 +114,11 @@ class FilePublication(Publication):
             with sql.connect(draft) as con:
                 mark_irreplaceable(con, keeps_rows=True)
         unchanged = None
-        if options.select and draft.exists():
+        skips_untouched = is_append_only and bool(self.last and self.last.inspected) and not options.write_json
+        if (options.select or skips_untouched) and draft.exists():
             with sql.connect(draft) as con:
                 sql.attach(con, project.landing, "landing")
-                if last := as_published(con, draft.stem):
+                if (last := as_published(con, draft.stem)) and (options.select or is_described(con)):
                     unchanged = Unchanged(last, unchanged_tables(con, last))
                     restore_views(con)
         built = dbt_run.build(
@@ -132,7 +133,8 @@ class FilePublication(Publication):
         )
         progress.step("Publishing")
         with sql.connect(draft) as con:
-            leftovers.drop(con, built.nodes, built.statements)
+            if not (skips_untouched and unchanged):
+                leftovers.drop(con, built.nodes, built.statements)
             views = views_to_take_out(con)
         with chdir(project.root), sql.connect(draft) as con:
             sql.attach(con, project.landing, "landing")

@@ -1,0 +1,52 @@
+"""With the same code, a refresh runs only the nodes that new batches can affect."""
+
+import re
+
+TESTS = """
+models:
+  - name: small
+    columns:
+      - name: n
+        data_tests:
+          - accepted_values: {arguments: {values: [1]}, config: {severity: warn}}
+          - not_null: {config: {store_failures: true}}
+"""
+
+
+def built(result):
+    return set(re.findall(r"^Building (\w+)", result.err, re.MULTILINE))
+
+
+def test_only_what_a_batch_touches_is_built_and_the_rest_stays_right(wh):
+    for name in ("sales", "costs", "other"):
+        wh.declare(
+            name, {"id": "integer", "day": "date", "n": "integer"}, capture="compare", key="id", from_=f"{name}.csv"
+        )
+        wh.stage(name)
+        wh.csv(f"{name}.csv", "id,day,n", "1,2025-02-01,2")
+    for name in ("sales", "costs"):
+        wh.fact(name, grain="id", dates={"date_key": "day"}, measures=["n"])
+    table = "{{ config(materialized='table') }} "
+    wh.model("days", table + "select count(*) as days from {{ ref('dim_date') }}")
+    wh.model("clock", table + "select now()::timestamp as built_at")
+    wh.model("small", table + "select n from {{ current_rows('stg_other') }}")
+    wh.write("models/small.yml", TESTS)
+    first = wh.run("refresh")
+    [(days,)], kept = wh.query("from days"), wh.tables(("main_dbt_test__audit", "dbt_test__audit"))
+
+    wh.csv("sales.csv", "id,day,n", "1,2025-02-01,2", "2,2019-02-01,3")
+    second = wh.run("refresh")
+
+    assert built(first) > built(second) == {"fct_sales", "days", "clock"}
+    assert wh.query("from days") == wh.query("select count(*) from dim_date") != [(days,)]
+    assert "accepted_values_small_n" in second.err
+    assert re.findall(r"\d+ tests passed.*", second.out) == re.findall(r"\d+ tests passed.*", first.out) != []
+    assert wh.tables(("main_dbt_test__audit", "dbt_test__audit")) == kept != {}
+    wh.audit()
+
+    wh.csv("other.csv", "id,day,n", "1,2025-02-01,")
+    assert "not_null_small_n" in wh.run("refresh", status=1).err
+    wh.csv("other.csv", "id,day,n", "1,2025-02-01,1")
+    wh.csv("costs.csv", "id,day,n", "1,2025-02-01,7")
+    assert "Warning" not in wh.run("refresh").err
+    assert wh.query("select (select n from small), (select n from fct_costs)") == [(1, 7)]
