@@ -6,9 +6,14 @@ A time counts only if the published fact and aggregate have the files' rows and 
 """
 
 import argparse
+import json
 import os
 import sys
 import tempfile
+import threading
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -27,11 +32,40 @@ def ask(query: str) -> list[list]:
         return connection.cursor().execute(query).fetchall()
 
 
-def load(project: Path, data: Data) -> list[str]:
-    extract, build = (
-        measure.run([WHCTL, *command, "--target", "trino"], project)
-        for command in (["extract"], ["refresh", "--no-extract"])
+def recent_queries() -> dict[str, dict]:
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{os.environ['TRINO_PORT']}/v1/query", headers={"X-Trino-User": "benchmark"}
     )
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        return {query["queryId"]: query for query in json.load(response)}
+
+
+@contextmanager
+def statements() -> Iterator[dict[str, dict]]:
+    """Collects Trino's own account of each statement that runs in the block. Trino forgets them after a minute."""
+    before, seen, is_over = recent_queries(), dict[str, dict](), threading.Event()
+
+    def poll() -> None:
+        while True:
+            is_last = is_over.wait(15)
+            seen.update({key: query for key, query in recent_queries().items() if key not in before})
+            if is_last:
+                return
+
+    thread = threading.Thread(target=poll)
+    thread.start()
+    try:
+        yield seen
+    finally:
+        is_over.set()
+        thread.join()
+
+
+def load(project: Path, data: Data) -> list[str]:
+    extract = measure.run([WHCTL, "extract", "--target", "trino"], project)
+    with statements() as seen:
+        build = measure.run([WHCTL, "refresh", "--no-extract", "--target", "trino"], project)
+    rows_read = sum(query["queryStats"]["rawInputPositions"] for query in seen.values())
     lines = duckdb.read_csv(str(data.inbox / "lines_*.csv"), dtype={"amount": "decimal(12, 2)"})
     wanted = [list(lines.aggregate("count(*), sum(amount)").fetchall()[0])]
     for totals in (
@@ -40,7 +74,10 @@ def load(project: Path, data: Data) -> list[str]:
     ):
         if ask(f"select {totals}") != wanted:
             sys.exit("No time counts: the warehouse differs from the files.")
-    return [f"{extract.seconds:.0f} s, {extract.peak_bytes / 1e6:.0f} MB", f"{build.seconds:.0f} s"]
+    return [
+        f"{extract.seconds:.0f} s, {extract.peak_bytes / 1e6:.0f} MB",
+        f"{build.seconds:.0f} s, {len(seen)} statements, {rows_read / data.lines:.2f} rows read a line",
+    ]
 
 
 def main() -> None:

@@ -1,7 +1,9 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from trino.exceptions import TrinoUserError
 
 from forks import dying, forked
 from on_trino import OnTrino
@@ -30,9 +32,15 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
     wh.model("gone", "select 1 as n")
     wh.write("seeds/codes.csv", "n\n1\n")
     wh.write("seeds/codes.yml", "seeds: [{name: codes, config: {schema: main}}]")
+    profile = wh.root / "profiles.yml"
+    profile.write_text(
+        profile.read_text().replace("staging_catalog:", "keep_snapshots_days: 0\n        staging_catalog:")
+    )
     there.run("refresh")
     assert there.query(SEEN) == [(3, 11, 2)]
     keys = there.query(KEYS)
+    [(first_snapshot,)] = there.query('select snapshot_id from main."fct_sales$refs"')
+    [(first_view,)] = there.query("select view_definition from information_schema.views where table_name = 'fct_sales'")
 
     # A mistake that loses a member, and gives the dimension another shape.
     wh.dimension("person", "who", "stg_people", where="who <> 1")
@@ -57,7 +65,7 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
         lambda _, query: query.startswith("insert into") and "sales" in query,
     )
     assert there.query(SEEN) == [(3, 11, 2)]
-    kill("before whctl.engines.trino.publishing:_switch")
+    kill("before whctl.engines.trino.views:write_record")
     assert there.query(SEEN) == [(3, 11, 2)]
 
     wh.csv("sales_3.csv", "id,who,n", "1,1,1000")
@@ -65,7 +73,7 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
     kill(f"after {statement}", lambda _, query, *rest: 'delete from "faults"."main"."fct_sales"' in query)
     assert there.query("select count(*) from main.fct_sales") < [(3,)]
     assert there.query(SEEN) == [(3, 11, 2)]
-    kill("after whctl.engines.trino.publishing:_switch")
+    kill("after whctl.engines.trino.views:write_record")
     assert there.query(SEEN) == [(4, 1110, 3)]
 
     there.run("refresh")
@@ -75,6 +83,26 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
     assert there.query("select extra.n, codes.n from extra, codes") == [(2, 2)]
     assert ("gone",) not in there.query("show tables")
     assert "Nothing to do" in there.run("refresh").out
+
+    # However long a query took to plan, it cannot set a view of an earlier load beside those of this one.
+    stale = first_view.replace(str(first_snapshot), "0").replace("FOR VERSION AS OF 0", "")
+    for query in (
+        "select count(*) from stale",
+        "select * from stale where id = 99",
+        "select * from dim_person, stale limit 1",
+    ):
+        with pytest.raises(TrinoUserError, match="published another load"):
+            there.query(f"with stale as ({stale}) {query}")
+
+    # Only what is touched is built. Small files are merged, and the snapshots before the published one are gone.
+    there.query("create table landing__whctl.spare (n integer)")
+    for _ in range(13):
+        there.query("insert into landing__whctl.spare values 1")
+    wh.csv("sales_4.csv", "id,who,n", "3,2,100")
+    assert re.findall(r"Building (\w+)", there.run("refresh").err) == ["fct_sales"]
+    assert there.query('select count(*), sum(record_count) from landing__whctl."spare$files"') == [(1, 13)]
+    assert (first_snapshot,) not in there.query('select snapshot_id from main."fct_sales$snapshots"')
+    assert there.query(SEEN) == [(4, 1110, 3)]
 
     assert json.loads(there.run("query", "select sum(n) as n from fct_sales;", "--format", "json").out) == [{"n": 1110}]
     assert "only reads" in there.run("query", "/* select */ delete from main.fct_sales", status=2).err

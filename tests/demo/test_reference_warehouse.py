@@ -99,11 +99,10 @@ def test_plain_dbt_build_works_first_and_refreshes_follow_the_chain(tmp_path):
         "update shipments set received_on = '2024-12-27', units = 500, updated_at = '2025-05-01' where shipment_id = 2",
         "pos",
     )
-    wh.run("refresh")
+    assert "Building fct_sales" not in wh.run("refresh").err
     assert wh.recomputed("fct_inventory") == 1
     assert stock_on(wh, "2025-03-30") != stock
     assert stock_on(wh, "2025-04-14")[0][2] > 400
-    assert wh.recomputed("fct_sales") == 0
     assert wh.query("select distinct department from dim_product where category = 'Juice' order by 1") == [
         ("Drinks",),
         ("Fresh",),

@@ -109,7 +109,7 @@ def test_history_and_facts_follow_a_merge_and_a_split_and_ids_stay(wh):
         "3,,1,007,2025-01-15,100",
         "4,3,,,2025-01-15,2000",
     )
-    wh.run("refresh")
+    wh.run("refresh", "--write-json")  # which runs every model
     assert wh.recomputed("xref") == wh.recomputed("stg_person") == 0
 
     (wh.root / "warehouse.duckdb").unlink()

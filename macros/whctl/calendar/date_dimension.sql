@@ -91,15 +91,18 @@ left join holidays on holidays.falls_on = days.day
 {% endmacro %}
 
 {% macro whctl_cover_dates(date_keys) %}
+    {% set node, years = whctl_text(model.unique_id), {true: [], false: []} %}
     {% set query %}
-        delete from _whctl.fact_years where node = {{ whctl_text(model.unique_id) }};
+        select true, year from _whctl.fact_years where node = {{ node }}
         {% for key in whctl_each(date_keys) %}
-        {{ 'insert into _whctl.fact_years' if loop.first else 'union' }}
-        select distinct {{ whctl_text(model.unique_id) }}, cast(floor({{ key }} / 10000) as integer)
-        from (select distinct {{ key }} from {{ this }} where {{ key }} <> -1) as date_keys
+        union
+        select false, cast(floor({{ key }} / 10000) as integer) from (select distinct {{ key }} from {{ this }} where {{ key }} <> -1) as date_keys
         {% endfor %}
     {% endset %}
-    {% do whctl_run(query) %}
+    {% for is_recorded, year in whctl_run(query) %}{% do years[is_recorded].append(year) %}{% endfor %}
+    {% set gone, new = years[true] | reject('in', years[false]) | list, years[false] | reject('in', years[true]) | sort %}
+    {% do whctl_run('delete from _whctl.fact_years where node = ' ~ node ~ ' and year in (' ~ gone | join(', ') ~ ')') if gone %}
+    {% do whctl_run('insert into _whctl.fact_years values (' ~ node ~ ', ' ~ new | join('), (' ~ node ~ ', ') ~ ')') if new %}
 {% endmacro %}
 
 {#- The calendar's pre-hook. Deletes the years of facts that were removed, before any model reads them. -#}

@@ -10,7 +10,9 @@
         {#- A dry run on empty inputs must not wipe the record of surrogate keys. -#}
         {% do store_raw_result('main', message='left as it is', code='OK', rows_affected=0) %}
     {% else %}
+        {% do whctl_notes('own columns').update({model.unique_id: {}}) %}
         {% do build() %}
+        {% do whctl_notes('own columns').pop(model.unique_id) %}
     {% endif %}
     {% do run_hooks(post_hooks, inside_transaction=true) %}
     {% do apply_grants(target_relation, config.get('grants'), should_revoke=existing is not none) %}
@@ -36,7 +38,10 @@
             {{ query }}
         {% endif %}
     {% endcall %}{% endcall %}
-    {% if not where %}{% do create_indexes(this) %}{% endif %}
+    {% if not where %}
+        {% do whctl_notes('own columns').get(model.unique_id, {}).clear() %}
+        {% do create_indexes(this) %}
+    {% endif %}
 {% endmacro %}
 
 {#- Adds the query's rows, each of which meets `where`. -#}

@@ -28,7 +28,7 @@
 {#- `whctl forget` erases a person from the rows of a model that cannot be rebuilt, and says so in its record. -#}
 {% macro whctl_must_rebuild() %}
     {{ return(not whctl_keeps_its_rows() and load_relation(this) is not none and not whctl_made_from().is_same
-        and not whctl_state('made_from', model.unique_id).get('is_erased_in_place')) }}
+        and not whctl_last_made_from(model.unique_id).get('is_erased_in_place')) }}
 {% endmacro %}
 
 {#- What the model reads that a rebuild might not give again, such as the clock. It is none if the user has allowed rebuilds. -#}
@@ -50,13 +50,13 @@
 
 {#- An erasure builds the project again, which must not add a second day's rows to a model that cannot be rebuilt. -#}
 {% macro whctl_set_rows_aside() %}
-    {% if whctl_state('made_from', model.unique_id).get('keeps_rows') %}
+    {% if whctl_last_made_from(model.unique_id).get('keeps_rows') %}
         {% do whctl_run('create or replace table ' ~ whctl_kept(model.unique_id, 'aside') ~ ' as select * from ' ~ this) %}
     {% endif %}
 {% endmacro %}
 
 {% macro whctl_put_rows_back() %}
-    {% if whctl_is_users_incremental(model) and whctl_state('made_from', model.unique_id).get('keeps_rows') %}
+    {% if whctl_is_users_incremental(model) and whctl_last_made_from(model.unique_id).get('keeps_rows') %}
         {% set aside = whctl_kept(model.unique_id, 'aside') %}
         {% do whctl_run('delete from ' ~ this ~ '; insert into ' ~ this ~ ' by name from ' ~ aside ~ '; drop table ' ~ aside) %}
     {% endif %}
@@ -66,12 +66,12 @@
 {% macro whctl_made_from() %}
     {% set known = whctl_notes('made from') %}
     {% if model.unique_id in known %}{{ return(known[model.unique_id]) }}{% endif %}
-    {% set before, inputs = whctl_state('made_from', model.unique_id), whctl_direct_inputs(model) %}
+    {% set before, inputs = whctl_last_made_from(model.unique_id), whctl_direct_inputs(model) %}
     {% set code, read, found = [whctl_inspector().code(model.unique_id).digest], {}, namespace(is_same=true) %}
     {% for node in inputs.values() %}
         {% if node.resource_type != 'source' %}
             {% set is_ephemeral = node.config.materialized == 'ephemeral' %}
-            {% do code.append(whctl_inspector().code(node.unique_id).digest if is_ephemeral else whctl_state('made_from', node.unique_id).get('epoch')) %}
+            {% do code.append(whctl_inspector().code(node.unique_id).digest if is_ephemeral else whctl_last_made_from(node.unique_id).get('epoch')) %}
             {#- A log of the kit's numbers its rows anew when it is recomputed. #}
             {% if whctl_star(node).kind == 'log' and not whctl_star(model) %}{% do code.append(whctl_progress(node.unique_id).get('history')) %}{% endif %}
         {% elif whctl_settings(node) %}
@@ -123,4 +123,9 @@
         {% do known.update({'ids': ids}) %}
     {% endif %}
     {{ return(known.ids) }}
+{% endmacro %}
+
+{% macro whctl_last_made_from(unique_id) %}
+    {% set rows = whctl_run('select state from _whctl.made_from where node = ' ~ whctl_text(unique_id)) %}
+    {{ return(fromjson(rows[0][0]) if rows else {}) }}
 {% endmacro %}

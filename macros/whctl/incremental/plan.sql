@@ -76,13 +76,14 @@
     {{ return(count ~ ' rows ' ~ (sum | int + sign * more | int if count else '')) }}
 {% endmacro %}
 
+{#- All the records are read once. Only whctl_write_progress changes them during a run. -#}
 {% macro whctl_progress(unique_id) %}
-    {{ return(whctl_state('progress', unique_id)) }}
-{% endmacro %}
-
-{% macro whctl_state(table, unique_id) %}
-    {% set rows = whctl_run('select state from _whctl.' ~ table ~ ' where node = ' ~ whctl_text(unique_id)) %}
-    {{ return(fromjson(rows[0][0]) if rows else {}) }}
+    {% set known = whctl_notes('progress') %}
+    {% if 'is read' not in known %}
+        {% for node, state in whctl_run('select node, state from _whctl.progress') %}{% do known.setdefault(node, state) %}{% endfor %}
+        {% do known.update({'is read': true}) %}
+    {% endif %}
+    {{ return(fromjson(known.get(unique_id, '{}'))) }}
 {% endmacro %}
 
 {#- `changed` is the table of keys that were recomputed, or none for all of them. It comes before the post-hooks, so a table
@@ -98,4 +99,5 @@
 {% macro whctl_write_progress(state, keys) %}
     {% set row = 'select ' ~ whctl_text(model.unique_id) ~ ', ' ~ whctl_text(tojson(state)) ~ ', ' ~ keys %}
     {% do whctl_run(whctl_record('progress', ['state', 'keys_recomputed'], row)) %}
+    {% do whctl_notes('progress').update({model.unique_id: tojson(state)}) %}
 {% endmacro %}

@@ -84,13 +84,15 @@
     {{ return(true) }}
 {% endmacro %}
 
-{#- A relation's columns, each with its type. Another model's are asked for once, since it was built before this one. -#}
+{#- A relation's columns, each with its type. Another model's are asked for once, since it was built before this one.
+    So are the model's own while the kit is building it, until whctl_replace makes the table anew. -#}
 {% macro whctl_columns(relation) %}
-    {% set name, known = relation | string, whctl_notes('columns') %}
-    {% if name in known and name != this | string %}{{ return(known[name].copy()) }}{% endif %}
+    {% set name = relation | string %}
+    {% set known = whctl_notes('own columns').get(model.unique_id, {}) if name == this | string else whctl_notes('columns') %}
+    {% if name in known %}{{ return(known[name].copy()) }}{% endif %}
     {% set columns = {} %}
     {% for row in adapter.dispatch('whctl_describe')(relation) %}{% do columns.update({row[0]: row[1] | lower}) %}{% endfor %}
-    {% if relation.schema and not relation.schema.startswith('_whctl') and name != this | string %}{% do known.update({name: columns.copy()}) %}{% endif %}
+    {% if relation.schema and not relation.schema.startswith('_whctl') %}{% do known.update({name: columns.copy()}) %}{% endif %}
     {{ return(columns) }}
 {% endmacro %}
 

@@ -1,22 +1,24 @@
 """The build and publish steps of a refresh, on Trino."""
 
+from collections.abc import Iterable
 from functools import cached_property, partial
+from typing import Any
 
 from whctl.build import dbt_run
 from whctl.build.options import BuildOptions
+from whctl.build.selection import Unchanged
 from whctl.catalog.record import Record
 from whctl.common.progress import Progress
 from whctl.common.rows import Rows
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
 from whctl.engines.trino.cluster import Cluster, columns_of
-from whctl.engines.trino.publishing import (
-    freeze_tables_becoming_views,
-    is_complete,
-    publish,
-    read_record,
-    restore_histories,
-)
+from whctl.engines.trino.maintenance import Place, compact, expire
+from whctl.engines.trino.publishing import freeze_tables_becoming_views, publish, restore_histories
+from whctl.engines.trino.record import TrinoRecord, definitions_now, read_record, snapshots_now
+from whctl.engines.trino.shipping import all_shipped
+from whctl.engines.trino.views import is_complete
+from whctl.landing.store import open_landing
 
 
 class TrinoPublication(Publication):
@@ -26,29 +28,59 @@ class TrinoPublication(Publication):
         self.project, self.cluster = project, Cluster(project)
 
     @cached_property
-    def last(self) -> Record | None:
+    def last(self) -> TrinoRecord | None:
         record = read_record(self.cluster)
         return record if record.load and is_complete(self.cluster, record) else None
 
     def build_and_publish(
         self, inputs: Record, progress: Progress, options: BuildOptions, *, has_only_grown: bool
     ) -> dbt_run.Built:
-        before = read_record(self.cluster)
-        restore_histories(self.cluster, before)
+        cluster, before = self.cluster, self.last or read_record(self.cluster)
+        with open_landing(self.project, read_only=True) as con:
+            logs = all_shipped(con)
+        now = snapshots_now(cluster, (pin.place for pin in before.pins))
+        moved = {_place(pin.place) for pin, snapshot in zip(before.pins, now, strict=True) if snapshot != pin.snapshot}
+        if moved:
+            restore_histories(cluster, before)
+        is_append_only = (
+            has_only_grown
+            and before.code == inputs.code
+            and not (options.full_refresh or moved)
+            and before.definitions == definitions_now(cluster, before)
+        )
+        same = {table for table, shipped in logs.items() if before.logs.get(table) == shipped}
+        skips_untouched = is_append_only and before.inspected and not options.write_json
+        if self.last:  # otherwise a view may still show the load before
+            expire(cluster, self._tables(before.nodes, logs) - moved)
         built = dbt_run.build(
             self.project,
             self.project.draft,
             progress,
             options,
-            is_append_only=False,
-            on_parsed=partial(freeze_tables_becoming_views, self.cluster, before),
+            is_append_only=is_append_only,
+            unchanged=Unchanged(before, same) if skips_untouched else None,
+            on_parsed=partial(freeze_tables_becoming_views, cluster, before),
             sample_rows=self._sample_rows,
         )
         progress.step("Publishing")
-        publish(self.cluster, before, built.nodes, completed(inputs, built))
+        record = completed(inputs, built)
+        compact(cluster, self._tables(record.nodes, logs))
+        publish(cluster, before, built.nodes, record, logs)
         return built
+
+    def _tables(self, nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:
+        """Returns the tables that whctl and dbt write: these nodes', the change logs, and the records."""
+        own = {_place(node["relation"][1:]) for node in nodes if node["materialized"] != "source"}
+        own |= {_place(f"landing_{table}".split(".", 1)) for table in logs}
+        records = ("_whctl", "landing__whctl")
+        there = self.cluster.relations(*records, *{schema for schema, _ in own})
+        return {place for place, kind in there.items() if kind == "table" and (place in own or place[0] in records)}
 
     def _sample_rows(self, rows: str) -> Rows:
         with self.cluster.cursor(f"select * from {rows}", as_text=True) as cursor:
             found = cursor.fetchall()
             return Rows(list(columns_of(cursor)), found)
+
+
+def _place(parts: list[str]) -> Place:
+    return parts[0].lower(), parts[1].lower()

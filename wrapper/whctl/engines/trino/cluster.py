@@ -2,10 +2,10 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 from whctl.build.dbt_compat import read_output
 from whctl.common import sql
@@ -15,7 +15,13 @@ from whctl.config.project import Project
 PUBLISHED, SCRATCH = "published", "_whctl_scratch"
 """The schemas of the views that readers use, and of working tables."""
 
+STATEMENTS_AT_ONCE = 4
+
 _STAGING_KEYS = {"staging_catalog", "staging_location"}
+_KEEP = "keep_snapshots_days"
+_QUERIES_IN_ONE = 25
+"""Each takes up to three of the 150 stages that Trino allows a statement by default."""
+Key = TypeVar("Key")
 
 
 class ClusterError(WhctlError):
@@ -36,6 +42,7 @@ class Cluster:
             str(staging["staging_catalog"]),
             str(staging["staging_location"]).rstrip("/"),
         )
+        self.keep_snapshots_days = float(staging.get(_KEEP, 7))
         if self.schema == PUBLISHED:
             raise ConfigError(
                 f"profiles.yml: dbt cannot build in the schema `{PUBLISHED}`, which is the readers'. Use `main`."
@@ -86,6 +93,15 @@ class Cluster:
         with self.cursor(query) as cursor:
             return list(map(tuple, cursor.fetchall()))
 
+    def row_of_each(self, queries: Mapping[Key, str]) -> dict[Key, tuple[Any, ...]]:
+        """Runs many queries of at most one row, all with the same columns, in few statements."""
+        keys = list(queries)
+        numbered = [f"select {n}, * from ({query})" for n, query in enumerate(queries.values())]
+        statements = (
+            " union all ".join(numbered[n : n + _QUERIES_IN_ONE]) for n in range(0, len(keys), _QUERIES_IN_ONE)
+        )
+        return {keys[row[0]]: row[1:] for statement in statements for row in self.rows(statement)}
+
     def columns(self, relation: str) -> dict[str, str]:
         with self.cursor(f"select * from {relation} limit 0") as cursor:
             cursor.fetchall()
@@ -134,11 +150,13 @@ def _read_output(project: Project) -> tuple[Any, dict[str, Any]]:
     credentials, staging = read_output(project.target.output, where)
     if (
         not isinstance(staging, dict)
-        or staging.keys() != _STAGING_KEYS
+        or staging.keys() - {_KEEP} != _STAGING_KEYS
         or "://" not in str(staging["staging_location"])
     ):
         raise ConfigError(
             f"{where} needs `whctl: {{staging_catalog: …, staging_location: …}}`: a Hive catalog, and a folder that it can "
             "read and this machine can write, such as s3://bucket/staging."
         )
+    if not re.fullmatch(r"\d+(\.\d+)?", str(staging.get(_KEEP, 0))):
+        raise ConfigError(f"{where}: `{_KEEP}` must be a number of days.")
     return credentials, staging

@@ -14,8 +14,8 @@ from whctl.engines.trino.archive import IcebergArchive
 from whctl.engines.trino.auditing import check_shipped, open_published
 from whctl.engines.trino.building import TrinoPublication
 from whctl.engines.trino.moving import move
-from whctl.engines.trino.publishing import read_record
 from whctl.engines.trino.reading import TrinoReader, reading_cluster
+from whctl.engines.trino.record import read_record
 from whctl.engines.trino.transfer import download
 from whctl.landing.landed_schema import LandedSchema
 

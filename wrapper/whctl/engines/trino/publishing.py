@@ -1,201 +1,85 @@
-"""Publishes on Trino, which has no transaction across tables.
-
-dbt builds in its own schemas. Readers use views in `published`, each pinned to the Iceberg snapshot that passed the
-tests. To switch them together, each is first made to choose between its old snapshot and its new one by the single row of
-`_whctl.publication`. Replacing that row is the switch. Afterwards each view is cut back to its new snapshot.
-"""
+"""Publishes on Trino. dbt builds in its own schemas, and readers' views are pinned to the Iceberg snapshots that passed the tests."""
 
 import hashlib
-import json
-import re
 import time
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-from whctl.catalog.kit_tables import BY_NODE
+from whctl.catalog.kit_tables import BY_NODE, KIT_TABLES
 from whctl.catalog.nodes import History, Node, node_from
 from whctl.catalog.record import Record
 from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
-from whctl.engines.trino.cluster import PUBLISHED, Cluster, ClusterError
-from whctl.engines.trino.transfer import upload
+from whctl.engines.trino.cluster import Cluster
+from whctl.engines.trino.record import TrinoRecord, definitions_now, pin, snapshots_now
+from whctl.engines.trino.views import switch
 
-_STATEMENTS_AT_ONCE = 4
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
-_PLANNING_SECONDS = 2
-"""How long each step waits for queries that are being planned, which have read some views and not yet the others."""
-
-
-@dataclass
-class Pinned:
-    place: list[str]
-    snapshot: int
-    columns: dict[str, str]
-
-    def rows(self, cluster: Cluster) -> str:
-        return f"{cluster.name(*self.place)} for version as of {self.snapshot}"
-
-
-@dataclass
-class TrinoRecord(Record):
-    load: int = 0
-    """Identifies this publish. It is 0 before the first."""
-    views: dict[str, Pinned] = field(default_factory=dict)
-    """The tables that readers see, by the names of their views in `published`."""
-    others: dict[str, Pinned] = field(default_factory=dict)
-    """The dbt snapshots, and the kit's records."""
-
-
-def read_record(cluster: Cluster) -> TrinoRecord:
-    """Returns the record of the last publish, or an empty one before the first."""
-    if ("_whctl", "publication") not in cluster.relations("_whctl"):
-        return TrinoRecord()
-    fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
-    pinned = {part: {name: Pinned(**pin) for name, pin in fields[part].items()} for part in ("views", "others")}
-    return TrinoRecord(**fields | pinned)
-
-
-def snapshots_now(cluster: Cluster, tables: Iterable[list[str]]) -> list[int | None]:
-    """Returns the id of each table's current Iceberg snapshot, or None for a table that is gone."""
-    tables = list(tables)
-    there = cluster.relations(*{schema.lower() for schema, _ in tables}) if tables else {}
-
-    def snapshot(place: list[str]) -> int | None:
-        if there.get((place[0].lower(), place[1].lower())) != "table":
-            return None
-        return int(
-            cluster.rows(f"select snapshot_id from {cluster.name(place[0], place[1] + '$refs')} where name = 'main'")[
-                0
-            ][0]
-        )
-
-    with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
-        return list(pool.map(snapshot, tables))
 
 
 def restore_histories(cluster: Cluster, record: TrinoRecord) -> None:
     """Puts each dbt snapshot back as it was published, so that a build that failed its tests uses up no surrogate keys."""
-    histories = {name: pin for name, pin in record.others.items() if name.startswith("snapshot.")}
-    now = snapshots_now(cluster, (pin.place for pin in histories.values()))
-    for (node, pin), snapshot in zip(histories.items(), now, strict=True):
-        if snapshot not in (None, pin.snapshot):
+    ids = {node.id for node in map(node_from, record.nodes) if isinstance(node, History)}
+    histories = {name: pinned for name, pinned in record.others.items() if name in ids}
+    now = snapshots_now(cluster, (pinned.place for pinned in histories.values()))
+    for (node, pinned), snapshot in zip(histories.items(), now, strict=True):
+        if snapshot not in (None, pinned.snapshot):
             mine = f"where node = {sql.text(node)}"
             cluster.rows(f"delete from {cluster.name('_whctl', 'progress')} {mine}")
-            cluster.rows(f"create or replace table {cluster.name(*pin.place)} as select * from {pin.rows(cluster)}")
+            cluster.rows(
+                f"create or replace table {cluster.name(*pinned.place)} as select * from {pinned.rows(cluster)}"
+            )
             cluster.rows(f"insert into _whctl.progress select * from {record.others['progress'].rows(cluster)} {mine}")
 
 
 def freeze_tables_becoming_views(cluster: Cluster, record: TrinoRecord, nodes: list[Node]) -> None:
-    """Copies each published table that is about to become a view, and points readers at the copy.
+    """Copies each published table that is about to become a view, and points readers and the record at the copy.
 
     dbt drops a table to put a view in its place, and Trino would show that view whatever snapshot is asked for.
     """
     views = [[part.lower() for part in node.relation[1:]] for node in nodes if "view" in node.materialized]
-    for name, pin in record.views.items():
-        if pin.place in views:
-            frozen = ["_whctl", f"frozen_{name}"]
-            cluster.rows(f"create or replace table {cluster.name(*frozen)} as select * from {pin.rows(cluster)}")
-            record.views[name] = _pin(cluster, {name: frozen})[name]
-            _show(cluster, name, f"select * from {record.views[name].rows(cluster)}")
-            _switch(cluster, record)
+    frozen = {name: ["_whctl", f"frozen_{name}"] for name, pinned in record.views.items() if pinned.place in views}
+    for name, place in frozen.items():
+        cluster.rows(
+            f"create or replace table {cluster.name(*place)} as select * from {record.views[name].rows(cluster)}"
+        )
+    if frozen:
+        copies = pin(cluster, frozen, record)
+        switch(cluster, record, replace(record, views=record.views | copies))
+        record.views |= copies
 
 
-def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Record) -> None:
+def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Record, logs: dict[str, str]) -> None:
     """Pins each table as it is now, and switches readers to those pins and to the record of the build."""
     kept = irreplaceable_models(cluster.rows)
     _forget_removed(cluster, before, nodes, kept)
     shown = {f"whctl_{name}": ["_whctl", name] for name in _FOR_READERS}
-    kinds = cluster.relations(cluster.schema)
-    for node in nodes:
+    others = {name: ["_whctl", name] for name in KIT_TABLES if name not in _FOR_READERS}
+    own = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
+    kinds = cluster.relations(cluster.schema, *{node.relation[1].lower() for node in own})
+    for node in own:
         schema, name = (part.lower() for part in node.relation[1:])
-        if node.materialized not in ("source", "ephemeral") and (kind := kinds.get((schema, name))):
+        kind = kinds.get((schema, name))
+        if kind == "table" and (schema != cluster.schema or isinstance(node, History)):
+            others[node.id] = [schema, name]
+        if kind and schema == cluster.schema:
             shown[name] = [schema, name] if kind == "table" else ["_whctl", f"frozen_{name}"]
             if kind == "view":  # it is copied, since what it reads goes on changing
                 cluster.rows(
                     f"create or replace table {cluster.name(*shown[name])} as select * from {cluster.name(schema, name)}"
                 )
-    others = {node.id: node.relation[1:] for node in nodes if isinstance(node, History)}
-    others |= {name: ["_whctl", name] for name in ("progress", "stars")}
     record = TrinoRecord(
-        **vars(built), load=time.time_ns() // 1000, views=_pin(cluster, shown), others=_pin(cluster, others)
+        **vars(built),
+        load=time.time_ns() // 1000,
+        views=pin(cluster, shown, before),
+        others=pin(cluster, others, before),
+        definitions=definitions_now(cluster, built),
+        logs=logs,
     )
-    if not before.load:
-        _switch(cluster, TrinoRecord())
-
-    pinned = _pins_in_views(cluster)
-    changed = [name for name, pin in record.views.items() if pinned.get(name) != pin.snapshot]
-    with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
-        list(pool.map(lambda name: _offer_both(cluster, name, before, record), changed))
-        time.sleep(_PLANNING_SECONDS)
-        _switch(cluster, record)
-        time.sleep(_PLANNING_SECONDS)
-        list(pool.map(lambda name: _show(cluster, name, f"select * from {record.views[name].rows(cluster)}"), changed))
-    for name in pinned.keys() - record.views.keys():
-        cluster.rows(f"drop view {cluster.name(PUBLISHED, name)}")
+    switch(cluster, before, record)
     kept_tables = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
     for name in before.views.keys() - record.views.keys():
         if before.views[name].place not in kept_tables:
             cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
-
-
-def is_complete(cluster: Cluster, record: TrinoRecord) -> bool:
-    """Whether the views are exactly the record's. They are not after a publish that was killed half-way."""
-    return _pins_in_views(cluster) == {name: pin.snapshot for name, pin in record.views.items()}
-
-
-def _pins_in_views(cluster: Cluster) -> dict[str, int | None]:
-    """Returns the snapshot that each of whctl's views shows, or None for one that goes by the record. Users' views have no pin."""
-    texts = cluster.rows(
-        f"select table_name, view_definition from information_schema.views where table_schema = '{PUBLISHED}'"
-    )
-    pins = ((name, '"publication"' in text, re.findall(r"(?i)for version as of (-?\d+)", text)) for name, text in texts)
-    return {name: None if is_switching else int(found[0]) for name, is_switching, found in pins if found}
-
-
-def _pin(cluster: Cluster, tables: dict[str, list[str]]) -> dict[str, Pinned]:
-    with ThreadPoolExecutor(_STATEMENTS_AT_ONCE) as pool:
-        columns = pool.map(lambda place: cluster.columns(cluster.name(*place)), tables.values())
-    pins = zip(tables.items(), snapshots_now(cluster, tables.values()), columns, strict=True)
-    return {name: Pinned(place, snapshot or 0, own) for (name, place), snapshot, own in pins}
-
-
-def _offer_both(cluster: Cluster, name: str, before: TrinoRecord, record: TrinoRecord) -> None:
-    """Makes a view choose between its old snapshot and its new one, by the load in `_whctl.publication`."""
-    old, new = before.views.get(name), record.views[name]
-    columns = new.columns | {
-        column: kind for column, kind in (old.columns if old else {}).items() if column not in new.columns
-    }
-
-    def branch(pin: Pinned, operator: str) -> str:
-        values = (
-            sql.name(column)
-            if pin.columns.get(column) == kind
-            else f"try_cast({sql.name(column) if column in pin.columns else 'null'} as {kind}) as {sql.name(column)}"
-            for column, kind in columns.items()
-        )
-        is_current = f"(select load from {cluster.name('_whctl', 'publication')}) {operator} {record.load}"
-        return f"select {sql.listed(values)} from {pin.rows(cluster)} where {is_current}"
-
-    try:
-        _show(cluster, name, branch(new, "=") + (f" union all {branch(old, '<>')}" if old else ""))
-    except ClusterError:  # its old snapshot is gone, or no cast leads from a column's old type to its new one
-        _show(cluster, name, branch(new, "="))
-
-
-def _show(cluster: Cluster, name: str, query: str) -> None:
-    cluster.rows(f"create or replace view {cluster.name(PUBLISHED, name)} as {query}")
-
-
-def _switch(cluster: Cluster, record: TrinoRecord) -> None:
-    with sql.connect(Path(":memory:")) as con:
-        con.execute(
-            "create table given as select cast(? as bigint) as load, ? as record",
-            [record.load, json.dumps(asdict(record))],
-        )
-        upload(cluster, con, "from given", cluster.name("_whctl", "publication"))
 
 
 def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], irreplaceable: set[str]) -> None:

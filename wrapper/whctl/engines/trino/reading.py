@@ -15,7 +15,7 @@ from whctl.common.rows import Rows
 from whctl.config.project import Project
 from whctl.engines.base import Reader
 from whctl.engines.trino.cluster import PUBLISHED, Cluster
-from whctl.engines.trino.publishing import TrinoRecord, read_record
+from whctl.engines.trino.record import TrinoRecord, read_record
 from whctl.engines.trino.transfer import download, duckdb_type
 from whctl.navigator import Navigator
 

@@ -43,6 +43,13 @@ def shipped(con: sql.Connection, schema: LandedSchema) -> Shipped | None:
     return Shipped(*found[0]) if found else None
 
 
+def all_shipped(con: sql.Connection) -> dict[str, str]:
+    """Returns for each table a text that changes whenever its Iceberg log does."""
+    return dict(
+        con.execute("select table_id, concat_ws(' ', shape, batch_id, checksum) from _whctl.shipped").fetchall()
+    )
+
+
 def is_shipped(con: sql.Connection, schema: LandedSchema) -> bool:
     """Whether Iceberg has rows of this log, as it is laid out now."""
     note = shipped(con, schema)

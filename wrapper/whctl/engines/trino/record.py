@@ -1,0 +1,96 @@
+"""The record of a publish on Trino, in the one row of `_whctl.publication`."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from whctl.catalog.record import Record
+from whctl.common import sql
+from whctl.engines.trino.cluster import STATEMENTS_AT_ONCE, Cluster
+from whctl.engines.trino.transfer import upload
+
+
+@dataclass
+class Pinned:
+    place: list[str]
+    snapshot: int
+    columns: dict[str, str]
+
+    def rows(self, cluster: Cluster) -> str:
+        return f"{cluster.name(*self.place)} for version as of {self.snapshot}"
+
+
+@dataclass
+class TrinoRecord(Record):
+    load: int = 0
+    """Identifies this publish. It is 0 before the first."""
+    views: dict[str, Pinned] = field(default_factory=dict)
+    """The tables that readers see, by the names of their views in `published`."""
+    others: dict[str, Pinned] = field(default_factory=dict)
+    """dbt's other tables by their nodes' ids, and the kit's records by their names."""
+    definitions: str = ""
+    """A digest of the views that dbt made."""
+    logs: dict[str, str] = field(default_factory=dict)
+    """What had been shipped of each change log."""
+
+    @property
+    def pins(self) -> list[Pinned]:
+        return [*self.views.values(), *self.others.values()]
+
+
+def read_record(cluster: Cluster) -> TrinoRecord:
+    """Returns the record of the last publish, or an empty one before the first."""
+    if ("_whctl", "publication") not in cluster.relations("_whctl"):
+        return TrinoRecord()
+    fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
+    pinned = {part: {name: Pinned(**pin) for name, pin in fields[part].items()} for part in ("views", "others")}
+    return TrinoRecord(**fields | pinned)
+
+
+def write_record(cluster: Cluster, record: TrinoRecord) -> None:
+    """Replaces the row. Its `snapshots` lists those that readers' views may show."""
+    snapshots = f",{','.join(str(pin.snapshot) for pin in record.views.values())},"
+    with sql.connect(Path(":memory:")) as con:
+        con.execute(
+            "create table given as select cast(? as bigint) as load, ? as snapshots, ? as record",
+            [record.load, snapshots, json.dumps(asdict(record))],
+        )
+        upload(cluster, con, "from given", cluster.name("_whctl", "publication"))
+
+
+def snapshots_now(cluster: Cluster, tables: Iterable[list[str]]) -> list[int | None]:
+    """Returns the id of each table's current Iceberg snapshot, or None for a table that is gone."""
+    places = [(schema.lower(), name.lower()) for schema, name in tables]
+    there = cluster.relations(*{schema for schema, _ in places}) if places else {}
+    queries = {
+        place: f"select snapshot_id from {cluster.name(place[0], place[1] + '$refs')} where name = 'main'"
+        for place in places
+        if there.get(place) == "table"
+    }
+    found = cluster.row_of_each(queries)
+    return [found[place][0] if place in found else None for place in places]
+
+
+def pin(cluster: Cluster, tables: Mapping[str, list[str]], before: TrinoRecord) -> dict[str, Pinned]:
+    """Pins each table as it is now. Only those that have changed are asked for their columns."""
+    known = {each.snapshot: each.columns for each in before.pins}
+
+    def pinned(place: list[str], snapshot: int | None) -> Pinned:
+        return Pinned(place, snapshot or 0, known.get(snapshot or 0) or cluster.columns(cluster.name(*place)))
+
+    with ThreadPoolExecutor(STATEMENTS_AT_ONCE) as pool:
+        pins = pool.map(pinned, tables.values(), snapshots_now(cluster, tables.values()))
+        return dict(zip(tables, pins, strict=True))
+
+
+def definitions_now(cluster: Cluster, record: Record) -> str:
+    """Returns a digest of the views in the schemas of the record's nodes."""
+    schemas = {node["relation"][1].lower() for node in record.nodes if "view" in node["materialized"]}
+    found = cluster.rows(f"""
+        select table_schema, table_name, view_definition from information_schema.views
+        where table_schema in ({sql.listed(map(sql.text, schemas | {cluster.schema}))}) order by 1, 2""")
+    return hashlib.sha256(repr(found).encode()).hexdigest()
