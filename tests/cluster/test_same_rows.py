@@ -74,7 +74,20 @@ def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh,
     )
     wh.model(
         "bridge_owners",
-        "{{ bridge('owner_history', key='owners_key', group='account', member={'person_key': {'to': 'dim_person'}}) }}",
+        "{{ bridge('owner_history', key='owners_key', group='account', member={'person_key': {'to': 'dim_person'}},"
+        " owner='stg_moves') }}",
+    )
+    wh.model("stg_spans", "{{ status_history('stg_moves', 'account', 'day', last_day='day', row_key='move') }}")
+    lookups = [
+        {"to": "stg_people", "on": "person", "columns": "town", "optional": True},
+        {"to": "stg_spans", "on": "account", "dated": True},
+    ]
+    wh.model("stg_owned", f"{{{{ flatten('stg_owners', key=['account', 'person'], lookups={lookups}) }}}}")
+    wh.fact("owned", grain=["account", "person"], keep_superseded=True)
+    wh.model(
+        "bridge_latest",
+        "{{ bridge('owner_history', key='latest_key', group='account', member={'person_key': {'to': 'dim_person'}},"
+        " owner='stg_moves', latest=true) }}",
     )
     owners = {"owners_key": {"to": "bridge_owners"}}
     wh.fact("moves", grain="move", occurred_at="day", dimensions=owners, measures=["amount"])
