@@ -1,5 +1,6 @@
 """A connection to Trino, with the catalog and credentials of the profile's output."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,8 @@ _KEEP = "keep_snapshots_days"
 _QUERIES_IN_ONE = 25
 """Each takes up to three of the 150 stages that Trino allows a statement by default."""
 Key = TypeVar("Key")
+
+logging.getLogger("trino.auth").setLevel(logging.WARNING)  # or it remarks at each start that there is no keyring
 
 
 class ClusterError(WhctlError):
