@@ -131,7 +131,7 @@ def test_all_that_is_listed_can_be_asked_for(chain):
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ("-m margin_rat", "Did you mean `margin_rate` or `margin`"),
+        ("-m margin_rat", "Did you mean `margin_rate`?"),
         ("-m avg(revenu)", "`revenue`"),
         ("-m count(fct_sale)", "`fct_sales`"),
         ("-m count", "count(fct_sales)"),

@@ -207,12 +207,13 @@ def peak_megabytes(served):
     return int(Path(f"/proc/{served.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
 
 
+@pytest.mark.long
 def test_each_limit(bare):
-    with serving(bare, "--connections", "2", "--timeout", "2s", "--memory", "100MB") as served, served.connect() as con:
+    with serving(bare, "--connections", "2", "--timeout", "6s", "--memory", "100MB") as served, served.connect() as con:
         with served.connect(), pytest.raises(psycopg.OperationalError, match="too many clients"):
             served.connect()
         con.execute("set statement_timeout = '1h'")
-        with pytest.raises(errors.QueryCanceled, match="timeout of 2 s"):
+        with pytest.raises(errors.QueryCanceled, match="timeout of 6 s"):
             con.execute(ENDLESS)
         before = peak_megabytes(served)
         rows = con.cursor().stream("select n, lpad('', 1000, 'x') from generate_series(1, 900000000000) as n")

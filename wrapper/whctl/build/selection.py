@@ -93,9 +93,10 @@ class Touched(Part):
         last, (facts, readers) = unchanged.record, calendar_users(manifest)
         stale = {key for key, instant in last.stale_from.items() if datetime.fromisoformat(instant) <= now}
         edges = self.children | {fact: [*self.children.get(fact, []), *readers] for fact in facts}
-        due = reached(self.changed_sources | stale | set(last.warned), edges) & self.parents.keys()
-        # The kit notes, at each model that an incremental one is made from, how far its logs were read.
-        incremental = [key for key, node in manifest.nodes.items() if node.config.materialized == "incremental"]
+        # An incremental model of the user's reads its own rows too, and those may have changed at its last run.
+        incremental = {key for key, node in manifest.nodes.items() if node.config.materialized == "incremental"}
+        due = reached(self.changed_sources | stale | incremental | set(last.warned), edges) & self.parents.keys()
+        # The kit notes, at each model that such a one is made from, how far its logs were read.
         needed = reached(incremental, self.parents) | stale | set(last.warned)
         self.chosen = {key for key in due if key in needed or not self._has_nothing_to_build(key)}
 
