@@ -2,7 +2,11 @@
 
 import random
 
+import pytest
+
 from on_trino import OnTrino, in_order
+
+pytestmark = pytest.mark.xdist_group("small")
 
 COLUMNS = {"id": "integer", "name": "varchar", "n": "double", "stamp": "timestamp"}
 ODD = {

@@ -10,6 +10,8 @@ from on_trino import OnTrino
 from whctl.config.project import find_project
 from whctl.engines.trino.cluster import Cluster, ClusterError
 
+pytestmark = pytest.mark.xdist_group("small")
+
 SEEN = "select (select count(*) from dim_person), (select sum(n) from fct_sales), (select count(*) from fct_sales)"
 KEYS = "select who, town, person_key from dim_person order by person_key"
 

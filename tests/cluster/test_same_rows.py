@@ -1,6 +1,8 @@
 import json
 import random
 
+import pytest
+
 from harness import Warehouse
 from kit.random_histories import deliver
 from on_trino import OnTrino, assert_same_stars
@@ -33,10 +35,12 @@ def test_the_reference_warehouse_is_the_same_over_three_loads(tmp_path, monkeypa
     )
 
 
+@pytest.mark.xdist_group("small")
 def test_any_delivery_of_a_history_gives_the_models_warehouse(wh, monkeypatch):
     deliver(OnTrino(wh, "histories", monkeypatch), random.Random(0), [0.6, 0.95, 1])
 
 
+@pytest.mark.xdist_group("small")
 def test_the_rest_of_the_kit_is_the_same_in_another_zone_and_under_plain_dbt(wh, monkeypatch):
     there = OnTrino(wh, "kit", monkeypatch)
     wh.timezone("America/Sao_Paulo")  # whose 2018-11-04 had no midnight
