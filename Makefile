@@ -19,7 +19,7 @@ test: .venv/.synced
 	$(RUN) pytest -n auto --dist loadfile -m "not long"
 
 test-long: .venv/.synced
-	$(RUN) pytest -n auto -m long
+	$(RUN) pytest -n auto --dist loadgroup -m long
 
 # Each test has a catalog of its own. The reference warehouse is built beside the small ones, since each mostly waits for Trino.
 test-trino: .venv/.synced

@@ -16,6 +16,16 @@ collect_ignore = [] if os.environ.get("TRINO_PORT") else ["cluster"]  # see `mak
 _NO_DATA = "WHCTL_TEST_DATA does not name the folder of public data sets"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that is repeated on several servers, `make test` runs those on the first, and `make test-long` the rest."""
+    first = {}
+    for item in items:
+        server = item.callspec.params.get("db") if hasattr(item, "callspec") else None
+        if server != first.setdefault((item.path, item.originalname), server):
+            item.add_marker(pytest.mark.long)
+
+
 def pytest_runtest_logreport(report):
     """Lists the files that ran, for `.ci/every-test-ran`. The public data is not in the repository, so its lack is excused."""
     has_run = (report.when == "call" and not report.skipped) or (report.skipped and _NO_DATA in str(report.longrepr))

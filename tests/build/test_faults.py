@@ -154,6 +154,7 @@ def damage(wh, offset):
         file.write(b"\xab" * 64)
 
 
+@pytest.mark.long
 def test_a_damaged_warehouse_is_a_message_and_is_rebuilt_with_no_source(wh):
     deliver(wh, 2, 2)
     wh.run("extract")

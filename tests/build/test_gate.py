@@ -56,6 +56,7 @@ def test_a_warning_repeats_while_its_cause_stands(wh):
     assert warned("4,di,2025-01-03,1") == [False] * 3
 
 
+@pytest.mark.long
 def test_a_contract_holds_in_a_full_build_and_in_an_incremental_one(wh):
     def contract(amount):
         columns = f"{amount}, {{name: day, data_type: date}}, {{name: who, data_type: varchar}}"
@@ -159,6 +160,7 @@ unit_tests:
 """
 
 
+@pytest.mark.long
 def test_unit_tests_run_on_the_kits_models(wh):
     wh.dimension("order", "id", "stg_orders", arguments="infer_from={'stg_orders': 'id'}")
     wh.fact(

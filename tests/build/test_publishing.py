@@ -160,6 +160,7 @@ def test_every_published_relation_works_with_that_file_alone(wh, tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_a_refresh_after_a_partial_plain_dbt_run_is_right(wh):
     deliver(wh, 2)
     wh.run("extract")

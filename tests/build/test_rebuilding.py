@@ -40,6 +40,7 @@ def test_a_linked_package_and_a_variable_with_a_computed_name_are_code(wh, tmp_p
     assert is_skipped(wh)
 
 
+@pytest.mark.long
 def test_whatever_reads_the_clock_or_a_file_is_built_at_each_refresh(wh):
     orders(wh, 10)
     wh.write("budget.csv", "n\n1\n")
@@ -85,6 +86,7 @@ def test_a_fact_is_right_through_hooks_formulas_and_a_spell_as_a_plain_table(wh)
     assert wh.query("select count(distinct age) from fct_orders") == [(1,)]
 
 
+@pytest.mark.long
 def test_an_incremental_model_is_added_to_until_what_it_was_made_from_changes(wh):
     def rows():
         return wh.query("select scaled, built from marked join staging.stg_scaled using (_seq) order by _seq")
@@ -134,6 +136,7 @@ def test_rows_that_could_not_be_made_again_are_given_up_only_by_the_user(wh):
     assert wh.query("select total from daily") == [(2,)]
 
 
+@pytest.mark.long
 def test_what_the_project_no_longer_makes_is_not_published_and_a_stock_snapshot_can_come_back(wh):
     def relations():
         names = "select table_schema || '.' || table_name from information_schema.tables where table_schema <> '_whctl'"

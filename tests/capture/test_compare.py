@@ -161,6 +161,7 @@ def test_a_files_date_is_counted_in_the_projects_zone(series):
     assert series.log("files.items", "_changed_at") == [(at("2025-01-01 06:00"),)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(4))
 def test_a_series_reads_the_same_in_any_order_with_bad_rows_and_corrections(series, seed):
     rng = random.Random(seed)

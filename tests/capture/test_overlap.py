@@ -23,6 +23,7 @@ def daily(first, last):
     return [(day, day, 1) for day in range(first, last)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", [(), ("id",)])
 @pytest.mark.parametrize("seed", range(4))
 def test_weekly_exports_in_any_order_give_what_the_source_has(wh, key, seed):

@@ -240,6 +240,7 @@ def test_install_gives_way_to_an_open_transaction(wh, db, capture):
     assert_landed_is_source(db)
 
 
+@pytest.mark.long
 @on("postgres")
 def test_a_check_fails_on_a_slot_that_holds_too_much_log_or_is_gone(wh, db):
     def said():

@@ -229,6 +229,7 @@ def test_rows_that_a_policy_hides_are_not_taken_for_deletes(wh, db):
     assert "row-level security" in wh.run("extract", status=1).err
 
 
+@pytest.mark.long
 @on("postgres", "mysql")
 def test_init_models_a_server_and_no_password_is_kept_or_shown(wh, db, monkeypatch):
     db.run(

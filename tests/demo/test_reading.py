@@ -13,6 +13,8 @@ import pytest
 from forks import dying, forked
 from harness import Warehouse
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("reading")]
+
 SALES = """fct_sales as f join dim_product as p using (product_key) join dim_store as s using (store_key)
     join dim_customer as c using (customer_key) join dim_date as d using (date_key)"""
 STOCK = (

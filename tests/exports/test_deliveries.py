@@ -18,6 +18,7 @@ def statement(here, name, first, last, *, keyed=False, shop="Shop"):
     here.csv(name, "id," * keyed + "date,payee,amount", *lines)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("keyed", [False, True], ids=["no key", "key"])
 @pytest.mark.parametrize(
     ("first", "second"),
@@ -41,6 +42,7 @@ def test_the_next_export_is_found_and_its_repeats_count_once(here, first, second
     assert wh.rows(table, "count(*) over (), sum(amount) over ()")[0] == (74, 740)
 
 
+@pytest.mark.long
 def test_overlapping_files_build_and_audit(here):
     statement(here, "bank_2025-01-31.csv", 0, 30)
     statement(here, "bank_2025-02-07.csv", 7, 37)

@@ -152,6 +152,7 @@ def export(rng):
     return (f"{name}.gz", gzip.compress(content), tables, shapes) if packing else (name, content, tables, shapes)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_tables_come_back(tmp_path, seed):
     name, content, tables, shapes = export(random.Random(seed))

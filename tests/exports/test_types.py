@@ -32,6 +32,7 @@ CASES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", CASES)
 def test_this_months_and_next_months_values_land_as_written(here, name):
     first, later, expected = CASES[name]

@@ -157,6 +157,7 @@ def test_a_change_to_sql_a_macro_a_seed_or_a_type_is_followed_unasked(shop):
     assert shop.query("select person_key from dim_person where phone = '333'") == [(before["Cork"],)]
 
 
+@pytest.mark.long
 def test_a_newly_declared_column_adds_no_version_even_under_plain_dbt(shop):
     shop.declare(
         "person",

@@ -60,6 +60,7 @@ CASES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", CASES)
 def test_a_bad_load_undone_and_corrected_equals_the_corrected_load_alone(wh, tmp_path, case):
     (settings, names), rng = CASES[case], random.Random(case)
@@ -140,6 +141,7 @@ def test_a_column_that_a_bad_load_filled_is_filled_again_even_after_a_rename(wh)
     assert wh.log("files.t", "id, w, _batch_id") == [(1, "good", 1)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("db", "capture"),
     [("sqlite", "trigger"), ("postgres", "log"), ("mariadb", "log"), ("mysql", "log")],

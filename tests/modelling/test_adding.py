@@ -23,6 +23,7 @@ def files_of(wh):
     return {path: path.read_text() for folder in ("models", "snapshots") for path in (wh.root / folder).rglob("*.*")}
 
 
+@pytest.mark.long
 def test_added_tables_use_the_dimensions_that_are_there_and_change_no_file(here):
     here.sqlite(SHOP)
     here.run("init", ".", "--from", URL, "--star", "sales")

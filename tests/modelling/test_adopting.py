@@ -49,6 +49,7 @@ def stock_project(here):
     return here
 
 
+@pytest.mark.long
 def test_a_stock_project_is_adopted_by_following_the_page(here):
     wh = stock_project(here)
     for load, customers in enumerate(CUSTOMERS):

@@ -7,6 +7,8 @@ import pytest
 
 from harness import Warehouse
 
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("parts")]
+
 SOURCE = """
     create table client (client_id integer primary key, name text);
     create table client_discount (client_id int references client, start_date date, end_date date, discount_rate decimal(4, 2),
@@ -70,7 +72,6 @@ def wh(tmp_path_factory):
     return wh
 
 
-@pytest.mark.long
 @pytest.mark.parametrize(
     ("measure", "by", "expected"),
     [
@@ -91,7 +92,6 @@ def test_each_fact_gets_what_held_at_its_time(wh, measure, by, expected):
     assert {name: float(figure) for name, figure in rows} == expected
 
 
-@pytest.mark.long
 def test_a_rebuild_gives_the_same_rows_and_the_audit_agrees(wh):
     before = wh.tables()
     wh.run("refresh", "--full-refresh")

@@ -46,6 +46,7 @@ def sales(wh):
     )
 
 
+@pytest.mark.long
 def test_a_person_is_gone_from_every_place_and_does_not_come_back(wh):
     """It builds few models, so that one project can hold every place."""
     shop(wh, CUSTOMER | {"nickname": "varchar"})
@@ -158,6 +159,7 @@ def test_a_person_is_gone_from_every_place_and_does_not_come_back(wh):
     assert_gone(wh, MARK)
 
 
+@pytest.mark.long
 def test_every_kind_of_source_keeps_them_out(wh):
     columns = {
         "id": "integer",
@@ -220,6 +222,7 @@ def test_every_kind_of_source_keeps_them_out(wh):
     assert_gone(wh, MARK)
 
 
+@pytest.mark.long
 def test_a_personal_key_has_one_pseudonym_and_keeps_its_facts(wh):
     email = f"Ann.{MARK}@example.com"
     wh.declare("users", {"email": PERSONAL, "name": PERSONAL, "invited_by": "varchar"}, capture="compare", key="email")
@@ -265,6 +268,7 @@ def test_a_personal_key_has_one_pseudonym_and_keeps_its_facts(wh):
     assert_gone(wh, MARK)
 
 
+@pytest.mark.long
 def test_matched_records_go_too_and_stay_one_member(wh):
     shop(wh)
     wh.declare("members", {"card": PERSONAL, "name": PERSONAL, "email": PERSONAL}, capture="compare", key="card")
@@ -347,6 +351,7 @@ def test_only_what_is_about_the_person_goes(wh):
     assert "skipped: 4" in said and "1 row that others have too" in said
 
 
+@pytest.mark.long
 def test_rows_that_are_linked_to_them_later_are_erased_before_they_are_published(wh):
     values = company(wh)
     forget(wh, "db.customers", "id=1")
@@ -386,6 +391,7 @@ def test_it_is_refused_if_a_total_would_change_or_nobody_is_found(wh):
     assert files_with(wh, MARK) == ["landing.duckdb", "warehouse.duckdb"]
 
 
+@pytest.mark.long
 def test_a_personal_measure_stays_and_an_undeclared_copy_is_reported(wh):
     shop(wh, CUSTOMER | {"remark": "varchar"})
     customers(wh, f"{ANN},Oslo,write to {MARK}@example.com", f"{BO},Rome,", header="customer_id,name,email,city,remark")
@@ -422,6 +428,7 @@ main(["forget", "files.customers", "customer_id=1", "--yes"])
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("renaming", "name"), [(".landing.next.duckdb", f"Ann {MARK}"), (".warehouse.next.duckdb", None)]
 )

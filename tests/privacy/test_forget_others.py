@@ -22,6 +22,7 @@ def people(wh, **more):
     return ",".join(columns), *rows
 
 
+@pytest.mark.long
 def test_rows_that_they_share_with_others_and_values_that_others_take_over(wh):
     parties = {
         "id": "integer",

@@ -1,3 +1,4 @@
+import pytest
 import yaml
 
 from privacy.searching import assert_gone, files_with, tables_with
@@ -5,6 +6,7 @@ from privacy.searching import assert_gone, files_with, tables_with
 MARK = "Zq9x"
 
 
+@pytest.mark.long
 def test_what_leaves_the_project_leaves_the_warehouse_and_can_be_purged(wh):
     staff = {"id": "integer", "team": "varchar", "illness": "varchar"}
     wh.declare("staff", staff, capture="compare", key="id")

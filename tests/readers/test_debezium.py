@@ -102,6 +102,7 @@ def history(wh):
     return [v for (v,) in wh.landed("select v from files.t order by _changed_at, _seq")]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("connector", POSITIONS)
 @pytest.mark.parametrize("files", [[(3, 1, 0, 2)], [(0, 1), (1, 0, 2, 3)], [(2, 3), (1, 0)]])
 def test_events_are_in_the_order_of_the_log_whatever_their_times_and_their_delivery(wh, connector, files):

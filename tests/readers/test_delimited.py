@@ -209,6 +209,7 @@ def test_a_declared_trailer_is_checked(wh, ending, message):
     assert message in result if message else result == ROWS
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fast_path_agrees_with_the_general_one_and_damage_never_crashes_either(wh, seed):
     rng = random.Random(seed)

@@ -51,6 +51,7 @@ def test_what_postgresql_refuses_is_refused(con, mirror, query):
     assert con.execute("select 1").fetchall() == [(1,)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
 def test_generated_queries_give_the_mirrors_values(con, mirror, zone):
     count, refused, routed = int(os.environ.get("WHCTL_TEST_SEEDS", 250)), [], 0

@@ -104,6 +104,7 @@ def test_a_personal_column_is_not_listed_or_reached_by_a_star(served, con):
                 assert ("@example" in found or "email" in found) == is_there
 
 
+@pytest.mark.long
 def test_what_a_hook_or_earlier_code_put_in_a_column_is_hidden_too(wh):
     wh.declare(
         "people",
@@ -242,6 +243,7 @@ def message(kind, *parts):
     return kind + struct.pack("!i", len(body) + 4) + body
 
 
+@pytest.mark.long
 def test_damaged_messages_end_only_their_own_connection(served, con):
     start = message(b"", struct.pack("!i", 196608), b"user\0boss\0database\0warehouse\0\0")
     login = [
