@@ -11,6 +11,8 @@ def restore_views(con: sql.Connection) -> None:
     waiting = [
         f"drop table if exists {qualified(con, schema, name)}; {text}" for schema, name, text in saved.fetchall()
     ]
+    if waiting and can_run(con, ";".join(waiting)):
+        waiting = []
     # A view can be created only after those it reads. One that never can is stale, and dbt will build it anew.
     while (left := [statements for statements in waiting if not can_run(con, statements)]) != waiting:
         waiting = left

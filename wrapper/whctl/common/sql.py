@@ -78,6 +78,8 @@ def dropping_temp_tables(con: Connection) -> Iterator[None]:
     """Drops the tables and views that `temp_name` named in this block. After an error, they are left to an outer block."""
     first = next(_temp_numbers)
     yield
+    if next(_temp_numbers) == first + 1:
+        return
     made = con.execute(f"""
         select kind, name from (
             select 'view' as kind, view_name as name from duckdb_views() where temporary and not internal

@@ -103,8 +103,10 @@ def broken_seals(con: sql.Connection, table_id: str, after: int = 0) -> list[Bro
 
 
 def require_sealed(con: sql.Connection, after: int) -> None:
+    """Checks the batches after that one. Give 0 if anything but whctl may have written to the landing since."""
+    grown = sql.value(con, "select list(distinct table_id) from _whctl.batches where batch_id > ?", after) or []
     for table_id, schema in landed_schemas(con).items():
-        if broken := broken_seals(con, table_id, after):
+        if (table_id in grown or not after) and (broken := broken_seals(con, table_id, after)):
             label = ".".join(schema.place)
             raise WhctlError(
                 f"The change log of {label} is not as it landed: {broken[0]}. `whctl audit --no-source` says more.\n{way_out(label)}"

@@ -41,9 +41,12 @@ def take_out(con: sql.Connection, views: list[View], nodes: Sequence[Node]) -> N
                 raise WhctlError(
                     f"Model {models.get((schema, name), name)} failed when its rows were read. {error}"
                 ) from None
-    for schema, name, text in views:
-        if sql.value(con, "select count(*) from duckdb_views() where schema_name = ? and view_name = ?", schema, name):
+    left = set(con.execute("select schema_name, view_name from duckdb_views() where not internal").fetchall())
+    with sql.transaction(con):
+        for schema, name, _ in (view for view in views if view[:2] in left):
             con.execute(f"drop view {qualified(con, schema, name)}")
         con.execute(
-            "update _whctl.published set shelved_view = ? where schema_name = ? and name = ?", [text, schema, name]
+            """update _whctl.published as published set shelved_view = given[3] from unnest(cast(? as varchar[][])) as taken (given)
+            where published.schema_name = given[1] and published.name = given[2]""",
+            [[list(view) for view in views]],
         )
