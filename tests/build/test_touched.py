@@ -50,3 +50,13 @@ def test_only_what_a_batch_touches_is_built_and_the_rest_stays_right(wh):
     wh.csv("costs.csv", "id,day,n", "1,2025-02-01,7")
     assert "Warning" not in wh.run("refresh").err
     assert wh.query("select (select n from small), (select n from fct_costs)") == [(1, 7)]
+
+
+def test_each_statement_is_logged_only_when_that_is_asked_for(wh, monkeypatch):
+    log = wh.root / "logs/dbt.log"
+    wh.model("one", "select 271828 as n")
+    wh.run("refresh")
+    assert not log.exists()
+    monkeypatch.setenv("DBT_LOG_LEVEL_FILE", "debug")
+    wh.run("refresh", "--full-refresh")
+    assert "select 271828 as n" in log.read_text()

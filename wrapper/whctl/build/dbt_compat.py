@@ -184,7 +184,7 @@ def extend_adapter(
 def passing_statements(through: Callable[[str], str]) -> Iterator[None]:
     """Passes each statement that dbt sends to DuckDB in the block through the function.
 
-    dbt then makes no events of them, which take it longer than most statements do.
+    Unless it is to log them, dbt then makes no events of them, which take it longer than most statements do.
     """
     _passes.append(through)
     try:
@@ -195,15 +195,17 @@ def passing_statements(through: Callable[[str], str]) -> Iterator[None]:
 
 def _hook_statements() -> None:
     from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+    from dbt.flags import get_flags
 
     add_query = DuckDBConnectionManager.add_query
 
     def hooked_query(
         self: Any, sql: str, auto_begin: bool = True, bindings: Any = None, *rest: Any, **more: Any
     ) -> Any:
-        if not _passes:
+        sql = _passes[-1](sql) if _passes else sql
+        if not _passes or get_flags().LOG_LEVEL_FILE.lower() == "debug":  # type: ignore[no-untyped-call]
             return add_query(self, sql, auto_begin, bindings, *rest, **more)
-        sql, connection = _passes[-1](sql), self.get_thread_connection()
+        connection = self.get_thread_connection()
         if auto_begin and not (self.disable_transactions or connection.transaction_open):
             self.begin()
         with self.exception_handler(sql):
