@@ -1,6 +1,7 @@
 """A project's second target: a catalog of the cluster that `scripts/local-trino` started."""
 
 import os
+from collections import Counter
 
 import duckdb
 import trino
@@ -48,8 +49,7 @@ def assert_same_stars(wh, there):
     assert {name for (name,) in there.query("show tables") if not name.startswith("whctl_")} == set(names)
     counts = {}
     for name in names:
-        ours, theirs = (set(side.query(f"select * from {name}")) for side in (wh, there))
+        ours, theirs = (Counter(side.query(f"select * from {name}")) for side in (wh, there))
         assert in_order(ours - theirs)[:3] == in_order(theirs - ours)[:3] == [], name
-        [(counts[name],)] = wh.query(f"select count(*) from {name}")
-        assert there.query(f"select count(*) from {name}") == [(counts[name],)], name
+        counts[name] = ours.total()
     return counts
