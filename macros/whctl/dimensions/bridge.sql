@@ -1,7 +1,8 @@
 {#- In: a snapshot of who belongs to which `group`. Out: a row for each member of each version of a group, with weights
     that sum to exactly 1. A group has a new version whenever its members, their weights or their own versions change.
     While it has no members, the unknown member has all its weight. `owner` is the change log of the rows that the groups
-    belong to. With `latest`, a group has for all time the members that it has now. -#}
+    belong to. With `latest`, a group has for all time the members that it has now.
+    `weight` has 19 digits, since DuckDB multiplies two decimals of up to 18 in 64 bits, which a modest amount overflows. -#}
 {% macro bridge(snapshot, key, group, member, weight=none, owner=none, owner_key=none, latest=false) %}
 {%- set star = {'kind': 'bridge', 'snapshot': snapshot, 'key': key, 'group': whctl_list(group), 'dimensions': member, 'weight': weight} -%}
 {%- do star.update({'owner': owner, 'owner_key': whctl_list(owner_key or group), 'latest': latest}) -%}
@@ -64,7 +65,7 @@ running as (
 select
     _group_key as {{ whctl_name(key) }},
     _member_key as {{ whctl_name(role.name) }},
-    cast(_running - coalesce(lag(_running) over (partition by _group_key order by _member), 0) as decimal(10, 9)) as weight,
+    cast(_running - coalesce(lag(_running) over (partition by _group_key order by _member), 0) as decimal(19, 9)) as weight,
     {{ whctl_lines(whctl_each(star.group)) }},
     _starts as valid_from,
     _ends as valid_to
@@ -72,7 +73,7 @@ from running
 
 union all
 
-select -1, -1, cast(1 as decimal(10, 9)), {{ 'null, ' * star.group | length }}{{ whctl_earliest() }}, {{ whctl_end_of_time() }}
+select -1, -1, cast(1 as decimal(19, 9)), {{ 'null, ' * star.group | length }}{{ whctl_earliest() }}, {{ whctl_end_of_time() }}
 {%- endset %}
 {{- whctl_generated(query) }}
 {% endmacro %}

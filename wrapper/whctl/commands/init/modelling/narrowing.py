@@ -43,4 +43,5 @@ def _needs(proposal: Proposal, kind: str, table: TableProfile) -> Iterator[Piece
     if (dimension := proposal.dimensions.get(table)) and not dimension.is_there:
         yield from (("log", other) for other in dimension.log.joined)
         yield from (("model", by_name[role["to"]]) for role in dimension.outriggers.values())
-    yield from (("model", bridge.member.parent) for bridge in proposal.bridges if bridge.table is table)
+    for bridge in (bridge for bridge in proposal.bridges if bridge.table is table):
+        yield from (("model", side.parent) for side in (bridge.group, bridge.member))
