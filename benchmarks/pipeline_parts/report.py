@@ -58,13 +58,12 @@ def _targets(measured: Measured, small: int, large: int) -> Iterator[str]:
 
     yield from [f"\n## Targets, at {large:,} lines\n", "| Target | Measured | |", "|---|---|---|"]
     yield beside("faster than dlt with dbt", FIRST, "dlt", 1)
-    yield beside("within 3 times the floor", FIRST, "floor", 3)
-    yield beside("toward 2 times the floor", FIRST, "floor", 2)
-    yield beside("faster than dlt with dbt", CHANGE, "dlt", 1)
-    yield target(f"{EVERY}: faster than SQLMesh", ("whctl", large, EVERY), ("sqlmesh", large, CHANGE), 1)
+    yield beside("toward SQLMesh", FIRST, "sqlmesh", 1)
+    yield beside("at most 0.75 of dlt with dbt", CHANGE, "dlt", 0.75)
+    yield target(f"{EVERY}: at most 0.6 of SQLMesh", ("whctl", large, EVERY), ("sqlmesh", large, CHANGE), 0.6)
     yield target(f"{DIFF}: no longer than its refresh", ("whctl", large, DIFF), ("whctl", large, CHANGE), 1)
-    yield beside("5 times faster than dlt with dbt", NO_CHANGE, "dlt", 1 / 5)
-    yield beside("5 times faster than SQLMesh", NO_CHANGE, "sqlmesh", 1 / 5)
+    yield beside("6 times faster than dlt with dbt", NO_CHANGE, "dlt", 1 / 6)
+    yield beside("6 times faster than SQLMesh", NO_CHANGE, "sqlmesh", 1 / 6)
     for words, ours, other, at_most in [
         ("The same change on ten times the history", SMALL_CHANGE, CHANGE, 1.5),
         ("Ten times the rows, first load", FIRST, FIRST, 11),
