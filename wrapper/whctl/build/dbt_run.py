@@ -100,9 +100,8 @@ def build(
             gate.require_star_tests(manifest)
         on_parsed(nodes_of(manifest))
         part = _part(project, manifest, options, unchanged)
-        last = (
-            unchanged.record if part and unchanged else Record()
-        )  # what it says of the nodes that do not run still holds
+        # What the last record says of the nodes that do not run still holds.
+        last = unchanged.record if part and unchanged else Record()
         run.known = part.kept(last.inspected) if part else None
         # Naming everything overrules a default selector.
         chosen = part.selection() if part else ["--select", "*", "--indirect-selection", "eager"]
@@ -135,14 +134,14 @@ def build(
     inspector, verdicts = run.inspector, [str(result.status) for result in results]
     stale_from = {key: instant.isoformat() for key, instant in inspector.stale_from.items()} if inspector else {}
     inspected = inspector.inspected if inspector and not inspector.has_other_writers else {}
-    tests = [key for key in (*manifest.nodes, *manifest.unit_tests) if key.startswith(("test.", "unit_test."))]
-    still_passing = len(part.kept(dict.fromkeys(tests))) if isinstance(part, Touched) else 0
+    skipped = part.skipped if part else set()
+    still_passing = sum(key.startswith(("test.", "unit_test.")) for key in skipped) if isinstance(part, Touched) else 0
     return Built(
         nodes,
         tests_passed=verdicts.count("pass") + still_passing,
         tests_warned=verdicts.count("warn"),
         warnings=warnings,
-        warned=sorted(warned | set(part.kept(dict.fromkeys(last.warned)) if part else ())),
+        warned=sorted(warned | skipped.intersection(last.warned)),
         stale_from=(part.kept(last.stale_from) if part else {}) | stale_from,
         inspected={key: list(astuple(found)) for key, found in inspected.items()},
         statements="\n".join([*statements, *_hooks(manifest)]),

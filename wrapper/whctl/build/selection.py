@@ -74,9 +74,15 @@ class Part:
     def require_consistent(self, digests: dict[str, str]) -> None:
         """Refuses to go on if a node that did not run could now give other rows, or another verdict."""
 
+    @property
+    def skipped(self) -> set[str]:
+        """The ids of the nodes that do not run."""
+        return self.parents.keys() - self.chosen
+
     def kept(self, known: Mapping[str, T]) -> dict[str, T]:
         """Returns what the last publish knew of the nodes that do not run."""
-        return {key: value for key, value in known.items() if key in self.parents and key not in self.chosen}
+        skipped = self.skipped
+        return {key: value for key, value in known.items() if key in skipped}
 
     def complete(self, nodes: Sequence[Node]) -> None:
         """Gives the nodes that did not run the SQL that they were built by."""
@@ -91,13 +97,13 @@ class Touched(Part):
     def __init__(self, manifest: Any, unchanged: Unchanged, now: datetime) -> None:
         super().__init__(manifest, unchanged)
         last, (facts, readers) = unchanged.record, calendar_users(manifest)
-        stale = {key for key, instant in last.stale_from.items() if datetime.fromisoformat(instant) <= now}
+        again = last.stale_nodes(now) | set(last.warned)
         edges = self.children | {fact: [*self.children.get(fact, []), *readers] for fact in facts}
         # An incremental model of the user's reads its own rows too, and those may have changed at its last run.
         incremental = {key for key, node in manifest.nodes.items() if node.config.materialized == "incremental"}
-        due = reached(self.changed_sources | stale | incremental | set(last.warned), edges) & self.parents.keys()
+        due = reached(self.changed_sources | again | incremental, edges) & self.parents.keys()
         # The kit notes, at each model that such a one is made from, how far its logs were read.
-        needed = reached(incremental, self.parents) | stale | set(last.warned)
+        needed = reached(incremental, self.parents) | again
         self.chosen = {key for key in due if key in needed or not self._has_nothing_to_build(key)}
 
     def _has_nothing_to_build(self, key: str) -> bool:

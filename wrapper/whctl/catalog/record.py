@@ -33,7 +33,10 @@ class Record:
     erasures: int = 0
     """How many times values had been erased from the landing."""
 
+    def stale_nodes(self, now: datetime) -> set[str]:
+        """Returns the ids of the nodes that may by now give another result, from the same landing and code."""
+        return {key for key, instant in self.stale_from.items() if datetime.fromisoformat(instant) <= now}
+
     def is_current(self, wanted: "Record", now: datetime) -> bool:
         """Whether a build from the `wanted` code and landing would give what this record describes."""
-        is_stale = any(datetime.fromisoformat(instant) <= now for instant in self.stale_from.values())
-        return not is_stale and (self.code, self.landing) == (wanted.code, wanted.landing)
+        return not self.stale_nodes(now) and (self.code, self.landing) == (wanted.code, wanted.landing)
