@@ -68,6 +68,11 @@ def find_target(root: Path, profile_name: object, wanted: str | None) -> Target:
     return Target(name, outputs[name], kind, files.pop(name, None), files, is_default=name == default)
 
 
+def is_local_file(path: str) -> bool:
+    """Whether an output's `path` names a file on this machine, and not memory, MotherDuck or a URL."""
+    return not re.match(r":memory:|\w{2,}:", path)
+
+
 def _rendered(text: str, key: str) -> str:
     """Renders a setting as dbt would outside a refresh. The form that `init` writes is read without importing Jinja."""
     if generated := _AS_GENERATED.fullmatch(text):

@@ -1,6 +1,5 @@
 """The build and publish steps of a refresh, on DuckDB."""
 
-import re
 from contextlib import chdir
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,7 @@ from whctl.common.progress import Progress
 from whctl.common.rows import Rows
 from whctl.common.storage import is_damage
 from whctl.config.project import Project
-from whctl.config.target import PLUGIN
+from whctl.config.target import PLUGIN, is_local_file
 from whctl.engines.base import Publication, completed
 from whctl.engines.duckdb.erasing import (
     blank_unused_reservations,
@@ -164,7 +163,7 @@ def require_private_builds(project: Project) -> None:
             f"profiles.yml, in the project's folder, must give its output the plugin {PLUGIN}, or dbt would build in the "
             "published warehouse. `whctl init` in an empty folder writes one to copy."
         )
-    if not target.file or re.match(r":memory:|\w{2,}:", target.file):
+    if not target.file or not is_local_file(target.file):
         raise ConfigError(f"profiles.yml: the `path` of {target.name} must name a file on this machine to publish to.")
 
 

@@ -10,7 +10,7 @@ import yaml
 from whctl.commands.init.scaffold.new_project import kit_files
 from whctl.common.errors import ConfigError
 from whctl.config.project import Project, find_project
-from whctl.config.target import PLUGIN
+from whctl.config.target import PLUGIN, is_local_file
 from whctl.config.yaml_files import load_yaml
 from whctl.engines import is_duckdb
 
@@ -98,7 +98,7 @@ def _with_plugin(text: str, name: str) -> str:
     edits = set()
     for output, node in ours:
         path = str(settings[output].get("path", ":memory:"))
-        if re.match(r":memory:|\w{2,}:", path):
+        if not is_local_file(path):
             raise ConfigError(f"profiles.yml: the `path` of {output} must name a file on this machine.")
         if plugins := _child(node, "plugins"):
             edits.add(_first_in(plugins, f"{{module: {PLUGIN}}}"))
