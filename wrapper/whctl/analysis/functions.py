@@ -1,12 +1,16 @@
 """What kind of function each name is, by DuckDB's own catalog."""
 
+import marshal
 import re
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import duckdb
 from sqlglot.tokenizer_core import Token, TokenType
+
+from whctl.common.disk_cache import cached
 
 DIALECT = "duckdb"
 """The dialect of SQL whose functions are listed here."""
@@ -33,14 +37,21 @@ class Functions:
     """They can give another value in the next query. The volatile ones are among them."""
 
 
+# A function that also takes a time with a zone has overloads that depend on the zone, which whctl fixes at UTC.
+_CATALOG = """
+    select lower(function_name), bool_or(function_type = 'aggregate'), bool_or(stability = 'VOLATILE'),
+        bool_and(stability = 'CONSISTENT_WITHIN_QUERY'), lower(string_agg(macro_definition, ' '))
+    from duckdb_functions() group by all"""
+
+
+def _read_catalog() -> list[tuple[Any, ...]]:
+    with duckdb.connect() as con:
+        return con.execute(_CATALOG).fetchall()
+
+
 @cache
 def built_in_functions() -> Functions:
-    with duckdb.connect() as con:
-        # A function that also takes a time with a zone has overloads that depend on the zone, which whctl fixes at UTC.
-        rows = con.execute("""
-            select lower(function_name), bool_or(function_type = 'aggregate'), bool_or(stability = 'VOLATILE'),
-                bool_and(stability = 'CONSISTENT_WITHIN_QUERY'), lower(string_agg(macro_definition, ' '))
-            from duckdb_functions() group by all""").fetchall()
+    rows = cached(_CATALOG, marshal, _read_catalog)
     bodies = {name: body for name, *_, body in rows if body}
     calls = {name: set(_CALL.findall(body)) for name, body in bodies.items()}
 

@@ -1,5 +1,6 @@
 """All that imports or patches dbt's internals. tests/build/test_dbt_compat.py fails when dbt changes under this module."""
 
+import gc
 import marshal
 import os
 import pickle
@@ -14,7 +15,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from whctl.build.macro_cache import cached
+from whctl.build.generated_code import import_with_cached_classes
+from whctl.common.disk_cache import cached
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.common.imports import gc_frozen_imports
 from whctl.config.target import PRIVATE_COPY
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from whctl.build.inspector import Inspector
 
 _HARMLESS_OPTIONS = re.compile(r"log_|debug|use_colors|printer|target|send_anonymous|warn_error$|fail_fast|sqlparse")
+_NEEDED = ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector", "sqlglot.dialects.duckdb")
 _IS_MACRO = re.compile(r"\s*\{%-?\s*(macro|materialization|test)\s")
 
 
@@ -91,13 +94,18 @@ class _Kit:
 def import_dbt() -> None:
     """Imports what a build needs of dbt, and applies whctl's patches."""
     with gc_frozen_imports():
-        for module in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "whctl.build.inspector"):
-            import_module(module)
+        import_with_cached_classes(_NEEDED)
+    gc.set_threshold(50_000)  # each node's Jinja context is thousands of objects, which all live until it ends
     _cache_macros()
+    _cache_schemas()
     _keep_macro_modules()
     _skip_stack_inspection()
     _hook_statements()
     extend_dbt()
+
+
+def is_imported() -> bool:
+    return bool(import_dbt.cache_info().currsize)
 
 
 def invoke(arguments: Sequence[str], manifest: Any = None, on_event: Callable[[Any], None] | None = None) -> Any:
@@ -224,7 +232,7 @@ def _skip_stack_inspection() -> None:
 
 
 def _cache_macros() -> None:
-    """Has dbt's Jinja environment take each macro from `whctl.build.macro_cache`."""
+    """Has dbt's Jinja environment take each macro from `whctl.common.disk_cache`."""
     from dbt_common.clients.jinja import MacroFuzzEnvironment as Environment
 
     parse, compile_ = Environment.parse, Environment.compile
@@ -243,6 +251,21 @@ def _cache_macros() -> None:
         return cached(source, marshal, lambda: compile_(self, source))
 
     Environment.parse, Environment.compile = cached_parse, cached_compile  # type: ignore[method-assign]
+
+
+def _cache_schemas() -> None:
+    """Takes the JSON schemas by which dbt validates a project from the cache too. Other adapters' versions are not in its key."""
+    from dbt_common.dataclass_schema import dbtClassMixin
+
+    build = dbtClassMixin.json_schema.__func__  # type: ignore[attr-defined]
+
+    @cache
+    def json_schema(kind: type) -> Any:
+        if not re.match(r"dbt\.(?!adapters\.(?!base|contracts|duckdb))", kind.__module__):
+            return build(kind)
+        return cached(f"schema of {kind.__module__}.{kind.__qualname__}", pickle, lambda: build(kind))
+
+    dbtClassMixin.json_schema = classmethod(json_schema)  # type: ignore[method-assign, assignment, arg-type]
 
 
 def _keep_macro_modules() -> None:

@@ -53,7 +53,7 @@ def build(
     *,
     is_append_only: bool,
     unchanged: Unchanged | None = None,
-    on_parsed: Callable[[list[Node]], None],
+    on_parsed: Callable[[list[Node]], None] | None,
     sample_rows: SampleRows,
 ) -> Built:
     """Builds and tests every node, and raises unless all passed.
@@ -98,7 +98,8 @@ def build(
         manifest = manifest_of(project)
         if options.has_tests:
             gate.require_star_tests(manifest)
-        on_parsed(nodes_of(manifest))
+        if on_parsed:
+            on_parsed(nodes_of(manifest))
         part = _part(project, manifest, options, unchanged)
         # What the last record says of the nodes that do not run still holds.
         last = unchanged.record if part and unchanged else Record()

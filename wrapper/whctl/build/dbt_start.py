@@ -1,7 +1,6 @@
 """Gets dbt ready: imports it, and parses the project. Both can be done before they are needed."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -53,7 +52,10 @@ def manifest_of(project: Project) -> Any:
         return manifest
     # dbt's partial parsing loses snapshots when their YAML changes, so it is trusted only with unchanged code.
     is_parsed = read_state(project, "parsed").get("code") == code
-    manifest = parse(project, "--partial-parse" if is_parsed else "--no-partial-parse")
+    if is_parsed:
+        return parse(project, "--partial-parse")
+    write_state(project, "parsed", {})  # the parse may be cut short
+    manifest = parse(project, "--no-partial-parse")
     write_state(project, "parsed", {"code": code})
     return manifest
 
@@ -72,26 +74,8 @@ def parse_ahead(project: Project) -> None:
             _parsed_ahead[code] = parse(project, "--no-partial-parse", "--target-path", str(project.work / "ahead"))
 
 
-class BackgroundParse:
-    """Imports dbt and parses the project in another thread. DuckDB works without Python's lock, so an extraction goes on beside it."""
-
-    def __init__(self, project: Project) -> None:
-        self.project, self._once = project, threading.Lock()
-        self._thread = threading.Thread(target=self._parse)
-
-    def start(self) -> None:
-        if self._once.acquire(blocking=False):
-            self._thread.start()
-
-    def wait(self) -> None:
-        if self._once.locked():
-            self._thread.join()
-
-    def _parse(self) -> None:
-        with (
-            suppress(WhctlError, OSError),
-            working_on(self.project, self.project.draft),
-        ):  # the build will say what is wrong
-            if not _parsed_ahead.get(code := code_fingerprint(self.project)):
-                _parsed_ahead.clear()
-                _parsed_ahead[code] = manifest_of(self.project)
+def parse_for_build(project: Project) -> None:
+    """Parses the project for a build that this process is about to run, and leaves errors for that to report."""
+    with suppress(WhctlError, OSError), working_on(project, project.draft):
+        code = code_fingerprint(project)
+        _parsed_ahead[code] = manifest_of(project)

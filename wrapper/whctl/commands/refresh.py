@@ -1,12 +1,11 @@
 """`whctl refresh`: extract, build, test, publish."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from whctl.build.code import code_fingerprint
-from whctl.build.dbt_start import BackgroundParse
 from whctl.build.options import BuildOptions
 from whctl.build.tasks.run import OTHER_KIT
 from whctl.catalog.record import Record
@@ -21,7 +20,7 @@ from whctl.config.project import Project
 from whctl.config.tables import Table
 from whctl.engines import engine_for
 from whctl.engines.base import Publication
-from whctl.extract.runner.hook import run_hook, scripts_of
+from whctl.extract.runner.hook import run_hook
 from whctl.extract.runner.one_table import Extracted, ExtractOptions
 from whctl.extract.runner.run import extract_into, raise_failures
 from whctl.landing import copies
@@ -102,8 +101,8 @@ def _load(
             with load.landing() as con:
                 archive = engine.archive()
                 if options:
-                    options = replace(options, archive=archive)
-                    result.extracted = _extract(con, project, publication, tables, chosen, options, progress)
+                    options = replace(options, archive=archive, on_changes=publication.prepare)
+                    result.extracted = extract_into(con, project, tables, chosen, options, progress)
                     raise_failures(result.extracted)
                 else:
                     archive.prepare()
@@ -125,30 +124,6 @@ def _behind_selection(project: Project, tables: Sequence[Table], select: Sequenc
 
     behind = tables_behind(project, select)
     return [table for table in tables if table.id in behind]
-
-
-def _extract(
-    con: sql.Connection,
-    project: Project,
-    publication: Publication,
-    tables: Sequence[Table],
-    chosen: Sequence[Table],
-    options: ExtractOptions,
-    progress: Progress,
-) -> list[Extracted]:
-    """Extracts the tables. At the first sign of a change, it starts in the background on what the build will need."""
-    parse = BackgroundParse(project)
-
-    def prepare_build() -> None:
-        publication.prepare()
-        if not scripts_of(chosen):  # the scripts' folders are on sys.path meanwhile, and could shadow dbt's modules
-            parse.start()
-
-    with chdir(project.root):  # both threads need this directory, so neither may restore the old one early
-        try:
-            return extract_into(con, project, tables, chosen, replace(options, on_changes=prepare_build), progress)
-        finally:
-            parse.wait()
 
 
 def _warn_of_open_rejects(

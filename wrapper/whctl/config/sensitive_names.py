@@ -24,8 +24,10 @@ _BIRTH = "birthda(?:te|y)|dateofbirth|birthdt|bornon|geburts(?:datum|tag)|geboor
 
 
 def _matching(anywhere: str, alone: str = "(?!)") -> Callable[[str], bool]:
-    run_together, apart = re.compile(anywhere), re.compile(rf"(?:^|_)(?:{alone})\d*(?:_|$)")
-    return lambda name: bool(run_together.search(snake_case(name).replace("_", "")) or apart.search(snake_case(name)))
+    apart = rf"(?:^|_)(?:{alone})\d*(?:_|$)"
+    return lambda name: bool(
+        re.search(anywhere, snake_case(name).replace("_", "")) or re.search(apart, snake_case(name))
+    )
 
 
 is_about_a_value = _matching(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import duckdb
 
+from whctl.build.dbt_process import DbtProcess
 from whctl.build.options import BuildOptions
 from whctl.catalog.record import Record
 from whctl.catalog.views import restore_views
@@ -40,7 +41,7 @@ class FilePublication(Publication):
     """dbt builds in a private copy of the file, which then takes its place."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self.file = project, WarehouseFile(project)
+        self.project, self.file, self._dbt = project, WarehouseFile(project), DbtProcess(project)
         self._last: Record | None = None
 
     @property
@@ -52,9 +53,11 @@ class FilePublication(Publication):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._dbt.close()
         self.file.__exit__()
 
     def prepare(self) -> None:
+        self._dbt.start()
         self.file.copy_meanwhile()
 
     def build_and_publish(
@@ -86,7 +89,6 @@ class FilePublication(Publication):
         return built
 
     def _build(self, inputs: Record, progress: Progress, options: BuildOptions, is_append_only: bool) -> "Built":
-        from whctl.build import dbt_run
         from whctl.build.selection import Unchanged
         from whctl.changes.recording import drop_earlier_rows
         from whctl.engines.duckdb.describing import describe_columns, is_described
@@ -120,14 +122,13 @@ class FilePublication(Publication):
                 if (last := as_published(con, draft.stem)) and (options.select or is_described(con)):
                     unchanged = Unchanged(last, unchanged_tables(con, last))
                     restore_views(con)
-        built = dbt_run.build(
-            project,
-            draft,
+        built = self._dbt.build(
             progress,
-            options,
+            None if is_append_only else leftovers.before_build,
+            warehouse=draft,
+            options=options,
             is_append_only=is_append_only,
             unchanged=unchanged,
-            on_parsed=(lambda _: None) if is_append_only else leftovers.before_build,
             sample_rows=partial(_sample_rows, draft, project.landing),
         )
         progress.step("Publishing")

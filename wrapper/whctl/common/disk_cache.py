@@ -1,7 +1,7 @@
-"""A cache on disk of dbt's parsed and compiled macros, as Python keeps its bytecode.
+"""A cache on disk of what is slow to derive from installed programs and from macros, as Python keeps its bytecode.
 
-dbt puts every macro through Jinja at each start, which takes longer than a small load does. Only macros are kept, never
-a model or a setting, so no secret is.
+dbt compiles every macro and builds its own schemas at each start, which takes longer than a small load does. No model or
+setting is kept, so no secret is.
 """
 
 import hashlib
@@ -14,9 +14,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+_PROGRAMS = ("jinja2", "mashumaro", "dbt-common", "dbt-adapters", "dbt-core", "dbt-duckdb", "duckdb")
+
 
 def cached(source: str, codec: Any, make: Callable[[], Any]) -> Any:
-    """Returns what `make` gives for this macro, from the cache if it is there. `codec` is `pickle` or `marshal`.
+    """Returns what `make` gives, which depends on `source` and the programs alone. `codec` is `pickle` or `marshal`.
 
     A cache that is missing, damaged or not writable costs only time. Another user's is not loaded, since it is code.
     """
@@ -35,5 +37,5 @@ def cached(source: str, codec: Any, make: Callable[[], Any]) -> Any:
 
 @cache
 def _folder() -> Path:
-    versions = "-".join([str(sys.implementation.cache_tag), version("jinja2"), version("dbt-common")])
+    versions = "-".join([str(sys.implementation.cache_tag), *map(version, _PROGRAMS)])
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "whctl", versions)  # noqa: PTH111  never raises
