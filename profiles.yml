@@ -5,7 +5,7 @@ warehouse:
       type: duckdb
       # `whctl refresh` sets the variable to its private copy. Plain dbt builds in place.
       path: "{{ env_var('WHCTL_WAREHOUSE', 'warehouse.duckdb') }}"
-      threads: 1 # DuckDB already spreads each statement over every core
+      threads: 2 # one model's Jinja runs beside another's SQL, which DuckDB spreads over every core
       config_options:
         storage_compatibility_version: v1.4.0 # so that BI drivers built on DuckDB 1.x can open the file
       plugins:
@@ -15,7 +15,7 @@ warehouse:
     dev:
       type: duckdb
       path: "{{ env_var('WHCTL_WAREHOUSE', 'dev/warehouse.duckdb') }}"
-      threads: 1
+      threads: 2
       config_options:
         storage_compatibility_version: v1.4.0
       plugins:

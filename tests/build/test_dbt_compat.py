@@ -29,6 +29,7 @@ def definition(path):
     {
         "dbt.cli.main:dbtRunner.__init__": "self manifest callbacks",
         "dbt.compilation:Compiler.compile_node": "self node manifest extra_context write split_suffix",
+        "dbt.task.base:BaseRunner.safe_run": "self manifest",
         "dbt.compilation:Linker.link_graph": "self manifest",
         "dbt.clients.jinja:add_rendered_test_kwargs": "context node capture_macros",
         "dbt.parser.unit_tests:UnitTestManifestLoader.__init__": "self manifest root_project selected",
@@ -49,6 +50,9 @@ def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
     ("path", "code"),
     [
         ("dbt.compilation:Compiler.compile", "linker.link_graph(manifest)"),
+        ("dbt.task.base:BaseRunner.safe_run", "self.compile_and_execute(manifest, ctx)"),
+        ("dbt_common.dataclass_schema:dbtClassMixin.validate", "cls.json_schema()"),
+        ("mashumaro.core.meta.code.builder:CodeBuilder.compile", "exec(code, self.globals, self.__dict__)"),
         ("dbt.compilation:Linker.__init__", "self.graph: nx.DiGraph"),
         ("dbt.compilation:Compiler._create_node_context", "jinja.add_rendered_test_kwargs(context, node)"),
         ("dbt.clients.jinja:add_rendered_test_kwargs", "context[GENERIC_TEST_KWARGS_NAME] ="),

@@ -55,7 +55,8 @@ select null
 {%- endmacro %}
 
 {% macro duckdb__whctl_checksum(columns, where) -%}
-    concat(count(*) filter (where {{ where }}), ' rows ', sum(hash({{ columns | join(', ') }})) filter (where {{ where }}))
+    {%- set only = ' filter (where ' ~ where ~ ')' if where != 'true' -%}
+    concat(count(*){{ only }}, ' rows ', sum(hash({{ columns | join(', ') }})){{ only }})
 {%- endmacro %}
 
 {% macro duckdb__whctl_rezone(time, from_zone, to_zone) -%}
@@ -76,13 +77,15 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
         {% if columns[column] not in ['tinyint', 'smallint', 'integer', 'bigint'] %}{{ return(false) }}{% endif %}
         {% do bounds.append('[min(' ~ whctl_name(column) ~ '), max(' ~ whctl_name(column) ~ ')]') %}
     {% endfor %}
-    {% set place = namespace(sql='0', size=1) %}
-    {% for least, greatest in whctl_run('select ' ~ bounds | join(', ') ~ ' from ' ~ relation)[0] %}
+    {% set place, ranges = namespace(sql='0', size=1), whctl_run('select ' ~ bounds | join(', ') ~ ' from ' ~ relation)[0] %}
+    {% for least, greatest in ranges %}
         {% if least is none %}{{ return(false) }}{% endif %}
         {% set place.sql = place.sql ~ ' + (cast(' ~ whctl_name(key[loop.index0]) ~ ' as bigint) - (' ~ least ~ ')) * ' ~ place.size %}
         {% set place.size = place.size * (greatest - least + 1) %}
     {% endfor %}
-    {% set bitmap = 'bitstring_agg(cast(' ~ place.sql ~ ' as bigint), cast(0 as bigint), cast(' ~ place.size ~ ' as bigint))' %}
+    {#- One column is its own place, which halves the time. -#}
+    {% set value, first, last = (whctl_name(key[0]), ranges[0][0], ranges[0][1]) if key | length == 1 else (place.sql, 0, place.size) %}
+    {% set bitmap = 'bitstring_agg(cast(' ~ value ~ ' as bigint), cast(' ~ first ~ ' as bigint), cast(' ~ last ~ ' as bigint))' %}
     {{ return(place.size < 900000000 and whctl_run('select count(*) = bit_count(' ~ bitmap ~ ') from ' ~ relation)[0][0] is true) }}
 {% endmacro %}
 

@@ -7,7 +7,7 @@ import pickle
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cache
@@ -318,12 +318,29 @@ def extend_dbt() -> None:
             given = context[jinja.GENERIC_TEST_KWARGS_NAME]
             given.update({name: as_tested(value) for name, value in given.items() if name != "model"})
 
+    _take_turns()
     jinja.add_rendered_test_kwargs = render_for_whctl
     Compiler.compile_node = compile_for_whctl  # type: ignore[method-assign, assignment]
     Linker.link_graph = link_for_whctl  # type: ignore[method-assign, assignment]
     ModelNode.materialization_enforces_constraints = property(  # type: ignore[method-assign, assignment]
         lambda node: node.config.materialized.startswith("whctl_") or enforces_constraints.fget(node)  # type: ignore[attr-defined]
     )
+
+
+def _take_turns() -> None:
+    """Keeps dbt's threads from building two nodes at once if they write the same records."""
+    from dbt.task.base import BaseRunner
+
+    from whctl.build.graph import shared_records
+
+    run, locks = BaseRunner.safe_run, dict[str, Any]()
+
+    def run_in_turn(runner: Any, manifest: Any) -> Any:
+        shared = shared_records(runner.node, is_append_only=_run.is_append_only)
+        with locks.setdefault(shared, threading.Lock()) if shared else nullcontext():
+            return run(runner, manifest)
+
+    BaseRunner.safe_run = run_in_turn  # type: ignore[method-assign, assignment]
 
 
 def _begin_run(manifest: Any) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from whctl.build.dbt_run import Built
     from whctl.catalog.nodes import Node
 
+# It is killed when no longer needed. Python's resource tracker then frees dbt's semaphores, and would warn of that.
+_FLAGS = ("-P", "-W", "ignore:resource_tracker")
 # A Ctrl-C reaches both processes, and the first then ends the second.
 _START = (
     "import gc, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); gc.disable(); sys.path[:] = sys.argv[2:]; "
@@ -45,7 +47,7 @@ class DbtProcess:
                 return
             ours, theirs = Pipe()
             with theirs:
-                command = [sys.executable, "-P", "-c", _START, str(theirs.fileno()), *self._path]
+                command = [sys.executable, *_FLAGS, "-c", _START, str(theirs.fileno()), *self._path]
                 self._started = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()]), ours
             with suppress(OSError):  # `build` will say that it has ended
                 ours.send(self.project)

@@ -42,5 +42,17 @@ def calendar_users(manifest: Any) -> tuple[list[str], list[str]]:
     return sorted(key for key, star in stars.items() if star.get("dates")), sorted(readers)
 
 
+def shared_records(node: Any, *, is_append_only: bool) -> str | None:
+    """Names what the node must have to itself while it is built, if it shares any of the kit's records with other nodes.
+
+    The dimensions of one snapshot number their placeholders together. After an edit, any model that gives out keys may take
+    over another's, and a fact with no dates left deletes the same years as the calendar does.
+    """
+    star = star_of(node)
+    if star.get("kind") in (None, "log", "match", "aggregate") or star.get("dates"):
+        return None
+    return star.get("snapshot") if is_append_only else "all keys"
+
+
 def table_id(source: Any) -> str:
     return f"{source.source_name}.{source.name}".lower()

@@ -106,12 +106,19 @@ def _summed(
         for name in shape.measures
         for column in [f"fact.{sql.name(prefix + name)}"]
     ]
-    groups = ["fact._month", "fact._cause", *(value for value, _ in looked_up)]
+    groups = ["fact._cause", *(value for value, _ in looked_up)]
+    names = [f"group_{index}" for index in range(len(groups))]
+    adding = ["sum", *("fsum" if is_float(shape.columns[name]) else "sum" for name in shape.measures)]
+    # Summing by day first takes a quarter of the time, since finding a day's month is slow.
     query = f"""
-        select {sql.listed([*groups, "count(*)", *sums])}
-        from (select *, date_trunc('month', {shape.day_of(prefix)}) as _month, {cause} as _cause from {rows}) as fact
-        {" ".join(join for _, join in looked_up)}
-        group by {sql.listed(map(str, range(1, len(groups) + 1)))}"""
+        select date_trunc('month', day), {sql.listed([*names, *(f"{add}(sum_{n})" for n, add in enumerate(adding))])}
+        from (
+            select {sql.listed(["fact._day", *groups, "count(*)", *sums])}
+            from (select *, {shape.day_of(prefix)} as _day, {cause} as _cause from {rows}) as fact
+            {" ".join(join for _, join in looked_up)}
+            group by {sql.listed(map(str, range(1, len(groups) + 2)))}
+        ) as days ({sql.listed(["day", *names, *(f"sum_{n}" for n in range(len(adding)))])})
+        group by {sql.listed(map(str, range(1, len(groups) + 2)))}"""
     for month, its_cause, *rest in con.execute(query).fetchall():
         values, period = tuple(rest[: len(attributes)]), month and f"{month.year:04}-{month.month:02}"
         for name, amount in zip([ROWS, *map(figure_name, shape.measures)], rest[len(attributes) :], strict=True):

@@ -78,8 +78,11 @@ class Side:
 
     def last_day(self, con: sql.Connection, at: datetime) -> date | None:
         """Returns the last day that it reports on. A row that is dated after `at` does not close the days before it."""
-        days = f"select {self.shape.day_of()} as day from {self.rows}"
-        found: date | None = sql.value(con, f"select max(day) from ({days}) where day <= date '{at:%F}'")
+        if not self.shape.day:
+            return None
+        # Sorting by the bare column lets DuckDB skip nearly all of the table.
+        days = f"select {self.shape.day_of()} as day, {sql.name(self.shape.day)} as instant from {self.rows}"
+        found: date | None = sql.value(con, f"from ({days}) where day <= date '{at:%F}' order by instant desc limit 1")
         return found
 
 

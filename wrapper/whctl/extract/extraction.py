@@ -1,7 +1,7 @@
 """What a capture technique works with while it extracts one table."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,7 @@ from whctl.common import sql
 from whctl.common.errors import naming
 from whctl.common.progress import Progress
 from whctl.config.tables import Table
+from whctl.extract.read_ahead import ReadAhead
 from whctl.landing import batches, row_provenance, seals
 from whctl.landing.archive import Archive
 from whctl.landing.batches import Batch, Counts
@@ -18,7 +19,7 @@ from whctl.landing.landed_schema import LandedSchema
 from whctl.landing.log import Log
 from whctl.landing.manifest import FileManifest
 from whctl.privacy.incoming import Protection
-from whctl.sources.base import SourceTable
+from whctl.sources.base import File, SourceTable
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Extraction:
     counts: Counts = field(default_factory=Counts)
     is_checked: bool = True
     """False when the whole table was left out, so that it goes stale."""
+    ahead: ReadAhead | None = None
 
     def __post_init__(self) -> None:
         self.log, self.manifest = Log(self.con, self.table), FileManifest(self.con, self.table)
@@ -85,6 +87,15 @@ class Extraction:
         if batch.counts.new or batch.counts.changed or batch.counts.deleted:
             self.on_changes()
             self.archive.after_batch(self.con, self.table)
+
+    @contextmanager
+    def reading_ahead(self, files: Sequence[File]) -> Iterator[None]:
+        """Within the block, reading one of these files starts the reading of the next."""
+        with ReadAhead(self.con, self.table.read_columns, files) if len(files) > 1 else nullcontext() as self.ahead:
+            try:
+                yield
+            finally:
+                self.ahead = None
 
     def append_in_order(self, rows: str, delivery: Delivery, batch: Batch) -> None:
         """Lands a query's rows, which come from the delivery, in the order of their `_row`."""

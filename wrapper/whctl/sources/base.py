@@ -59,6 +59,10 @@ class File(Part):
     dated: datetime | None
     """The date in its name, as an instant."""
 
+    def read_ahead(self, con: sql.Connection, columns: Sequence[Column], into: str) -> Raw | None:
+        """Gives what `read` would, in the table `into`, if that is quick and needs no Python for each row. Otherwise None."""
+        return None
+
     @property
     @abstractmethod
     def signature(self) -> str:

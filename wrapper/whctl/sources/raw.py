@@ -27,6 +27,8 @@ class Raw:
     """Slots that are already of the declared type."""
     as_written: str | None = None
     """Set by a reader that has itself converted every row, so that the table holds typed values: a query of the cells' text."""
+    first_written: dict[str, str | None] = field(default_factory=dict)
+    """With `as_written`: by its slot, the first text of each timestamp column, where the reader has looked that up."""
     is_landed: bool = False
     """The rows come from the landing's own archive, so those of masked columns are hashes already."""
     marked: bool = False
@@ -59,5 +61,16 @@ class Raw:
     def with_query(self, con: sql.Connection, query: str) -> Self:
         """Fills the table from a query of the cells."""
         notes = ", ".join(f"cast(null as {kind}) as {name}" for name, kind in NOTES.items())
-        con.execute(f"create temp table {self.relation} as select *, {notes} from ({query})")
+        self.create(con, f"select *, {notes} from ({query})")
         return self
+
+    def create(self, con: sql.Connection, query: str) -> None:
+        """Makes the table. It is temporary, unless its name puts it in a database that other connections can see."""
+        con.execute(f"create {'' if '.' in self.relation else 'temp'} table {self.relation} as {query}")
+
+
+def first_text(con: sql.Connection, rows: str, column: Column, order: str = "") -> str | None:
+    """Returns the column's first cell that is not null."""
+    query = f"select cast({column.slot} as varchar) from {rows} where {column.slot} is not null {order} limit 1"
+    found: str | None = sql.value(con, query)
+    return found

@@ -41,34 +41,40 @@ def _land_files(job: Extraction, source: FileTable, land: Land) -> None:
     refuse_empty_start(job, ready)
     with sql.transaction(job.con):
         _follow_renames(job, ready, {file.name for file in files})
-    for file in ready:
-        known = manifest.entries.get(file.name)
-        delivery_id, is_same = known.delivery_id if known else None, manifest.has_same_content(file)
-        if is_same and not (job.read_again and delivery_id):
-            manifest.note(file, delivery_id)
-            continue
-        is_next_delivery = job.table.settings.overwritten and known and not is_same
-        if is_next_delivery:
-            delivery_id = None
-        elif not delivery_id and (original := _original_of(job, file)):
-            if sql.value(job.con, "select rows_read from _whctl.batches where batch_id = ?", original.id):
-                job.warn(f"has the same content as {original.files} had, so it is not loaded again.", file.name)
-            manifest.note(file)
-            continue
-        batch = new_batch(
-            job.con, file.name, manifest.digest(file), file.dated or job.as_of, is_full=False, is_dated=bool(file.dated)
-        )
-        if first := last_batch(job.con, job.table, "batch_id = ?", delivery_id):
-            batch.delivery_id, batch.as_of, batch.is_dated = first.id, first.as_of, first.is_dated
-        elif is_next_delivery and known:
-            batch.follows = known.delivery_id
-        if is_left_out(job, batch):
-            continue
-        try:
-            land(job, file, batch)
-        except MissingColumnsError:
-            if not is_same:  # a file that was landed before a column was declared need not have it
-                raise
+    with job.reading_ahead([file for file in ready if job.read_again or not manifest.has_same_content(file)]):
+        for file in ready:
+            _land_file(job, file, land)
+
+
+def _land_file(job: Extraction, file: File, land: Land) -> None:
+    manifest = job.manifest
+    known = manifest.entries.get(file.name)
+    delivery_id, is_same = known.delivery_id if known else None, manifest.has_same_content(file)
+    if is_same and not (job.read_again and delivery_id):
+        manifest.note(file, delivery_id)
+        return
+    is_next_delivery = job.table.settings.overwritten and known and not is_same
+    if is_next_delivery:
+        delivery_id = None
+    elif not delivery_id and (original := _original_of(job, file)):
+        if sql.value(job.con, "select rows_read from _whctl.batches where batch_id = ?", original.id):
+            job.warn(f"has the same content as {original.files} had, so it is not loaded again.", file.name)
+        manifest.note(file)
+        return
+    batch = new_batch(
+        job.con, file.name, manifest.digest(file), file.dated or job.as_of, is_full=False, is_dated=bool(file.dated)
+    )
+    if first := last_batch(job.con, job.table, "batch_id = ?", delivery_id):
+        batch.delivery_id, batch.as_of, batch.is_dated = first.id, first.as_of, first.is_dated
+    elif is_next_delivery and known:
+        batch.follows = known.delivery_id
+    if is_left_out(job, batch):
+        return
+    try:
+        land(job, file, batch)
+    except MissingColumnsError:
+        if not is_same:  # a file that was landed before a column was declared need not have it
+            raise
 
 
 def _original_of(job: Extraction, file: File) -> Batch | None:

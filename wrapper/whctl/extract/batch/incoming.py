@@ -1,6 +1,5 @@
 """Reads a source's parts into a `Delivery`: converts their values, and sets the bad rows aside."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
@@ -10,6 +9,7 @@ from whctl.common import sql
 from whctl.common.errors import ConfigError, naming
 from whctl.common.spool import spool
 from whctl.config.tables import Column, Table
+from whctl.extract.batch.offsets import note_offsets
 from whctl.extract.extraction import Delivery, Extraction
 from whctl.landing.log import stamp_instant
 from whctl.sources.base import File, Part
@@ -18,7 +18,6 @@ from whctl.sources.raw import Raw
 from whctl.sources.values.convert import already_typed, convert
 from whctl.sources.values.reading import FAULTY, NATIVE
 
-_ENDS_IN_A_ZONE = re.compile(r"(?i)(z|utc|gmt|:[\d.]+ ?[+-]\d\d(:?\d\d)?)$")
 _MOST_ROWS_ALTERED = 20_000_000
 """Adding columns is far cheaper than copying the rows, but DuckDB cannot move all of an added column to disk."""
 
@@ -77,9 +76,8 @@ def _read_part(job: Extraction, part: Part, file: str | None, cleanup: ExitStack
     if file:
         job.on_changes()
         job.progress.step(f"Reading {table.label}: {file}")
-    raw = part.read(con, columns, cleanup)
-    _note_offsets(job, raw)
-    _note_mixed_offsets(job, raw)
+    raw = job.ahead.read(part, cleanup) if job.ahead else part.read(con, columns, cleanup)
+    note_offsets(job, raw)
     if raw.as_written:
         return raw, f"({already_typed(raw)})"
     typed = convert(con, table, columns, raw)
@@ -134,41 +132,6 @@ def _added(con: sql.Connection, table: Table, typed: str) -> dict[str, tuple[str
         "_stamp": ("timestamp", stamp_of(table)),
         "_op": ("varchar", operation_of(con, table, typed)),
     }
-
-
-def _note_offsets(job: Extraction, raw: Raw) -> None:
-    """Notes the timestamp columns that come with their own zone. Those must not move if the declared zone is changed."""
-    for column in job.table.columns:
-        if column.type.kind == "timestamp" and column.name not in job.schema.with_offsets:
-            text = f"cast({column.slot} as varchar)"
-            # With a sequence, look for any value with a zone, since `repeated_hour` must never move such a time.
-            is_ordered = job.table.sequence and column is job.table.changed_at
-            order = f"order by regexp_matches({text}, {sql.text(_ENDS_IN_A_ZONE.pattern)}) desc" if is_ordered else ""
-            first = f"select {text} from {{}} where {column.slot} is not null {order} limit 1".format
-            cell = sql.value(job.con, first(raw.relation))
-            if cell and raw.as_written:
-                cell = sql.value(job.con, first(f"({raw.as_written})"))
-            is_count = (column.date_format or "").startswith("unix") and ":" not in (cell or "")
-            if is_count or _ENDS_IN_A_ZONE.search(cell or ""):
-                job.schema.with_offsets.append(column.name)
-
-
-def _note_mixed_offsets(job: Extraction, raw: Raw) -> None:
-    """A file's column may have times of both kinds. In a typed source, or a file that is plainly written, its first shows which."""
-    for column in job.table.columns:
-        if column.type.kind != "timestamp" or (column.date_format or "").startswith("unix"):
-            continue
-        is_uniform = raw.as_written or raw.stored
-        written = f"({raw.as_written})" if raw.as_written else raw.relation
-        cells = f"(select right(cast({column.slot} as varchar), 20) as text from {written}"
-        cells += f" where {column.slot} is not null {'limit 1' if is_uniform else ''})"
-        zoned = f"regexp_matches(text, {sql.text(_ENDS_IN_A_ZONE.pattern)})"
-        found = job.con.execute(
-            f"select distinct {zoned} from (from {cells} where regexp_matches(text, '[0-9]:[0-9]'))"
-        )
-        for (has_zone,) in found.fetchall():
-            names = job.schema.with_offsets if has_zone else job.schema.without_offsets
-            names += [column.name] * (column.name not in names)
 
 
 def operation_of(con: sql.Connection, table: Table, typed: str) -> str:

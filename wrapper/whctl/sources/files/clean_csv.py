@@ -24,7 +24,7 @@ from whctl.sources.files.dialect import Dialect, cleanness, dialects
 from whctl.sources.files.grid_row import BLANKS, GridRow
 from whctl.sources.files.totals import unlabelled_totals
 from whctl.sources.header import Header
-from whctl.sources.raw import Raw
+from whctl.sources.raw import Raw, first_text
 from whctl.sources.values.convert import has_offset, plain_rows
 
 _WIDEST = 1000
@@ -35,8 +35,10 @@ _IN_DIGITS = ("integer", "decimal", "date", "timestamp", "time")
 """Kinds whose plain form starts with a digit or a minus, and has no blank at either end."""
 
 
-def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequence[Column]) -> Raw | None:
-    """Reads the file with DuckDB, or returns None if it needs the general reader."""
+def read_if_clean(
+    con: sql.Connection, path: Path, table: Table, columns: Sequence[Column], into: str | None = None
+) -> Raw | None:
+    """Reads the file with DuckDB, or returns None if it needs the general reader. `into` is the `Raw.relation` to make."""
     settings = table.settings
     is_plain = (
         settings.header and settings.header_rows == 1 and not (settings.trailer or settings.section or settings.escape)
@@ -48,8 +50,9 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
         return None
     dialect, header = found
     indexes = dict(zip(columns, header.indexes(columns), strict=True))
-    raw = Raw(dot_may_group=dialect.delimiter == ";", may_have_totals=settings.footer)
+    raw = Raw(into or sql.temp_name("raw"), dot_may_group=dialect.delimiter == ";", may_have_totals=settings.footer)
     in_digits = [column for column in columns if column.type.kind in _IN_DIGITS and not column.missing]
+    timestamps = [column for column in columns if column.type.kind == "timestamp"]
     converts, parallel = any(column.type.kind != "text" for column in columns), True
     counter = ThreadPoolExecutor(1)
     lines = counter.submit(_count_lines, path)  # while DuckDB reads
@@ -58,9 +61,9 @@ def read_if_clean(con: sql.Connection, path: Path, table: Table, columns: Sequen
         cells = _query(path, dialect, header, indexes, in_digits if converts else (), parallel)
         try:
             if converts:
-                con.execute(
-                    f"create temp table {raw.relation} as {plain_rows(table, columns, raw, cells, _zoned(con, columns, cells))}"
-                )
+                in_turn = f"({_query(path, dialect, header, indexes, in_digits, parallel=False)})"  # stops sooner
+                raw.first_written = {each.slot: first_text(con, in_turn, each) for each in timestamps}
+                raw.create(con, plain_rows(table, columns, raw, cells, _zoned(con, timestamps, raw)))
             else:
                 raw.with_query(con, cells)
             break
@@ -105,14 +108,10 @@ def _first_line_as_header(path: Path, table: Table, columns: Sequence[Column]) -
     return max(found, key=lambda each: (cleanness(each[1].names), len(each[1].names)), default=None)
 
 
-def _zoned(con: sql.Connection, columns: Sequence[Column], cells: str) -> list[Column]:
-    """Lists the timestamp columns whose first value has an offset."""
-    first = "select {} from ({}) where {} is not null limit 1".format
-    return [
-        each
-        for each in columns
-        if each.type.kind == "timestamp" and sql.value(con, first(has_offset(each.slot), cells, each.slot))
-    ]
+def _zoned(con: sql.Connection, timestamps: Sequence[Column], raw: Raw) -> list[Column]:
+    """Lists the columns whose first value has an offset."""
+    query = f"select {has_offset('cell')} from (select cast(? as varchar) as cell)"
+    return [each for each in timestamps if sql.value(con, query, raw.first_written[each.slot])]
 
 
 def _query(

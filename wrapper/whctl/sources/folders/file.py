@@ -16,13 +16,16 @@ from whctl.config.formats import extension_of
 from whctl.config.tables import Column, Table
 from whctl.sources.base import File
 from whctl.sources.files import limits
-from whctl.sources.files.formats import read_file
+from whctl.sources.files.clean_csv import read_if_clean
+from whctl.sources.files.formats import format_of, read_file
 from whctl.sources.folders import archives
 from whctl.sources.folders.partitions import partition_values, partitions_of, with_values
 from whctl.sources.folders.storage import Storage, Version
 from whctl.sources.raw import Raw
 
 _BLOCK = 1 << 20
+_MOST_AHEAD = 256 << 20
+"""A larger file would gain little by being read early, and its rows would crowd out those that are being landed."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,10 @@ class Stored:
     def is_gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
 
+    @property
+    def is_plain(self) -> bool:
+        return not (self.member or self.is_gzipped or self.problem)
+
     def blocks(self, *, unpacked: bool = True) -> Iterator[bytes]:
         if self.problem:
             raise SourceError(self.problem)
@@ -63,7 +70,7 @@ class Stored:
 
     def unpacked(self, cleanup: ExitStack) -> Path:
         """Returns a plain file on this machine, with this one's content and extension."""
-        if not (self.member or self.is_gzipped or self.problem):
+        if self.is_plain:
             return self.storage.fetch(self.path)
         path = Path(
             cleanup.enter_context(tempfile.TemporaryDirectory(prefix="whctl-")), f"file{extension_of(self.name)}"
@@ -113,6 +120,15 @@ class FolderFile(File):
         if stored.storage.has_changed(stored.path, stored.version):
             raise SourceError("it changed while it was being read. Run this again once it is complete.")
         return with_values(con, raw, values) if values else raw
+
+    def read_ahead(self, con: sql.Connection, columns: Sequence[Column], into: str) -> Raw | None:
+        stored = self.stored
+        if not stored.is_plain or stored.version.size > _MOST_AHEAD or partition_values(self.partitions, columns):
+            return None
+        if format_of(self.name, self.table) != "csv":
+            return None
+        raw = read_if_clean(con, stored.storage.fetch(stored.path), self.table, columns, into)
+        return None if stored.storage.has_changed(stored.path, stored.version) else raw
 
     def _hash(self, *, unpacked: bool) -> str:
         if unpacked not in self._hashes:

@@ -57,6 +57,9 @@ def plain_rows(table: Table, columns: Sequence[Column], raw: Raw, cells: str, zo
         value = _first_try(column, table, raw, cast)
         if column.type.kind == "timestamp":
             value = f"if({'not' * (column in zoned)} {has_offset(cell)}, null, {value})"
+            if column not in zoned and not _looks_like_iso(column):  # most cells, which need no search for an offset
+                is_local = f"strlen({cell}) = 19 and {is_as_printed(cell, cast)}"
+                value = f"if({is_local}, {sql.rezone(cast, table.timezone, 'UTC')}, {value})"
         otherwise = "error('no key')" if column in table.key else f"if({cell} is null, null, error('not plain'))"
         if column.type.kind != "text" or column in table.key:
             value = f"coalesce({value}, {otherwise})"
@@ -101,12 +104,17 @@ def _cell(column: Column, raw: Raw) -> str:
     return f"case when ltrim(raw.{column.slot}, '{NATIVE}') not in ({spellings}) then raw.{column.slot} end"
 
 
+def _looks_like_iso(column: Column) -> bool:
+    """Whether its dates look like ISO's, but have the day before the month."""
+    return column.type.is_moment and (column.date_format or "").startswith("%Y-%d")
+
+
 def _first_try(column: Column, table: Table, raw: Raw, cast: str | None = None) -> str:
     cell = _cell(column, raw)
     if column.slot in raw.typed:
         return sql.rezone(cell, table.timezone, "UTC") if column.type.kind == "timestamp" else cell
-    if column.type.is_moment and (column.date_format or "").startswith("%Y-%d"):
-        return f"cast(null as {column.type.sql})"  # looks like ISO, but is not
+    if _looks_like_iso(column):
+        return f"cast(null as {column.type.sql})"
     if raw.marked:
         cell = f"case when not starts_with({cell}, '{FAULTY}') then ltrim({cell}, '{NATIVE}') end"
     return plain_value(cell, column, table.timezone, cast)
