@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,8 @@ def is_running(pid):
 
 def test_its_steps_warnings_and_failures_reach_the_user(wh):
     wh.model("total", "select sum(price) as total from {{ current_rows('stg_items') }}")
-    wh.write("tests/is_small.sql", "{{ config(severity='warn') }} select * from {{ ref('total') }} where total > 1")
-    wh.write("tests/is_not_huge.sql", "select * from {{ ref('total') }} where total > 100")
+    wh.write("tests/dbt/is_small.sql", "{{ config(severity='warn') }} select * from {{ ref('total') }} where total > 1")
+    wh.write("tests/dbt/is_not_huge.sql", "select * from {{ ref('total') }} where total > 100")
     result = wh.spawn("refresh")
     assert "Building total" in result.err and "is_small" in result.err.partition("Warning: ")[2]
     assert result.err.count("Warning") == 1
@@ -42,7 +43,10 @@ def test_its_steps_warnings_and_failures_reach_the_user(wh):
 @pytest.mark.parametrize(("victim", "sent"), [(0, signal.SIGKILL), (0, signal.SIGINT), (1, signal.SIGKILL)])
 def test_neither_process_outlives_the_other(wh, victim, sent):
     wh.model("slow", WAITING)
-    with wh.start("refresh") as process:
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, it would be ignored
+    with wh.start("refresh") as process, ExitStack() as cleanup:
+        cleanup.callback(process.kill)
+        signal.signal(signal.SIGINT, before)
         assert "Building slow\n" in iter(process.stderr.readline, "")
         [second] = [
             int(pid)

@@ -107,3 +107,44 @@ def test_a_new_part_of_a_dimension_that_is_there_gets_a_model_of_its_own(here):
     )
 
     assert "models/marts/dim_tiers.sql" in here.run("add", "--from", URL, "--dry-run").out
+
+
+@pytest.mark.long
+def test_a_key_that_the_user_computes_in_staging_is_computed_alike_in_new_tables(here):
+    here.sqlite(SHOP)
+    here.run("init", ".", "--from", URL, "--star", "refunds")
+    staging = "select * exclude (code), {} as code from {{{{ source('app', 'customers') }}}}".format
+    for unusable in ("name || code", "{{ whctl_name('code') }}"):
+        here.model("stg_app__customers", staging(unusable))
+        assert "stg_app__customers changes code" in here.run("add", "--from", URL, "sales", "--yes", status=2).err
+    here.model("stg_app__customers", staging("lower(code)"))
+    here.run("add", "--from", URL, "sales", "--yes")
+    here.run("refresh")
+
+    by_city = (
+        "select city, sum(amount) from fct_sales join dim_customers using (customers_key) group by all order by all"
+    )
+    assert here.query(by_city) == [("Leeds", 110), ("York", 1)]
+
+
+@pytest.mark.long
+def test_a_deleted_row_stays_with_the_member_that_had_its_code_when_it_was_last_seen(here):
+    here.sqlite(
+        f"{SHOP}; alter table customers add modified_at timestamp; update customers set modified_at = '2025-01-01 09:00:00'"
+    )
+    here.run("init", ".", "--from", URL, "--star", "sales")
+    fact = here.root / "models/marts/fct_sales.sql"
+    fact.write_text(fact.read_text().replace("grain=", "keep_deleted=true, grain="))
+    here.run("refresh", "--as-of", "2025-03-01")
+    here.sqlite("""
+        delete from sales where id = 1;
+        update customers set code = 'Z', modified_at = '2025-03-05 09:00:00' where id = 2;
+        insert into customers values (3, 'Cy', 'A', 'Hull', '2025-03-05 09:00:00');
+        insert into sales values (4, 'A', 1, '2025-03-06', 1000)""")
+    here.run("refresh", "--as-of", "2025-03-10")
+
+    by_city = (
+        "select city, sum(amount) from fct_sales join dim_customers using (customers_key) group by all order by all"
+    )
+    assert here.query(by_city) == [("Hull", 1000), ("Leeds", 110), ("York", 1)]
+    here.audit()

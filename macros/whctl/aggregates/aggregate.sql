@@ -115,7 +115,7 @@ from {{ parent.relation if parent else whctl_relation(whctl_node(parts.fact)) }}
 {{ 'left' if level.base == 'dim_date' and not groups else 'inner' }} join {{ alias }}
     on {{ alias }}._finer = facts.{{ whctl_name((parent.levels | selectattr('role', '==', level.role) | first).key if parent else level.role) }}
 {%- endfor %}
-{{- whctl_where(['facts.is_active' if parts.only_active and not parent]) }}
+{{- whctl_where(['facts.is_active' if parts.only_active and not parent] + (whctl_days_of_groups(parts, groups) if groups and not parent else [])) }}
 {%- endset -%}
 {%- set query -%}
 select
@@ -131,4 +131,14 @@ from source
 group by {{ whctl_names(keys) }}
 {%- endset -%}
 {{ return(whctl_with(ctes + [whctl_cte('source', source)], query)) }}
+{% endmacro %}
+
+{#- Conditions that confine the fact to the days of these groups, by which the engine can skip files. -#}
+{% macro whctl_days_of_groups(parts, groups) %}
+    {% set conditions = [] %}
+    {% for level, rollup in zip(parts.levels, whctl_rollups(parts, groups=groups)) if level.base == 'dim_date' %}
+        {% set ranges = whctl_ranges('(' ~ rollup ~ ') as days', ['_finer'], whctl_notes('days of ' ~ groups ~ ' by ' ~ level.key)) %}
+        {% do conditions.extend(whctl_within(whctl_each([level.role], 'facts'), ranges)) %}
+    {% endfor %}
+    {{ return(conditions) }}
 {% endmacro %}

@@ -33,14 +33,14 @@
         {% set changed = none %}
         {% do whctl_replace(whctl_summary(parts, parent, rollups=rollups)) %}
     {% endif %}
-    {% do whctl_run(whctl_record_star({'parts': parts, 'built_from': parent.name if parent else parts.fact})) %}
+    {% do whctl_run(whctl_record_star({'parts': parts, 'built_from': parent.name if parent else parts.fact}, stored)) %}
     {% do whctl_save_progress(plan.state, changed) %}
 {% endmacro %}
 
 {#- For each key whose level has had a member move, a query of the values that it moved from and to. -#}
 {% macro whctl_regrouped(keys, summaries) %}
     {% set regrouped = {} %}
-    {% for key, summary in zip(keys, summaries) %}
+    {% for key, summary in zip(keys, summaries) if whctl_has_rows(summary.changed) %}
         {% set moved = 'select _key from ' ~ summary.changed ~ ' where _finer in (select _finer from ' ~ summary.changed ~ ' group by _finer having count(*) > 1)' %}
         {% if whctl_run(moved ~ ' limit 1') %}{% do regrouped.update({key: moved}) %}{% endif %}
     {% endfor %}

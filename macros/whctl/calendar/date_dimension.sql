@@ -90,17 +90,24 @@ left join holidays on holidays.falls_on = days.day
     {%- endif -%}
 {% endmacro %}
 
-{% macro whctl_cover_dates(date_keys) %}
-    {% set node, years = whctl_text(model.unique_id), {true: [], false: []} %}
+{#- Records the years of a fact's rows. Where only those that meet `replaced` are new, the others are read only if a year may
+    have lost its last row. -#}
+{% macro whctl_cover_dates(date_keys, replaced=none) %}
+    {% set node, years = whctl_text(model.unique_id), {'recorded': [], 'now': [], 'touched': []} %}
     {% set query %}
-        select true, year from _whctl.fact_years where node = {{ node }}
+        select 'recorded', year from _whctl.fact_years where node = {{ node }}
         {% for key in whctl_each(date_keys) %}
+        {% for which, rows, where in [('now', this, replaced)] + ([('touched', whctl_kept(model.unique_id, 'touched'), none)] if replaced else []) %}
         union
-        select false, cast(floor({{ key }} / 10000) as integer) from (select distinct {{ key }} from {{ this }} where {{ key }} <> -1) as date_keys
+        select '{{ which }}', cast(floor({{ key }} / 10000) as integer)
+        from (select distinct {{ key }} from {{ rows }} {{ whctl_where([key ~ ' <> -1', where]) }}) as date_keys
+        {% endfor %}
         {% endfor %}
     {% endset %}
-    {% for is_recorded, year in whctl_run(query) %}{% do years[is_recorded].append(year) %}{% endfor %}
-    {% set gone, new = years[true] | reject('in', years[false]) | list, years[false] | reject('in', years[true]) | sort %}
+    {% for which, year in whctl_run(query) %}{% do years[which].append(year) %}{% endfor %}
+    {% if years.touched | reject('in', years.now) | list %}{{ return(whctl_cover_dates(date_keys)) }}{% endif %}
+    {% set gone = [] if replaced else years.recorded | reject('in', years.now) | list %}
+    {% set new = years.now | reject('in', years.recorded) | sort %}
     {% do whctl_run('delete from _whctl.fact_years where node = ' ~ node ~ ' and year in (' ~ gone | join(', ') ~ ')') if gone %}
     {% do whctl_run('insert into _whctl.fact_years values (' ~ node ~ ', ' ~ new | join('), (' ~ node ~ ', ') ~ ')') if new %}
 {% endmacro %}

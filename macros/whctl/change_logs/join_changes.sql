@@ -24,6 +24,7 @@
         {% do whctl_require_alike(on, columns, own_key, own_columns, lookup.model) %}
         {% set join = dict(lookup, on=on, key=own_key, added=whctl_added_columns(lookup, own_columns | reject('in', own_key) | list, columns | list)) %}
         {% do join.update({'may_be_missing': lookup.get('dated') or lookup.get('optional')}) %}
+        {% do join.update({'extracts': whctl_extracts_of(first.model) if whctl_resolves_a_code(join) else none}) %}
         {% if lookup.get('dated') %}
             {% set extended = whctl_cte_name(lookup.model, 'from_start', names) %}
             {% do ctes.append(whctl_cte(extended, whctl_from_first_lookup(join, names[-1], key, columns))) %}
@@ -122,13 +123,44 @@ from (
     select
         *,
         coalesce(lead(_changed_at) over (partition by {{ whctl_names(key) }} order by _changed_at), {{ whctl_end_of_time() }}) as _until
+        {%- if join.extracts %},
+        lead(_op) over (partition by {{ whctl_names(key) }} order by _changed_at) as _next_op
+        {%- endif %}
     from {{ so_far }}
 ) as base
+{%- if join.extracts %}
+-- A row that an extract lacks went at some time since the one before. It does not follow a code that moved in that time.
+left join {{ whctl_brackets(join.extracts) }} as extracts
+    on extracts._taken_at = base._until and base._next_op = 'delete'
+{%- endif %}
 left join {{ periods }} as lookup
     on {{ whctl_same(join.on, 'base', 'lookup', join.key, '=') }}
     and lookup._until > base._changed_at
-    and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until))
+    and (lookup._from <= base._changed_at or (base._op = 'upsert' and lookup._from < base._until
+        {{- ' and lookup._from <= coalesce(extracts._before, base._until)' if join.extracts }}))
 {%- endmacro %}
+
+{#- Whether a lookup finds the key of the row that has a code, which can pass from one row to another. -#}
+{% macro whctl_resolves_a_code(join) %}
+    {% set star = whctl_star(whctl_node(join.model)) %}
+    {{ return(star.made_by == 'rekeyed' and not join.may_be_missing and star.inputs[0].key | select('in', join.added) | list | length > 0) }}
+{% endmacro %}
+
+{#- A query of when each full extract of a model's source table was taken, and when the one before it was. None without such a table. -#}
+{% macro whctl_extracts_of(name) %}
+    {% set source = whctl_source_behind(whctl_node(name).unique_id) %}
+    {% if not source or whctl_is_unit_test() %}{{ return(none) }}{% endif %}
+    {% set query -%}
+select as_of as _taken_at, min_by(earlier, batch_id) as _before
+from (
+    select batch_id, as_of, lag(as_of) over (order by batch_id) as earlier
+    from {{ whctl_landed('_whctl', 'batches') }}
+    where table_id = {{ whctl_text((source.source_name ~ '.' ~ source.name) | lower) }} and is_full
+) as batches
+group by as_of
+    {%- endset %}
+    {{ return(query) }}
+{% endmacro %}
 
 {#- Returns each column that an input adds, with its name in the result. A change timestamp whose name is taken is left
     out. -#}

@@ -89,6 +89,9 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
     {{ return(place.size < 900000000 and whctl_run('select count(*) = bit_count(' ~ bitmap ~ ') from ' ~ relation)[0][0] is true) }}
 {% endmacro %}
 
+{#- DuckDB passes the range of one side of a join to the scan of the other by itself. -#}
+{% macro duckdb__whctl_ranges(relation, columns) %}{{ return([]) }}{% endmacro %}
+
 {% macro duckdb__whctl_describe(relation) %}
     {{ return(adapter.add_query('describe ' ~ relation, auto_begin=false)[1].fetchall()) }}
 {% endmacro %}
@@ -98,7 +101,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 {% endmacro %}
 
 {% macro duckdb__whctl_scratch(relation, query, kind) %}
-    {% do whctl_run('create or replace temp ' ~ kind ~ ' ' ~ relation ~ ' as\n' ~ query) %}
+    {{ return(whctl_run('create or replace temp ' ~ kind ~ ' ' ~ relation ~ ' as\n' ~ query)) }}
 {% endmacro %}
 
 {#- Runs one more statement, since a statement's failure may show only when the next one runs. -#}

@@ -78,6 +78,19 @@ select null
     {{ return(columns) }}
 {% endmacro %}
 
+{#- Only of integers, which mostly rise with time. Text is more often personal, and Trino keeps each statement. -#}
+{% macro trino__whctl_ranges(relation, columns) %}
+    {% set query %}
+        select {% for column in columns %}min({{ column }}), max({{ column }}), count({{ column }}) = count(*){{ ', ' if not loop.last }}{% endfor %}
+        from {{ relation }}
+    {% endset %}
+    {% set ranges = [] %}
+    {% for least, greatest, has_no_null in whctl_run(query)[0] | batch(3) %}
+        {% do ranges.append(none if not has_no_null else ['null', 'null'] if least is none else [least, greatest] if least is integer else none) %}
+    {% endfor %}
+    {{ return(ranges) }}
+{% endmacro %}
+
 {% macro trino__whctl_is_surely_unique(relation, key) %}{{ return(false) }}{% endmacro %}
 
 {#- Plain dbt publishes nothing here. -#}
@@ -114,11 +127,12 @@ select null
 
 {% macro trino__whctl_scratch(relation, query, kind) %}
     {% do whctl_notes('scratch of ' ~ model.unique_id).update({relation | string: kind}) %}
-    {% do whctl_run('create or replace ' ~ kind ~ ' ' ~ relation ~ ' as\n' ~ query) %}
+    {{ return(whctl_run('create or replace ' ~ kind ~ ' ' ~ relation ~ ' as\n' ~ query)) }}
 {% endmacro %}
 
+{#- Those of a small change are left for the refresh to drop all at once. -#}
 {% macro trino__whctl_finish() %}
-    {% for name, kind in whctl_notes('scratch of ' ~ model.unique_id).items() %}{% do whctl_run('drop ' ~ kind ~ ' ' ~ name) %}{% endfor %}
+    {% for name, kind in whctl_notes('scratch of ' ~ model.unique_id).items() if not whctl_is_append_only() %}{% do whctl_run('drop ' ~ kind ~ ' ' ~ name) %}{% endfor %}
 {% endmacro %}
 
 {#- whctl's dbt plugin gives the adapter this method. -#}

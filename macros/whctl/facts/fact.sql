@@ -40,7 +40,7 @@
         else whctl_latest('repeated_changes', grain) ~ " and _op = 'upsert'" %}
     {{ return([
         whctl_cte('repeated', whctl_repeated(input ~ ' as source', grain, only)),
-        whctl_cte('repeated_changes', whctl_fact_changes(input, columns, star, whctl_is_changed(grain, 'repeated'))),
+        whctl_cte('repeated_changes', whctl_fact_changes(input, columns, star, (whctl_is_near(grain, changed) + [whctl_is_changed(grain, 'repeated')]) | join(' and '))),
         whctl_cte('repeated_states', states),
         whctl_cte(name, once ~ '\n\nunion all\n\nselect\n    ' ~ whctl_lines(kept) ~ '\nfrom repeated_states'),
     ]) }}

@@ -22,18 +22,20 @@
         {% do whctl_replace(query(star, summed, may_repeat=not (logs and whctl_is_surely_unique(logs[0].relation, star.grain))) if call.is_bare else sql) %}
     {% elif star.type == 'periodic' %}
         {% set changed = whctl_keep_changed(plan, whctl_changed_periods(star, summaries, miskeyed)) %}
-        {% do whctl_replace_facts(star, query(star, summed, changed), 'exists (select 1 from ' ~ changed ~ ' as _changed where '
-            ~ whctl_same(star.by, '_changed', whctl_own()) ~ ' and ' ~ whctl_own() ~ '.period_start >= _changed._from)') %}
+        {% set replaced = 'exists (select 1 from ' ~ changed ~ ' as _changed where '
+            ~ whctl_same(star.by, '_changed', whctl_own()) ~ ' and ' ~ whctl_own() ~ '.period_start >= _changed._from)' %}
     {% else %}
         {% set changes = [whctl_new_keys(logs[0].relation, star.grain, plan.since[0])] %}
         {% for rows in miskeyed %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from (' ~ rows ~ ') as miskeyed') %}{% endfor %}
         {% for summary in summaries %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from ' ~ summary.changed) %}{% endfor %}
         {% set changed = whctl_keep_changed(plan, changes | join('\nunion\n')) %}
-        {% do whctl_replace_facts(star, query(star, summed, changed), whctl_is_changed(star.grain, changed, whctl_own())) %}
+        {% set replaced = whctl_is_changed(star.grain, changed, whctl_own()) %}
     {% endif %}
-    {% do whctl_cover_dates(star.dates | list) %}
-    {% set since = whctl_stored_stars().get(model.unique_id, {}).get('stamp') if changed and not whctl_has_hooks() else none %}
-    {% do whctl_run(whctl_record_star({'keys': whctl_fact_keys(star), 'touched_since': since, 'where': star.where or none})) %}
+    {% if changed %}{% do whctl_replace_facts(star, query(star, summed, changed), replaced) %}{% endif %}
+    {% do whctl_cover_dates(star.dates | list, replaced if changed and whctl_is_append_only() else none) %}
+    {% set stored = whctl_stored_stars() %}
+    {% set since = stored.get(model.unique_id, {}).get('stamp') if changed and not whctl_has_hooks() else none %}
+    {% do whctl_run(whctl_record_star({'keys': whctl_fact_keys(star), 'touched_since': since, 'where': star.where or none}, stored)) %}
     {% do whctl_save_progress(dict(plan.state, is_bare=call.is_bare, reads_beyond_its_rows=whctl_reads_beyond_its_rows()), changed) %}
 {% endmacro %}
 

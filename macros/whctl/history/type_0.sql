@@ -3,7 +3,7 @@
 {% macro whctl_report_type_0(input, history, changed) %}
     {% set is_mine = 'snapshot = ' ~ whctl_text(model.name) %}
     {% if not history.type_0 | reject('in', history.provenance) | list %}
-        {% do whctl_run('delete from _whctl.ignored_changes where ' ~ is_mine) %}
+        {% do whctl_run('delete from _whctl.ignored_changes where ' ~ is_mine) if not whctl_is_append_only() %}
         {{ return(none) }}
     {% endif %}
     {% set query %}

@@ -4,10 +4,14 @@
     That is the usual case, and then there is nothing to look for. `unchecked` is the rows of which that is not yet known. -#}
 {% macro whctl_check_input(input, unchecked) %}
     {% set result, where = namespace(is_one_to_one=true), ' where ' ~ unchecked %}
-    {% set staged = whctl_run('select ' ~ whctl_checksum(input.key + ['_batch_id', '_seq']) ~ ' from ' ~ input.relation ~ where)[0][0] %}
-    {% for origin in whctl_origins(input.unique_id).values() %}
-        {% set own_key = whctl_key_of(origin) %}
-        {% set landed = whctl_run('select ' ~ whctl_checksum(own_key + ['_batch_id', '_seq']) ~ ' from ' ~ whctl_relation(origin) ~ where)[0][0] %}
+    {% set origins = whctl_origins(input.unique_id).values() | list %}
+    {% set queries = ['select ' ~ whctl_checksum(input.key + ['_batch_id', '_seq']) ~ ' from ' ~ input.relation ~ where] %}
+    {% for origin in origins %}
+        {% do queries.append('select ' ~ whctl_checksum(whctl_key_of(origin) + ['_batch_id', '_seq']) ~ ' from ' ~ whctl_relation(origin) ~ where) %}
+    {% endfor %}
+    {% set checksums = whctl_run('select (' ~ queries | join('), (') ~ ')')[0] %}
+    {% for origin in origins %}
+        {% set own_key, staged, landed = whctl_key_of(origin), checksums[0], checksums[loop.index] %}
         {% if landed != staged %}
             {% set result.is_one_to_one = false %}
             {% if not whctl_has_rows(input.relation) and not landed.startswith('0 ') and load_cached_relation(this) and whctl_has_rows(this) %}
@@ -22,7 +26,8 @@
 {% endmacro %}
 
 {% macro whctl_has_rows(relation) %}
-    {{ return(whctl_run('select 1 from ' ~ relation ~ ' limit 1') | length > 0) }}
+    {% set rows = whctl_notes('made by ' ~ model.unique_id).get(relation | string, {}).get('rows') %}
+    {{ return((whctl_run('select 1 from ' ~ relation ~ ' limit 1') | length if rows is none else rows) > 0) }}
 {% endmacro %}
 
 {% macro whctl_input_advice(problem, example, key, origin) %}

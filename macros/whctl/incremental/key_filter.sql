@@ -2,7 +2,28 @@
 
 {#- The condition that a row's key is among those in the relation `changed`. It is none if that is. -#}
 {% macro whctl_is_changed(key, changed, of='source') %}
-    {{ return('exists (select 1 from ' ~ changed ~ ' as _changed where ' ~ whctl_same(key, '_changed', of) ~ ')' if changed else none) }}
+    {% if not changed %}{{ return(none) }}{% endif %}
+    {% set is_among = 'exists (select 1 from ' ~ changed ~ ' as _changed where ' ~ whctl_same(key, '_changed', of) ~ ')' %}
+    {{ return((whctl_is_near(key, changed, of) + [is_among]) | join(' and ')) }}
+{% endmacro %}
+
+{#- Conditions that every row with one of the keys in a model's table of `changed` keys meets, by which the engine can skip files. -#}
+{% macro whctl_is_near(key, changed, of='source') %}
+    {% if changed | string not in whctl_notes('ranges') %}{{ return([]) }}{% endif %}
+    {{ return(whctl_within(whctl_each(key, of), whctl_ranges(changed, whctl_each(key), whctl_notes('ranges')[changed | string]))) }}
+{% endmacro %}
+
+{#- The least and greatest of each of a relation's columns, as SQL, or none where they would not help. `known` keeps the answers. -#}
+{% macro whctl_ranges(relation, columns, known) %}
+    {% set asked = columns | join(', ') %}
+    {% if asked not in known %}{% do known.update({asked: adapter.dispatch('whctl_ranges')(relation, columns)}) %}{% endif %}
+    {{ return(known[asked]) }}
+{% endmacro %}
+
+{% macro whctl_within(columns, ranges) %}
+    {% set conditions = [] %}
+    {% for column, range in zip(columns, ranges) if range %}{% do conditions.append(column ~ ' between ' ~ range | join(' and ')) %}{% endfor %}
+    {{ return(conditions) }}
 {% endmacro %}
 
 {#- The condition that some change with a row's key, in that log, meets `only`. It is none if that is. -#}

@@ -12,7 +12,8 @@
     {% else %}
         {% do whctl_notes('own columns').update({model.unique_id: {}}) %}
         {% do build() %}
-        {% do whctl_notes('own columns').pop(model.unique_id) %}
+        {% set columns = whctl_notes('own columns').pop(model.unique_id) %}
+        {% if whctl_is_append_only() %}{% do whctl_notes('columns').update(columns) %}{% endif %}{# No hook will alter them. #}
     {% endif %}
     {% do run_hooks(post_hooks, inside_transaction=true) %}
     {% do apply_grants(target_relation, config.get('grants'), should_revoke=existing is not none) %}

@@ -15,17 +15,18 @@
 {#- Keeps a copy of a table under this name. Returns the rows that differ from the last copy, old and new, if there is one. -#}
 {% macro whctl_compare_with_kept(now, name, is_wanted=true) %}
     {% set copy = whctl_kept(model.unique_id, name) %}
-    {% set is_kept = is_wanted and whctl_run("select 1 from information_schema.tables where table_schema = '_whctl' and table_name = "
-        ~ whctl_text(copy.identifier)) and whctl_columns(copy).items() | list == whctl_columns(now).items() | list %}
+    {% set is_kept = is_wanted and copy.identifier in whctl_kept_before()
+        and (whctl_is_append_only() or whctl_columns(copy).items() | list == whctl_columns(now).items() | list) %}
     {% if not is_kept %}
         {% do whctl_run('create or replace table ' ~ copy ~ ' as select * from ' ~ now) %}
         {{ return(none) }}
     {% endif %}
     {% set columns = whctl_columns(now) %}
     {% set query %}
-        select *, true as _is_new from {{ now }} as one where not exists (select 1 from {{ copy }} as other where {{ whctl_same(columns, 'one', 'other') }})
-        union all
-        select *, false as _is_new from {{ copy }} as one where not exists (select 1 from {{ now }} as other where {{ whctl_same(columns, 'one', 'other') }})
+        select {{ whctl_names(columns) }}, bool_or(_is_new) as _is_new
+        from (select *, true as _is_new from {{ now }} union all select *, false from {{ copy }}) as either
+        group by {{ whctl_names(columns) }}
+        having bool_or(_is_new) = bool_and(_is_new)
     {% endset %}
     {% set differences = whctl_scratch('differences_' ~ local_md5(name | string), query) %}
     {% set query %}
@@ -34,6 +35,15 @@
     {% endset %}
     {% if whctl_has_rows(differences) %}{% do whctl_run(query) %}{% endif %}
     {{ return(differences) }}
+{% endmacro %}
+
+{#- The names of the kept tables. They are listed once, since a model asks for its own before it makes them. -#}
+{% macro whctl_kept_before() %}
+    {% set known = whctl_notes('kept tables') %}
+    {% if 'names' not in known %}
+        {% do known.update({'names': whctl_run("select table_name from information_schema.tables where table_schema = '_whctl'") | map('first') | list}) %}
+    {% endif %}
+    {{ return(known.names) }}
 {% endmacro %}
 
 {#- A table that a model keeps from one build to the next. Publishing drops it once the model is gone. -#}

@@ -2,16 +2,17 @@
     for this build, and the stamps of the stars it was built from. The navigator reads these, so the warehouse file says by
     itself what is in it, and whether an aggregate has been left behind by its fact. -#}
 
-{% macro whctl_record_star(more={}) %}
+{% macro whctl_record_star(more={}, stored=none) %}
     {% if not whctl_is_building() %}{{ return('') }}{% endif %}
-    {% set star, stored, inputs = whctl_star(model).copy(), whctl_stored_stars(), {} %}
+    {% set star, stored, inputs = whctl_star(model).copy(), stored or whctl_stored_stars(), {} %}
+    {% set checksum = whctl_notes('contents').get(model.unique_id) %}
     {% do star.update(more) %}
     {% for node in model.depends_on.nodes if node in stored %}{% do inputs.update({node: stored[node].stamp}) %}{% endfor %}
     {% set row %}
         select
             {{ whctl_text(model.unique_id) }}, {{ whctl_text(whctl_model_name(model)) }}, {{ whctl_text(this.schema) }}, {{ whctl_text(this.identifier) }},
-            {{ whctl_text(invocation_id) }}, {{ whctl_text(tojson(inputs)) }}, {{ whctl_text(tojson(star)) }}, count(*)
-        from {{ this }}
+            {{ whctl_text(invocation_id) }}, {{ whctl_text(tojson(inputs)) }}, {{ whctl_text(tojson(star)) }},
+            {{ 'cast(' ~ checksum.split(' ')[0] ~ ' as bigint)' if checksum else 'count(*) from ' ~ this }}
     {% endset %}
     {{ whctl_record('stars', ['name', 'schema_name', 'relation', 'stamp', 'inputs', 'star', 'row_count'], row) }}
 {% endmacro %}

@@ -88,11 +88,12 @@
     So are the model's own while the kit is building it, until whctl_replace makes the table anew. -#}
 {% macro whctl_columns(relation) %}
     {% set name = relation | string %}
-    {% set known = whctl_notes('own columns').get(model.unique_id, {}) if name == this | string else whctl_notes('columns') %}
+    {% set scratch = whctl_notes('made by ' ~ model.unique_id).get(name) %}
+    {% set known = scratch or (whctl_notes('own columns').get(model.unique_id, {}) if name == this | string else whctl_notes('columns')) %}
     {% if name in known %}{{ return(known[name].copy()) }}{% endif %}
     {% set columns = {} %}
     {% for row in adapter.dispatch('whctl_describe')(relation) %}{% do columns.update({row[0]: row[1] | lower}) %}{% endfor %}
-    {% if relation.schema and not relation.schema.startswith('_whctl') %}{% do known.update({name: columns.copy()}) %}{% endif %}
+    {% if scratch or (relation.schema and not relation.schema.startswith('_whctl')) %}{% do known.update({name: columns.copy()}) %}{% endif %}
     {{ return(columns) }}
 {% endmacro %}
 

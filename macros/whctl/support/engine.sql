@@ -29,10 +29,11 @@
     {{ return(time if from_zone == to_zone else adapter.dispatch('whctl_rezone')(time, from_zone, to_zone)) }}
 {% endmacro %}
 
-{#- A table or view that lasts while this model is being built. -#}
+{#- A table or view that lasts while this model is being built. Its size and columns are noted, to save asking for them. -#}
 {% macro whctl_scratch(name, query, kind='table') %}
     {% set relation = adapter.dispatch('whctl_scratch_relation')(name) %}
-    {% do adapter.dispatch('whctl_scratch')(relation, query, kind) %}
+    {% set made = adapter.dispatch('whctl_scratch')(relation, query, kind) %}
+    {% do whctl_notes('made by ' ~ model.unique_id).update({relation | string: {'rows': made[0][0] if kind == 'table' else none}}) %}
     {{ return(relation) }}
 {% endmacro %}
 

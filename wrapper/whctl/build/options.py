@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from whctl.catalog.record import Record
+
 
 @dataclass(frozen=True)
 class BuildOptions:
@@ -19,3 +21,7 @@ class BuildOptions:
     """It is built in a sandbox, but is going to be published, so it writes the project's exports as a refresh does."""
     keeps_irreplaceable: bool = False
     """It only carries an erasure through, so the incremental models that cannot be rebuilt gain no rows."""
+
+    def skips_untouched(self, last: Record | None, *, is_append_only: bool) -> bool:
+        """Whether the nodes that no new batch reaches may be left out. The last publish must have noted what they are."""
+        return is_append_only and bool(last and last.inspected) and not self.write_json

@@ -115,7 +115,7 @@ class FilePublication(Publication):
             with sql.connect(draft) as con:
                 mark_irreplaceable(con, keeps_rows=True)
         unchanged = None
-        skips_untouched = is_append_only and bool(self.last and self.last.inspected) and not options.write_json
+        skips_untouched = options.skips_untouched(self.last, is_append_only=is_append_only)
         if (options.select or skips_untouched) and draft.exists():
             with sql.connect(draft) as con:
                 sql.attach(con, project.landing, "landing")

@@ -9,7 +9,7 @@ from whctl.config.tables import Table
 from whctl.engines.trino.cluster import Cluster
 from whctl.engines.trino.preparing import prepare
 from whctl.engines.trino.shipping import is_shipped, shape_of, ship, shipped
-from whctl.engines.trino.transfer import download, staged, upload
+from whctl.engines.trino.transfer import download, staged, upload_records
 from whctl.landing.archive import Archive
 from whctl.landing.landed_schema import LandedSchema, declared_schema, extracted_with, landed_schemas
 
@@ -17,7 +17,7 @@ _MOST_ROWS_WAITING = 5_000_000
 _TABLES_AT_ONCE = 4
 # What the kit reads of the landing's own records.
 _RECORDS = {
-    "batches": "batch_id, table_id, load_id, extracted_at, rows_new, rows_changed, rows_deleted",
+    "batches": "batch_id, table_id, load_id, extracted_at, as_of, is_full, rows_new, rows_changed, rows_deleted",
     "tables": "table_id, checked_at",
     "first_batches": "*",
 }
@@ -113,7 +113,7 @@ class IcebergArchive(ReadOnlyArchive):
 
         def mirror(name: str) -> None:
             with con.cursor() as own:
-                upload(
+                upload_records(
                     self.cluster,
                     own,
                     f"select {_RECORDS[name]} from _whctl.{name}",

@@ -1,6 +1,6 @@
 """The build and publish steps of a refresh, on Trino."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,13 +12,16 @@ from whctl.common.progress import Progress
 from whctl.common.rows import Rows
 from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
-from whctl.engines.trino.cluster import Cluster, columns_of
-from whctl.engines.trino.maintenance import Place, compact, expire
+from whctl.engines.trino.cluster import SCRATCH, Cluster, Place, columns_of, place_of
+from whctl.engines.trino.maintenance import compact, expire
+from whctl.engines.trino.preparing import clear_scratch
 from whctl.engines.trino.publishing import freeze_tables_becoming_views, publish, restore_histories
 from whctl.engines.trino.record import TrinoRecord, definitions_now, read_record, snapshots_now
 from whctl.engines.trino.shipping import all_shipped
 from whctl.engines.trino.views import is_complete
 from whctl.landing.store import open_landing
+
+_OF_RECORDS = ("_whctl", "landing__whctl")
 
 
 class TrinoPublication(Publication):
@@ -38,10 +41,10 @@ class TrinoPublication(Publication):
         cluster, before = self.cluster, self.last or read_record(self.cluster)
         with open_landing(self.project, read_only=True) as con:
             logs = all_shipped(con)
-        now = snapshots_now(cluster, (pin.place for pin in before.pins))
-        moved = {_place(pin.place) for pin, snapshot in zip(before.pins, now, strict=True) if snapshot != pin.snapshot}
-        if moved:
-            restore_histories(cluster, before)
+        there, pinned = self._relations(before.nodes, logs), {place_of(pin.place): pin.snapshot for pin in before.pins}
+        now = snapshots_now(cluster, (place for place in pinned if there.get(place) == "table"))
+        if moved := {place for place, snapshot in pinned.items() if now.get(place) != snapshot}:
+            restore_histories(cluster, before, now)
         is_append_only = (
             has_only_grown
             and before.code == inputs.code
@@ -49,32 +52,31 @@ class TrinoPublication(Publication):
             and before.definitions == definitions_now(cluster, before)
         )
         same = {table for table, shipped in logs.items() if before.logs.get(table) == shipped}
-        skips_untouched = is_append_only and before.inspected and not options.write_json
         if self.last:  # otherwise a view may still show the load before
-            expire(cluster, self._tables(before.nodes, logs) - moved)
+            expire(cluster, _written(there, before.nodes, logs) - moved)
         built = dbt_run.build(
             self.project,
             self.project.draft,
             progress,
             options,
             is_append_only=is_append_only,
-            unchanged=Unchanged(before, same) if skips_untouched else None,
+            unchanged=Unchanged(before, same)
+            if options.skips_untouched(before, is_append_only=is_append_only)
+            else None,
             on_parsed=partial(freeze_tables_becoming_views, cluster, before),
             sample_rows=self._sample_rows,
         )
         progress.step("Publishing")
         record = completed(inputs, built)
-        compact(cluster, self._tables(record.nodes, logs))
-        publish(cluster, before, built.nodes, record, logs)
+        there = self._relations(record.nodes, logs)
+        clear_scratch(cluster, there)
+        compact(cluster, _written(there, record.nodes, logs))
+        publish(cluster, before, built.nodes, record, logs, there, is_append_only=is_append_only)
         return built
 
-    def _tables(self, nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:
-        """Returns the tables that whctl and dbt write: these nodes', the change logs, and the records."""
-        own = {_place(node["relation"][1:]) for node in nodes if node["materialized"] != "source"}
-        own |= {_place(f"landing_{table}".split(".", 1)) for table in logs}
-        records = ("_whctl", "landing__whctl")
-        there = self.cluster.relations(*records, *{schema for schema, _ in own})
-        return {place for place, kind in there.items() if kind == "table" and (place in own or place[0] in records)}
+    def _relations(self, nodes: list[dict[str, Any]], logs: Iterable[str]) -> dict[Place, str]:
+        schemas = {schema for schema, _ in _places(nodes, logs)}
+        return self.cluster.relations(*schemas, *_OF_RECORDS, SCRATCH, self.cluster.schema)
 
     def _sample_rows(self, rows: str) -> Rows:
         with self.cluster.cursor(f"select * from {rows}", as_text=True) as cursor:
@@ -82,5 +84,12 @@ class TrinoPublication(Publication):
             return Rows(list(columns_of(cursor)), found)
 
 
-def _place(parts: list[str]) -> Place:
-    return parts[0].lower(), parts[1].lower()
+def _places(nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:
+    own = {place_of(node["relation"]) for node in nodes if node["materialized"] != "source"}
+    return own | {place_of(f"landing_{table}".split(".", 1)) for table in logs}
+
+
+def _written(there: Mapping[Place, str], nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:
+    """Returns the tables that whctl and dbt write: these nodes', the change logs, and the records."""
+    own = _places(nodes, logs)
+    return {place for place, kind in there.items() if kind == "table" and (place in own or place[0] in _OF_RECORDS)}

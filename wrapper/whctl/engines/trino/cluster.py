@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -23,6 +23,8 @@ _KEEP = "keep_snapshots_days"
 _QUERIES_IN_ONE = 25
 """Each takes up to three of the 150 stages that Trino allows a statement by default."""
 Key = TypeVar("Key")
+Place = tuple[str, str]
+"""A schema and a name, in lower case as Trino has them."""
 
 logging.getLogger("trino.auth").setLevel(logging.WARNING)  # or it remarks at each start that there is no keyring
 
@@ -110,7 +112,18 @@ class Cluster:
             cursor.fetchall()
             return columns_of(cursor)
 
-    def relations(self, *schemas: str) -> dict[tuple[str, str], str]:
+    def columns_of_each(self, places: Collection[Place]) -> dict[Place, dict[str, str]]:
+        if not places:
+            return {}
+        schemas, names = (sql.listed(map(sql.text, set(parts))) for parts in zip(*places, strict=True))
+        found = dict[Place, dict[str, str]]()
+        for schema, name, column, kind in self.rows(f"""
+            select table_schema, table_name, column_name, data_type from information_schema.columns
+            where table_schema in ({schemas}) and table_name in ({names}) order by ordinal_position"""):
+            found.setdefault((schema, name), {})[column] = _plain_type(kind)
+        return found
+
+    def relations(self, *schemas: str) -> dict[Place, str]:
         """Maps the schema and name of each relation in these schemas to `table` or `view`."""
         found = self.rows(f"""
             select table_schema, table_name, if(table_type = 'VIEW', 'view', 'table') from information_schema.tables
@@ -138,10 +151,17 @@ class Cluster:
                     raise
 
 
+def place_of(parts: Sequence[str]) -> Place:
+    """The parts may start with a catalog."""
+    return parts[-2].lower(), parts[-1].lower()
+
+
 def columns_of(cursor: Any) -> dict[str, str]:
-    return {
-        name: re.sub(r"^(var)?char\(.*", "varchar", kind.replace(", ", ",")) for name, kind, *_ in cursor.description
-    }
+    return {name: _plain_type(kind) for name, kind, *_ in cursor.description}
+
+
+def _plain_type(kind: str) -> str:
+    return re.sub(r"^(var)?char\(.*", "varchar", kind.replace(", ", ","))
 
 
 def _read_output(project: Project) -> tuple[Any, dict[str, Any]]:

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from whctl.engines.trino.cluster import STATEMENTS_AT_ONCE, Cluster
-
-Place = tuple[str, str]
+from whctl.engines.trino.cluster import STATEMENTS_AT_ONCE, Cluster, Place
 
 _MOST_SMALL_FILES, _SMALL_BYTES = 12, 64 << 20
 """A table is compacted when one partition's folder has more small files than this."""

@@ -1,8 +1,10 @@
 """Readies a catalog for a load. The caller holds the project's lock."""
 
+from collections.abc import Iterable
+
 from whctl.catalog.kit_tables import KIT_TABLES
 from whctl.common import sql
-from whctl.engines.trino.cluster import PUBLISHED, SCRATCH, Cluster
+from whctl.engines.trino.cluster import PUBLISHED, SCRATCH, Cluster, Place
 from whctl.engines.trino.transfer import clear_staging
 
 
@@ -16,6 +18,11 @@ def prepare(cluster: Cluster) -> None:
     for name, columns in KIT_TABLES.items():
         if ("_whctl", name) not in found:
             cluster.rows(f"create table {cluster.name('_whctl', name)} ({columns})")
-    for (schema, name), kind in found.items():
-        if schema == SCRATCH:
-            cluster.rows(f"drop {kind} {cluster.name(schema, name)}")
+    clear_scratch(cluster, found)
+
+
+def clear_scratch(cluster: Cluster, relations: Iterable[Place]) -> None:
+    """Drops the kit's working tables, if any of these is one."""
+    if any(schema == SCRATCH for schema, _ in relations):
+        cluster.rows(f"drop schema {sql.name(cluster.catalog, SCRATCH)} cascade")
+        cluster.rows(f"create schema {sql.name(cluster.catalog, SCRATCH)}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
 from whctl.catalog.kit_tables import BY_NODE, KIT_TABLES
@@ -9,20 +10,18 @@ from whctl.catalog.nodes import History, Node, node_from
 from whctl.catalog.record import Record
 from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
-from whctl.engines.trino.cluster import Cluster
-from whctl.engines.trino.record import TrinoRecord, definitions_now, pin, snapshots_now
+from whctl.engines.trino.cluster import Cluster, Place, place_of
+from whctl.engines.trino.record import TrinoRecord, definitions_now, pins_of, snapshots_now
 from whctl.engines.trino.views import switch
 
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
 
 
-def restore_histories(cluster: Cluster, record: TrinoRecord) -> None:
+def restore_histories(cluster: Cluster, record: TrinoRecord, now: Mapping[Place, int]) -> None:
     """Puts each dbt snapshot back as it was published, so that a build that failed its tests uses up no surrogate keys."""
     ids = {node.id for node in map(node_from, record.nodes) if isinstance(node, History)}
-    histories = {name: pinned for name, pinned in record.others.items() if name in ids}
-    now = snapshots_now(cluster, (pinned.place for pinned in histories.values()))
-    for (node, pinned), snapshot in zip(histories.items(), now, strict=True):
-        if snapshot not in (None, pinned.snapshot):
+    for node, pinned in record.others.items():
+        if node in ids and now.get(place_of(pinned.place), pinned.snapshot) != pinned.snapshot:
             mine = f"where node = {sql.text(node)}"
             cluster.rows(f"delete from {cluster.name('_whctl', 'progress')} {mine}")
             cluster.rows(
@@ -36,50 +35,85 @@ def freeze_tables_becoming_views(cluster: Cluster, record: TrinoRecord, nodes: l
 
     dbt drops a table to put a view in its place, and Trino would show that view whatever snapshot is asked for.
     """
-    views = [[part.lower() for part in node.relation[1:]] for node in nodes if "view" in node.materialized]
-    frozen = {name: ["_whctl", f"frozen_{name}"] for name, pinned in record.views.items() if pinned.place in views}
+    views = {place_of(node.relation) for node in nodes if "view" in node.materialized}
+    frozen = {name: _frozen(name) for name, pinned in record.views.items() if place_of(pinned.place) in views}
     for name, place in frozen.items():
         cluster.rows(
             f"create or replace table {cluster.name(*place)} as select * from {record.views[name].rows(cluster)}"
         )
     if frozen:
-        copies = pin(cluster, frozen, record)
+        pins = pins_of(cluster, snapshots_now(cluster, frozen.values()), record)
+        copies = {name: pins[place] for name, place in frozen.items()}
         switch(cluster, record, replace(record, views=record.views | copies))
         record.views |= copies
 
 
-def publish(cluster: Cluster, before: TrinoRecord, nodes: list[Node], built: Record, logs: dict[str, str]) -> None:
-    """Pins each table as it is now, and switches readers to those pins and to the record of the build."""
-    kept = irreplaceable_models(cluster.rows)
+def publish(
+    cluster: Cluster,
+    before: TrinoRecord,
+    nodes: list[Node],
+    built: Record,
+    logs: dict[str, str],
+    there: Mapping[Place, str],
+    *,
+    is_append_only: bool,
+) -> None:
+    """Pins each table as it is now, and switches readers to those pins and to the record of the build.
+
+    `there` has the relations in the nodes' schemas.
+    """
+    kept = set() if is_append_only else irreplaceable_models(cluster.rows)
     _forget_removed(cluster, before, nodes, kept)
-    shown = {f"whctl_{name}": ["_whctl", name] for name in _FOR_READERS}
-    others = {name: ["_whctl", name] for name in KIT_TABLES if name not in _FOR_READERS}
-    own = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
-    kinds = cluster.relations(cluster.schema, *{node.relation[1].lower() for node in own})
-    for node in own:
-        schema, name = (part.lower() for part in node.relation[1:])
-        kind = kinds.get((schema, name))
-        if kind == "table" and (schema != cluster.schema or isinstance(node, History)):
-            others[node.id] = [schema, name]
-        if kind and schema == cluster.schema:
-            shown[name] = [schema, name] if kind == "table" else ["_whctl", f"frozen_{name}"]
-            if kind == "view":  # it is copied, since what it reads goes on changing
-                cluster.rows(
-                    f"create or replace table {cluster.name(*shown[name])} as select * from {cluster.name(schema, name)}"
-                )
+    shown = {f"whctl_{name}": ("_whctl", name) for name in _FOR_READERS}
+    others = {name: ("_whctl", name) for name in KIT_TABLES if name not in _FOR_READERS}
+    views = dict[str, Place]()
+    for node in (node for node in nodes if node.materialized not in ("source", "ephemeral")):
+        schema, name = place = place_of(node.relation)
+        if there.get(place) == "table" and (schema != cluster.schema or isinstance(node, History)):
+            others[node.id] = place
+        if place in there and schema == cluster.schema:
+            shown[name] = place if there[place] == "table" else _frozen(name)
+            views |= {node.id: place} if there[place] == "view" else {}
+    copies = {_frozen(name) for _, name in views.values()}
+    snapshots = snapshots_now(cluster, {*shown.values(), *others.values()} - copies)
+    if is_append_only and snapshots[others["fact_years"]] == before.others["fact_years"].snapshot:
+        same = {views.pop(key)[1] for key in views.keys() & _made_of_the_calendar(nodes, built)}
+        snapshots |= {_frozen(name): before.views[name].snapshot for name in same}
+    for schema, name in views.values():  # each is copied, since what it reads goes on changing
+        cluster.rows(
+            f"create or replace table {cluster.name(*_frozen(name))} as select * from {cluster.name(schema, name)}"
+        )
+    pins = pins_of(cluster, snapshots | snapshots_now(cluster, copies - snapshots.keys()), before)
     record = TrinoRecord(
         **vars(built),
         load=time.time_ns() // 1000,
-        views=pin(cluster, shown, before),
-        others=pin(cluster, others, before),
+        views={name: pins[place] for name, place in shown.items()},
+        others={name: pins[place] for name, place in others.items()},
         definitions=definitions_now(cluster, built),
         logs=logs,
     )
     switch(cluster, before, record)
-    kept_tables = [[part.lower() for part in node["relation"][1:]] for node in before.nodes if node["id"] in kept]
+    kept_tables = {place_of(node["relation"]) for node in before.nodes if node["id"] in kept}
     for name in before.views.keys() - record.views.keys():
-        if before.views[name].place not in kept_tables:
+        if place_of(before.views[name].place) not in kept_tables:
             cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
+
+
+def _frozen(name: str) -> Place:
+    return "_whctl", f"frozen_{name}"
+
+
+def _made_of_the_calendar(nodes: list[Node], built: Record) -> set[str]:
+    """Returns the ids of the seeds and views whose rows depend on nothing but the code and the facts' years."""
+    able = [
+        node
+        for node in nodes
+        if (node.type == "seed" or node.materialized == "view") and node.id not in (*built.varying, *built.stale_from)
+    ]
+    found = set[str]()
+    while more := {node.id for node in able if found.issuperset(node.parents)} - found:
+        found |= more
+    return found
 
 
 def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], irreplaceable: set[str]) -> None:
@@ -98,9 +132,7 @@ def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], ir
             f"delete from {cluster.name('_whctl', records)} where node in ({sql.listed(sql.text(n.id) for n in removed)})"
         )
     kept = tuple(f"kept_{hashlib.md5(node.id.encode(), usedforsecurity=False).hexdigest()[:12]}_" for node in removed)
-    own = {
-        (node.relation[1].lower(), node.relation[2].lower()) for node in removed if tuple(node.relation) not in tables
-    }
+    own = {place_of(node.relation) for node in removed if tuple(node.relation) not in tables}
     for (schema, name), kind in cluster.relations("_whctl", *{schema for schema, _ in own}).items():
         is_seen = kind == "table" and schema == cluster.schema
         if (schema == "_whctl" and name.startswith(kept)) or ((schema, name) in own and not is_seen):

@@ -3,15 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from whctl.catalog.record import Record
 from whctl.common import sql
-from whctl.engines.trino.cluster import STATEMENTS_AT_ONCE, Cluster
-from whctl.engines.trino.transfer import upload
+from whctl.engines.trino.cluster import Cluster, Place
+from whctl.engines.trino.transfer import upload_records
 
 
 @dataclass
@@ -59,32 +58,26 @@ def write_record(cluster: Cluster, record: TrinoRecord) -> None:
             "create table given as select cast(? as bigint) as load, ? as snapshots, ? as record",
             [record.load, snapshots, json.dumps(asdict(record))],
         )
-        upload(cluster, con, "from given", cluster.name("_whctl", "publication"))
+        upload_records(cluster, con, "from given", cluster.name("_whctl", "publication"))
 
 
-def snapshots_now(cluster: Cluster, tables: Iterable[list[str]]) -> list[int | None]:
-    """Returns the id of each table's current Iceberg snapshot, or None for a table that is gone."""
-    places = [(schema.lower(), name.lower()) for schema, name in tables]
-    there = cluster.relations(*{schema for schema, _ in places}) if places else {}
+def snapshots_now(cluster: Cluster, tables: Iterable[Place]) -> dict[Place, int]:
+    """Returns the id of each table's current Iceberg snapshot. They must all exist."""
     queries = {
         place: f"select snapshot_id from {cluster.name(place[0], place[1] + '$refs')} where name = 'main'"
-        for place in places
-        if there.get(place) == "table"
+        for place in tables
     }
-    found = cluster.row_of_each(queries)
-    return [found[place][0] if place in found else None for place in places]
+    return {place: snapshot for place, (snapshot,) in cluster.row_of_each(queries).items()}
 
 
-def pin(cluster: Cluster, tables: Mapping[str, list[str]], before: TrinoRecord) -> dict[str, Pinned]:
-    """Pins each table as it is now. Only those that have changed are asked for their columns."""
+def pins_of(cluster: Cluster, snapshots: Mapping[Place, int], before: TrinoRecord) -> dict[Place, Pinned]:
+    """Pins each table to its snapshot. Only those that have changed are asked for their columns."""
     known = {each.snapshot: each.columns for each in before.pins}
-
-    def pinned(place: list[str], snapshot: int | None) -> Pinned:
-        return Pinned(place, snapshot or 0, known.get(snapshot or 0) or cluster.columns(cluster.name(*place)))
-
-    with ThreadPoolExecutor(STATEMENTS_AT_ONCE) as pool:
-        pins = pool.map(pinned, tables.values(), snapshots_now(cluster, tables.values()))
-        return dict(zip(tables, pins, strict=True))
+    found = cluster.columns_of_each([place for place, snapshot in snapshots.items() if snapshot not in known])
+    return {
+        place: Pinned(list(place), snapshot, known.get(snapshot) or found[place])
+        for place, snapshot in snapshots.items()
+    }
 
 
 def definitions_now(cluster: Cluster, record: Record) -> str:

@@ -11,6 +11,8 @@ from whctl.common.spool import spool
 from whctl.engines.trino.cluster import SCRATCH, Cluster, ClusterError, columns_of
 
 _FILE_SIZE = "256MB"
+# Trino plans a long VALUES slowly, and by default takes a statement of a million characters at most.
+_MOST_WRITTEN_ROWS, _LONGEST_WRITTEN = 100, 200_000
 # DuckDB's types that Iceberg lacks, or that Trino names otherwise.
 _ICEBERG = {
     **dict.fromkeys(("tinyint", "smallint", "utinyint", "usmallint"), "integer"),
@@ -78,6 +80,23 @@ def _carried(slot: str, kind: str) -> str:
 def upload(cluster: Cluster, con: sql.Connection, query: str, table: str) -> None:
     with staged(cluster, con, query) as rows:
         cluster.rows(f"create or replace table {table} as {rows}")
+
+
+def upload_records(cluster: Cluster, con: sql.Connection, query: str, table: str) -> None:
+    """As `upload`, but in one statement where they are few. Trino keeps its statements, so these must be no user's rows."""
+    columns = iceberg_columns(con, query)
+    rows = con.execute(f"select cast(columns(*) as varchar) from ({query}) limit {_MOST_WRITTEN_ROWS}").fetchall()
+    values = sql.listed(
+        f"row({sql.listed('null' if cell is None else sql.text(cell) for cell in row)})"
+        for row in rows or [(None,) * len(columns)]
+    )
+    if len(rows) == _MOST_WRITTEN_ROWS or len(values) > _LONGEST_WRITTEN:
+        return upload(cluster, con, query, table)
+    names = list(map(sql.name, columns))
+    typed = sql.listed(f"cast({name} as {kind}) as {name}" for name, kind in zip(names, columns.values(), strict=True))
+    cluster.rows(
+        f"create or replace table {table} as select {typed} from (values {values}) as given ({sql.listed(names)}) where {bool(rows)}"
+    )
 
 
 def download(

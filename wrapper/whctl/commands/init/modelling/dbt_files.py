@@ -11,6 +11,8 @@ from whctl.commands.init.modelling.parts import Part
 from whctl.commands.init.modelling.proposal import Dimension, Fact, Joined, Proposal
 from whctl.commands.init.profiling.inventory import ColumnProfile, TableProfile
 from whctl.commands.macro_calls import macro_call
+from whctl.common import sql
+from whctl.landing.log import CHANGE_COLUMNS
 
 DELETES = "Facts follow the source's deletes. To keep rows that the source purges, add keep_deleted=true to the fact."
 
@@ -99,7 +101,9 @@ def _staging(proposal: Proposal) -> Files:
     """Returns the SQL of the staging models that each read one table, by their names."""
     source, models = proposal.inventory.name, Files()
     for table in proposal.inventory.tables:
-        models[proposal.landed(table)] = f"select * from {{{{ source({source!r}, {table.name!r}) }}}}\n"
+        models[proposal.landed(table)] = (
+            f"{_select_list(proposal, table)}from {{{{ source({source!r}, {table.name!r}) }}}}\n"
+        )
         lookups = []
         for unique in table.unique_references:
             parent, by = unique.parent, _names(unique.parent_columns)
@@ -115,6 +119,15 @@ def _staging(proposal: Proposal) -> Files:
         if (part := proposal.parts.get(table)) and part.kind != "columns":
             models[proposal.by_member(part)] = _by_member(part, proposal.staging(table))
     return models
+
+
+def _select_list(proposal: Proposal, table: TableProfile) -> str:
+    computed = proposal.computed
+    if not computed.keys() & set(table.kept):
+        return "select * "
+    own = (column for column in table.kept if not column.is_looked_up)
+    columns = [(f"{computed[each]} as " if each in computed else "") + sql.name(each.name) for each in own]
+    return "select\n    " + ",\n    ".join([*columns, *["_row_id"] * (not table.key), *CHANGE_COLUMNS]) + "\n"
 
 
 def _by_member(part: Part, staging: str) -> str:

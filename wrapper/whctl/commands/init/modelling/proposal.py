@@ -87,6 +87,8 @@ class Proposal:
     facts: dict[TableProfile, Fact] = field(default_factory=dict)
     dimensions: dict[TableProfile, Dimension] = field(default_factory=dict)
     bridges: list[Bridge] = field(default_factory=list)
+    computed: dict[ColumnProfile, str] = field(default_factory=dict)
+    """The SQL of each column that staging does not pass on as it is."""
 
     def name(self, prefix: str, table: TableProfile, suffix: str = "") -> str:
         """Returns the name of a model of the table. If the project has given that to another, the source's name goes in front."""
