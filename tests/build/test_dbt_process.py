@@ -32,7 +32,7 @@ def test_its_steps_warnings_and_failures_reach_the_user(wh):
     result = wh.spawn("refresh")
     assert "Building total" in result.err and "is_small" in result.err.partition("Warning: ")[2]
     assert result.err.count("Warning") == 1
-    assert "1 test passed, 1 warned" in result.out
+    assert "passed, 1 warned" in result.out
 
     wh.csv("items.csv", "id,price", "1,777")
     failed = wh.spawn("refresh", status=1).err

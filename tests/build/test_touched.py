@@ -60,3 +60,14 @@ def test_each_statement_is_logged_only_when_that_is_asked_for(wh, monkeypatch):
     monkeypatch.setenv("DBT_LOG_LEVEL_FILE", "debug")
     wh.run("refresh", "--full-refresh")
     assert "select 271828 as n" in log.read_text()
+
+
+def test_the_calendar_loses_a_year_only_with_its_last_row(wh):
+    wh.declare("sales", {"id": "integer", "day": "date"}, capture="compare", key="id")
+    wh.stage("sales")
+    wh.fact("sales", grain="id", dates={"date_key": "day"})
+    rows = ["1,2025-02-01", "2,2025-03-01", "3,2024-02-01", "4,2024-03-01"]
+    for kept, first_year in ((4, 2024), (3, 2024), (2, 2025)):
+        wh.csv("sales.csv", "id,day", *rows[:kept])
+        wh.run("refresh", "--accept-deletes", "files.sales")
+        assert wh.query("select min(year), max(year) from dim_date") == [(first_year, 2025)]
