@@ -71,3 +71,17 @@ def test_the_calendar_loses_a_year_only_with_its_last_row(wh):
         wh.csv("sales.csv", "id,day", *rows[:kept])
         wh.run("refresh", "--accept-deletes", "files.sales")
         assert wh.query("select min(year), max(year) from dim_date") == [(first_year, 2025)]
+
+
+def test_a_fact_gains_the_columns_that_new_rows_give_a_pivot(wh):
+    wh.declare("sales", {"id": "integer", "tender": "varchar", "n": "integer"}, capture="compare", key="id")
+    wh.stage("sales")
+    pivot = "pivot (select id, tender, n from {{ current_rows('stg_sales') }}) on tender using sum(n)"
+    wh.model("by_tender", "{{ config(materialized='table') }} " + pivot)
+    wh.fact("sales", "by_tender", grain="id")
+    rows = ["1,card,1", "2,card,2", "3,cash,3"]
+    for count in (1, 2, 3):
+        wh.csv("sales.csv", "id,tender,n", *rows[:count])
+        wh.run("refresh")
+
+    assert wh.query("select id, card, cash from fct_sales order by id") == [(1, 1, None), (2, 2, None), (3, None, 3)]

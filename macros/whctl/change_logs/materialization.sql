@@ -17,8 +17,8 @@
     {% if not plan.since or none in summaries | map(attribute='changed') %}
         {% set changed = none %}
     {% else %}
-        {% set changed = whctl_scratch('changed',
-            whctl_changed_members(star, summaries[0], plan.since) if star.match else whctl_log_changes(star, relations, plan.since)) %}
+        {% set changed = whctl_ranged(whctl_scratch('changed',
+            whctl_changed_members(star, summaries[0], plan.since) if star.match else whctl_log_changes(star, relations, plan.since))) %}
     {% endif %}
     {% set query %}
         {% if changed %}

@@ -21,14 +21,14 @@
         {% set changed = none %}
         {% do whctl_replace(query(star, summed, may_repeat=not (logs and whctl_is_surely_unique(logs[0].relation, star.grain))) if call.is_bare else sql) %}
     {% elif star.type == 'periodic' %}
-        {% set changed = whctl_keep_changed(plan, whctl_changed_periods(star, summaries, miskeyed)) %}
+        {% set changed = whctl_ranged(whctl_keep_changed(plan, whctl_changed_periods(star, summaries, miskeyed))) %}
         {% set replaced = 'exists (select 1 from ' ~ changed ~ ' as _changed where '
             ~ whctl_same(star.by, '_changed', whctl_own()) ~ ' and ' ~ whctl_own() ~ '.period_start >= _changed._from)' %}
     {% else %}
         {% set changes = [whctl_new_keys(logs[0].relation, star.grain, plan.since[0])] %}
         {% for rows in miskeyed %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from (' ~ rows ~ ') as miskeyed') %}{% endfor %}
         {% for summary in summaries %}{% do changes.append('select ' ~ whctl_names(star.grain) ~ ' from ' ~ summary.changed) %}{% endfor %}
-        {% set changed = whctl_keep_changed(plan, changes | join('\nunion\n')) %}
+        {% set changed = whctl_ranged(whctl_keep_changed(plan, changes | join('\nunion\n'))) %}
         {% set replaced = whctl_is_changed(star.grain, changed, whctl_own()) %}
     {% endif %}
     {% if changed %}{% do whctl_replace_facts(star, query(star, summed, changed), replaced) %}{% endif %}

@@ -27,7 +27,6 @@
     {% set changed = whctl_kept(model.unique_id, 'changed') %}
     {% do whctl_run('create or replace table ' ~ changed ~ ' as\n' ~ query) %}
     {% do plan.state.update({'keeps_changed': true}) %}
-    {% do whctl_notes('ranges').update({changed | string: {}}) %}
     {{ return(changed) }}
 {% endmacro %}
 

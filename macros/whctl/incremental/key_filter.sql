@@ -7,7 +7,13 @@
     {{ return((whctl_is_near(key, changed, of) + [is_among]) | join(' and ')) }}
 {% endmacro %}
 
-{#- Conditions that every row with one of the keys in a model's table of `changed` keys meets, by which the engine can skip files. -#}
+{#- Marks a table of changed keys as one whose ranges are worth asking for, since large tables will be filtered by it. -#}
+{% macro whctl_ranged(changed) %}
+    {% do whctl_notes('ranges').update({changed | string: {}}) %}
+    {{ return(changed) }}
+{% endmacro %}
+
+{#- Conditions that every row with one of those keys meets, by which the engine can skip files. -#}
 {% macro whctl_is_near(key, changed, of='source') %}
     {% if changed | string not in whctl_notes('ranges') %}{{ return([]) }}{% endif %}
     {{ return(whctl_within(whctl_each(key, of), whctl_ranges(changed, whctl_each(key), whctl_notes('ranges')[changed | string]))) }}

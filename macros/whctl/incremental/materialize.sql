@@ -13,7 +13,10 @@
         {% do whctl_notes('own columns').update({model.unique_id: {}}) %}
         {% do build() %}
         {% set columns = whctl_notes('own columns').pop(model.unique_id) %}
-        {% if whctl_is_append_only() %}{% do whctl_notes('columns').update(columns) %}{% endif %}{# No hook will alter them. #}
+        {% if columns and not whctl_inspector().has_other_writers %}{# No hook will alter them. #}
+            {% do whctl_notes('columns').update(columns) %}
+            {% do whctl_inspector().columns.update({model.unique_id: columns.values() | first}) %}
+        {% endif %}
     {% endif %}
     {% do run_hooks(post_hooks, inside_transaction=true) %}
     {% do apply_grants(target_relation, config.get('grants'), should_revoke=existing is not none) %}

@@ -14,14 +14,13 @@
 
 {#- Keeps a copy of a table under this name. Returns the rows that differ from the last copy, old and new, if there is one. -#}
 {% macro whctl_compare_with_kept(now, name, is_wanted=true) %}
-    {% set copy = whctl_kept(model.unique_id, name) %}
+    {% set copy, columns = whctl_kept(model.unique_id, name), whctl_columns(now) %}
     {% set is_kept = is_wanted and copy.identifier in whctl_kept_before()
-        and (whctl_is_append_only() or whctl_columns(copy).items() | list == whctl_columns(now).items() | list) %}
+        and (whctl_is_append_only() or whctl_columns(copy).items() | list == columns.items() | list) %}
     {% if not is_kept %}
         {% do whctl_run('create or replace table ' ~ copy ~ ' as select * from ' ~ now) %}
         {{ return(none) }}
     {% endif %}
-    {% set columns = whctl_columns(now) %}
     {% set query %}
         select {{ whctl_names(columns) }}, bool_or(_is_new) as _is_new
         from (select *, true as _is_new from {{ now }} union all select *, false from {{ copy }}) as either

@@ -4,7 +4,7 @@
 
 {% macro whctl_record_star(more={}, stored=none) %}
     {% if not whctl_is_building() %}{{ return('') }}{% endif %}
-    {% set star, stored, inputs = whctl_star(model).copy(), stored or whctl_stored_stars(), {} %}
+    {% set star, stored, inputs = whctl_star(model).copy(), stored or (whctl_stored_stars() if whctl_reads_stars() else {}), {} %}
     {% set checksum = whctl_notes('contents').get(model.unique_id) %}
     {% do star.update(more) %}
     {% for node in model.depends_on.nodes if node in stored %}{% do inputs.update({node: stored[node].stamp}) %}{% endfor %}
@@ -15,6 +15,11 @@
             {{ 'cast(' ~ checksum.split(' ')[0] ~ ' as bigint)' if checksum else 'count(*) from ' ~ this }}
     {% endset %}
     {{ whctl_record('stars', ['name', 'schema_name', 'relation', 'stamp', 'inputs', 'star', 'row_count'], row) }}
+{% endmacro %}
+
+{% macro whctl_reads_stars() %}
+    {% for node in model.depends_on.nodes if node.startswith('model.') and whctl_star(graph.nodes[node]) %}{{ return(true) }}{% endfor %}
+    {{ return(false) }}
 {% endmacro %}
 
 {% macro whctl_record_dimension() %}

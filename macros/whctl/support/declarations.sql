@@ -91,10 +91,20 @@
     {% set scratch = whctl_notes('made by ' ~ model.unique_id).get(name) %}
     {% set known = scratch or (whctl_notes('own columns').get(model.unique_id, {}) if name == this | string else whctl_notes('columns')) %}
     {% if name in known %}{{ return(known[name].copy()) }}{% endif %}
-    {% set columns = {} %}
-    {% for row in adapter.dispatch('whctl_describe')(relation) %}{% do columns.update({row[0]: row[1] | lower}) %}{% endfor %}
+    {% set lasting = whctl_lasting_name(relation, scratch) %}
+    {% set columns = dict(whctl_inspector().earlier_columns.get(lasting, {})) if lasting and whctl_is_append_only() else {} %}
+    {% for row in (adapter.dispatch('whctl_describe')(relation) if not columns else []) %}{% do columns.update({row[0]: row[1] | lower}) %}{% endfor %}
+    {% if lasting and name != this | string %}{% do whctl_inspector().columns.update({lasting: columns.copy()}) %}{% endif %}
     {% if scratch or (relation.schema and not relation.schema.startswith('_whctl')) %}{% do known.update({name: columns.copy()}) %}{% endif %}
     {{ return(columns) }}
+{% endmacro %}
+
+{#- What a relation's columns are recorded under, from one refresh to the next: the id of its node, or of the model whose scratch table it is. -#}
+{% macro whctl_lasting_name(relation, is_scratch) %}
+    {% if not (execute and adapter.whctl().is_refresh) or whctl_is_unit_test() %}{{ return(none) }}{% endif %}
+    {% if is_scratch %}{{ return(model.unique_id ~ '#' ~ relation.identifier) }}{% endif %}
+    {% set node = whctl_inspector().node_at(relation.database, relation.schema, relation.identifier) if relation.schema and not (relation | string).lstrip().startswith('(') %}
+    {{ return(node.unique_id if node else none) }}
 {% endmacro %}
 
 {#- A change log's own columns, without the four that every change log must have. -#}

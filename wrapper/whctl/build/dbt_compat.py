@@ -39,6 +39,7 @@ class _Run:
     is_append_only: bool = False
     now: datetime | None = None
     known: Mapping[str, Sequence[Any]] | None = None
+    earlier_columns: Mapping[str, Mapping[str, str]] | None = None
 
 
 _run, _starting = _Run(), threading.Lock()
@@ -59,7 +60,12 @@ class _Kit:
 
         with _starting:  # dbt's threads must share one
             _run.inspector = _run.inspector or Inspector(
-                _run.manifest, self._config, is_append_only=_run.is_append_only, now=_run.now, known=_run.known
+                _run.manifest,
+                self._config,
+                is_append_only=_run.is_append_only,
+                now=_run.now,
+                known=_run.known,
+                earlier_columns=_run.earlier_columns,
             )
         return _run.inspector
 
@@ -386,7 +392,7 @@ def inspecting(*, is_append_only: bool, now: datetime | None = None) -> Iterator
     try:
         yield _run
     finally:
-        _run.is_append_only, _run.now, _run.known = False, None, None
+        _run.is_append_only, _run.now, _run.known, _run.earlier_columns = False, None, None, None
 
 
 @contextmanager

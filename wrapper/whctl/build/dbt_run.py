@@ -30,7 +30,8 @@ class Built:
     warned: list[str]
     stale_from: dict[str, str]
     inspected: dict[str, list[Any]]
-    """These three are as in a `Record`."""
+    columns: dict[str, dict[str, str]]
+    """These four are as in a `Record`."""
     statements: str
     """All the SQL that dbt ran, and the hooks as they are written, since one may run only at times."""
     digests: dict[str, str]
@@ -104,6 +105,7 @@ def build(
         # What the last record says of the nodes that do not run still holds.
         last = unchanged.record if part and unchanged else Record()
         run.known = part.kept(last.inspected) if part else None
+        run.earlier_columns = part.lasting_columns() if isinstance(part, Touched) else None
         # Naming everything overrules a default selector.
         chosen = part.selection() if part else ["--select", "*", "--indirect-selection", "eager"]
         kinds = ["all"] if options.has_tests else ["model", "seed", "snapshot", "function"]
@@ -145,6 +147,7 @@ def build(
         warned=sorted(warned | skipped.intersection(last.warned)),
         stale_from=(part.kept(last.stale_from) if part else {}) | stale_from,
         inspected={key: list(astuple(found)) for key, found in inspected.items()},
+        columns=inspector.columns if inspector and inspected else {},
         statements="\n".join([*statements, *_hooks(manifest)]),
         digests=digests,
         queries=queries,

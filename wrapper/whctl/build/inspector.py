@@ -47,8 +47,12 @@ class Inspector:
         is_append_only: bool,
         now: datetime | None = None,
         known: Mapping[str, Sequence[Any]] | None = None,
+        earlier_columns: Mapping[str, Mapping[str, str]] | None = None,
     ) -> None:
-        """`known` is what an earlier run found of the models that this one does not build."""
+        """`known` is what an earlier run found of the models that this one does not build.
+
+        `earlier_columns` are those of a `Record` that this run cannot change.
+        """
         self.manifest, self.config, self._now = manifest, config, now
         self._is_append_only, self._code = is_append_only, NodeCode(manifest, config)
         self._dialect: str = config.credentials.type
@@ -56,6 +60,8 @@ class Inspector:
         self._by_location = {_location(node.database, node.schema, node.alias): node for node in built}
         self._has_sources = False
         self.inspected = {key: Inspected(*found) for key, found in (known or {}).items()}
+        self.earlier_columns = earlier_columns or {}
+        self.columns = {key: dict(columns) for key, columns in self.earlier_columns.items()}
         self.compile_time_queries: dict[str, list[str]] = {}
         """For each node, the queries that its Jinja ran."""
         self.hooks = list[str]()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -105,6 +106,24 @@ class Touched(Part):
         # The kit notes, at each model that such a one is made from, how far its logs were read.
         needed = reached(incremental, self.parents) | again
         self.chosen = {key for key in due if key in needed or not self._has_nothing_to_build(key)}
+        self._last, self._again = last, again
+
+    def lasting_columns(self) -> dict[str, dict[str, str]]:
+        """Returns the recorded columns that this run cannot change. The user's own SQL may make columns of its data, as a pivot does."""
+        nodes = self.manifest.nodes
+        own = {
+            key for key in self.chosen if key in nodes and nodes[key].is_refable and not self._is_the_kits_alone(key)
+        }
+        unsure = reached(own | self._again, self.children)
+        return {key: columns for key, columns in self._last.columns.items() if key.partition("#")[0] not in unsure}
+
+    def _is_the_kits_alone(self, key: str) -> bool:
+        node = self.manifest.nodes[key]
+        pattern = (
+            r"(?i)select \* from \{\{[^{}]*\}\}" if node.resource_type == "snapshot" else r"\{\{[^{](?:(?!\{\{).)*\}\}"
+        )
+        code = re.sub(r"(?m)^\s*--.*$", "", node.raw_code).strip()
+        return bool(star_of(node) and re.fullmatch(pattern, code, re.DOTALL))
 
     def _has_nothing_to_build(self, key: str) -> bool:
         """A view's rows follow its inputs, unless a macro can make other SQL of it."""

@@ -63,6 +63,7 @@ def completed(inputs: Record, built: "Built") -> Record:
         warned=built.warned,
         stale_from=built.stale_from,
         inspected=built.inspected,
+        columns=built.columns,
         digests=built.digests,
         varying=built.varying,
     )

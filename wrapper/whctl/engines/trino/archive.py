@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from whctl.common import sql
 from whctl.config.project import Project
+from whctl.config.state import read_state, write_state
 from whctl.config.tables import Table
-from whctl.engines.trino.cluster import Cluster
+from whctl.engines.trino.cluster import Cluster, Place
 from whctl.engines.trino.preparing import prepare
 from whctl.engines.trino.shipping import is_shipped, shape_of, ship, shipped
 from whctl.engines.trino.transfer import download, staged, upload_records
@@ -91,9 +92,10 @@ class ReadOnlyArchive(Archive):
 class IcebergArchive(ReadOnlyArchive):
     def __init__(self, project: Project) -> None:
         super().__init__(Cluster(project))
+        self.project, self._there = project, set[Place]()
 
     def prepare(self) -> None:
-        prepare(self.cluster)
+        self._there = prepare(self.cluster)
 
     def after_batch(self, con: sql.Connection, table: Table) -> None:
         schema = landed_schemas(con)[table.id]
@@ -111,18 +113,19 @@ class IcebergArchive(ReadOnlyArchive):
             with con.cursor() as own:
                 self._store(own, table, schemas[table.id])
 
-        def mirror(name: str) -> None:
+        def mirror(name: str) -> str:
+            rows = f"select {_RECORDS[name]} from _whctl.{name}"
             with con.cursor() as own:
-                upload_records(
-                    self.cluster,
-                    own,
-                    f"select {_RECORDS[name]} from _whctl.{name}",
-                    self.cluster.landed("_whctl", name),
-                )
+                contents = str(sql.value(own, f"select concat(count(*), ' ', sum(hash(sent))) from ({rows}) as sent"))
+                if contents != sent.get(name) or ("landing__whctl", name) not in self._there:
+                    upload_records(self.cluster, own, rows, self.cluster.landed("_whctl", name))
+            return contents
 
+        sent = read_state(self.project, "sent")
+        write_state(self.project, "sent", {})  # the sending may be cut short
         with ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
             list(pool.map(store, [table for table in tables if table.id in schemas]))
-            list(pool.map(mirror, _RECORDS))
+            write_state(self.project, "sent", dict(zip(_RECORDS, pool.map(mirror, _RECORDS), strict=True)))
 
     def _store(self, con: sql.Connection, table: Table, schema: LandedSchema) -> None:
         if schema.unfilled:  # its rows are still being rewritten

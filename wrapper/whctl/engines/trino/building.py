@@ -53,7 +53,7 @@ class TrinoPublication(Publication):
         )
         same = {table for table, shipped in logs.items() if before.logs.get(table) == shipped}
         if self.last:  # otherwise a view may still show the load before
-            expire(cluster, _written(there, before.nodes, logs) - moved)
+            before.expired_at = expire(cluster, _written(there, before.nodes, logs) - moved, before.expired_at)
         built = dbt_run.build(
             self.project,
             self.project.draft,
@@ -70,8 +70,17 @@ class TrinoPublication(Publication):
         record = completed(inputs, built)
         there = self._relations(record.nodes, logs)
         clear_scratch(cluster, there)
-        compact(cluster, _written(there, record.nodes, logs))
-        publish(cluster, before, built.nodes, record, logs, there, is_append_only=is_append_only)
+        compact(cluster, filter(_is_added_to, _written(there, record.nodes, logs)))
+        has_same_views = is_append_only and not any(
+            "view" in n.materialized and n.id in built.queries for n in built.nodes
+        )
+        published = TrinoRecord(
+            **vars(record),
+            definitions=before.definitions if has_same_views else definitions_now(cluster, record),
+            logs=logs,
+            expired_at=before.expired_at,
+        )
+        publish(cluster, before, built.nodes, published, there, is_append_only=is_append_only, is_shown=bool(self.last))
         return built
 
     def _relations(self, nodes: list[dict[str, Any]], logs: Iterable[str]) -> dict[Place, str]:
@@ -82,6 +91,13 @@ class TrinoPublication(Publication):
         with self.cluster.cursor(f"select * from {rows}", as_text=True) as cursor:
             found = cursor.fetchall()
             return Rows(list(columns_of(cursor)), found)
+
+
+def _is_added_to(place: Place) -> bool:
+    """The others are written whole each time."""
+    return place[0] != "landing__whctl" and not (
+        place[0] == "_whctl" and place[1].startswith(("frozen_", "publication"))
+    )
 
 
 def _places(nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:

@@ -33,6 +33,10 @@ class ClusterError(WhctlError):
     """Trino refused a statement, or could not be reached."""
 
 
+class MissingError(ClusterError):
+    """A statement named a schema or a table that is not there."""
+
+
 class Cluster:
     def __init__(self, project: Project, source: str = "whctl") -> None:
         """`source` is the client name under which Trino lists the queries."""
@@ -86,7 +90,8 @@ class Cluster:
             ) as connection:
                 yield connection.cursor(legacy_primitive_types=as_text).execute(query)
         except trino.exceptions.TrinoQueryError as error:
-            raise ClusterError(f"Trino says: {error.message}") from None
+            kind = MissingError if error.error_name in ("SCHEMA_NOT_FOUND", "TABLE_NOT_FOUND") else ClusterError
+            raise kind(f"Trino says: {error.message}") from None
         except trino.exceptions.HttpError as error:
             raise ClusterError(f"Trino at {given.host}:{given.port} refused the request: {str(error)[:200]}") from None
         except trino.exceptions.Error:  # its message may quote a header

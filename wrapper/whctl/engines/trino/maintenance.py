@@ -1,5 +1,6 @@
 """Keeps Iceberg tables quick and small: each write adds a snapshot, and files that every later read must open."""
 
+import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,8 +8,8 @@ from whctl.engines.trino.cluster import STATEMENTS_AT_ONCE, Cluster, Place
 
 _MOST_SMALL_FILES, _SMALL_BYTES = 12, 64 << 20
 """A table is compacted when one partition's folder has more small files than this."""
-_SLACK = 1.25
-"""Snapshots are expired once the oldest is this many times as old as is kept, so that a table needs it seldom."""
+_SLACK = 0.25
+"""Old snapshots are looked for again after this share of the time for which they are kept."""
 
 
 def compact(cluster: Cluster, tables: Iterable[Place]) -> None:
@@ -17,13 +18,17 @@ def compact(cluster: Cluster, tables: Iterable[Place]) -> None:
     _execute(cluster, tables, "$files", f"select max(files) > {_MOST_SMALL_FILES} from ({folders})", "optimize")
 
 
-def expire(cluster: Cluster, tables: Iterable[Place]) -> None:
-    """Deletes old snapshots with their files. Iceberg keeps the current one, so give only tables in which that is the published one."""
-    seconds = round(cluster.keep_snapshots_days * 86400)
-    is_due = (
-        f"select count(*) > 1 and min(committed_at) < date_add('second', -{round(seconds * _SLACK)}, now()) from {{}}"
-    )
+def expire(cluster: Cluster, tables: Iterable[Place], last_time: float) -> float:
+    """Deletes old snapshots with their files, if that is due, and returns when it was last done.
+
+    Iceberg keeps the current snapshot, so give only tables in which that is the published one.
+    """
+    seconds, now = round(cluster.keep_snapshots_days * 86400), time.time()
+    if 0 <= now - last_time < seconds * _SLACK:
+        return last_time
+    is_due = f"select count(*) > 1 and min(committed_at) < date_add('second', -{seconds}, now()) from {{}}"
     _execute(cluster, tables, "$snapshots", is_due, f"expire_snapshots(retention_threshold => '{seconds}s')")
+    return now
 
 
 def _execute(cluster: Cluster, tables: Iterable[Place], metadata: str, is_due: str, procedure: str) -> None:

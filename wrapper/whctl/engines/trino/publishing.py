@@ -11,7 +11,7 @@ from whctl.catalog.record import Record
 from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.engines.trino.cluster import Cluster, Place, place_of
-from whctl.engines.trino.record import TrinoRecord, definitions_now, pins_of, snapshots_now
+from whctl.engines.trino.record import TrinoRecord, pins_of, snapshots_now
 from whctl.engines.trino.views import switch
 
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
@@ -52,15 +52,15 @@ def publish(
     cluster: Cluster,
     before: TrinoRecord,
     nodes: list[Node],
-    built: Record,
-    logs: dict[str, str],
+    built: TrinoRecord,
     there: Mapping[Place, str],
     *,
     is_append_only: bool,
+    is_shown: bool,
 ) -> None:
     """Pins each table as it is now, and switches readers to those pins and to the record of the build.
 
-    `there` has the relations in the nodes' schemas.
+    `there` has the relations in the nodes' schemas. `is_shown` says that readers' views are those of the record `before`.
     """
     kept = set() if is_append_only else irreplaceable_models(cluster.rows)
     _forget_removed(cluster, before, nodes, kept)
@@ -84,15 +84,13 @@ def publish(
             f"create or replace table {cluster.name(*_frozen(name))} as select * from {cluster.name(schema, name)}"
         )
     pins = pins_of(cluster, snapshots | snapshots_now(cluster, copies - snapshots.keys()), before)
-    record = TrinoRecord(
-        **vars(built),
+    record = replace(
+        built,
         load=time.time_ns() // 1000,
         views={name: pins[place] for name, place in shown.items()},
         others={name: pins[place] for name, place in others.items()},
-        definitions=definitions_now(cluster, built),
-        logs=logs,
     )
-    switch(cluster, before, record)
+    switch(cluster, before, record, is_shown=is_shown)
     kept_tables = {place_of(node["relation"]) for node in before.nodes if node["id"] in kept}
     for name in before.views.keys() - record.views.keys():
         if place_of(before.views[name].place) not in kept_tables:

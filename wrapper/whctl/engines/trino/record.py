@@ -9,7 +9,7 @@ from typing import Any
 
 from whctl.catalog.record import Record
 from whctl.common import sql
-from whctl.engines.trino.cluster import Cluster, Place
+from whctl.engines.trino.cluster import Cluster, MissingError, Place
 from whctl.engines.trino.transfer import upload_records
 
 
@@ -35,6 +35,8 @@ class TrinoRecord(Record):
     """A digest of the views that dbt made."""
     logs: dict[str, str] = field(default_factory=dict)
     """What had been shipped of each change log."""
+    expired_at: float = 0
+    """When old snapshots were last looked for, in seconds since 1970."""
 
     @property
     def pins(self) -> list[Pinned]:
@@ -43,9 +45,10 @@ class TrinoRecord(Record):
 
 def read_record(cluster: Cluster) -> TrinoRecord:
     """Returns the record of the last publish, or an empty one before the first."""
-    if ("_whctl", "publication") not in cluster.relations("_whctl"):
+    try:
+        fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
+    except MissingError:
         return TrinoRecord()
-    fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
     pinned = {part: {name: Pinned(**pin) for name, pin in fields[part].items()} for part in ("views", "others")}
     return TrinoRecord(**fields | pinned)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from whctl.common import sql
 from whctl.common.spool import spool
-from whctl.engines.trino.cluster import SCRATCH, Cluster, ClusterError, columns_of
+from whctl.engines.trino.cluster import SCRATCH, Cluster, ClusterError, MissingError, columns_of
 
 _FILE_SIZE = "256MB"
 # Trino plans a long VALUES slowly, and by default takes a statement of a million characters at most.
@@ -126,8 +126,12 @@ def clear_staging(cluster: Cluster) -> None:
     from pyarrow import fs
 
     schema = sql.name(cluster.staging_catalog, SCRATCH)
-    cluster.rows(f"create schema if not exists {schema}")
-    for (name,) in cluster.rows(f"show tables from {schema}"):
+    try:
+        tables = cluster.rows(f"show tables from {schema}")
+    except MissingError:
+        cluster.rows(f"create schema if not exists {schema}")
+        return
+    for (name,) in tables:
         if name.rpartition("_")[0] == cluster.catalog:
             cluster.rows(f"drop table {schema}.{sql.name(name)}")
             storage, folder = fs.FileSystem.from_uri(f"{cluster.staging_location}/{name}")

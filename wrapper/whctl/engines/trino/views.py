@@ -17,11 +17,14 @@ _GRACE_SECONDS = 1
 """Spares most queries that are being planned from failing."""
 
 
-def switch(cluster: Cluster, before: TrinoRecord, record: TrinoRecord) -> None:
-    """Teaches each view its new snapshot, replaces the row, and then has each view forget its old one."""
+def switch(cluster: Cluster, before: TrinoRecord, record: TrinoRecord, *, is_shown: bool = False) -> None:
+    """Teaches each view its new snapshot, replaces the row, and then has each view forget its old one.
+
+    `is_shown` says that the views are known to be those of the record `before`.
+    """
     if not before.definitions:  # there is no row yet, or one of format 2, which lists no snapshots
         write_record(cluster, before)
-    shown = _snapshots_shown(cluster)
+    shown = _snapshots_of(before) if is_shown else _snapshots_shown(cluster)
     changed = [name for name, new in record.views.items() if shown.get(name) != new.snapshot]
     with ThreadPoolExecutor(STATEMENTS_AT_ONCE) as pool:
         has_both = list(
@@ -38,7 +41,11 @@ def switch(cluster: Cluster, before: TrinoRecord, record: TrinoRecord) -> None:
 
 def is_complete(cluster: Cluster, record: TrinoRecord) -> bool:
     """Whether the views are exactly the record's. They are not after a publish that was killed half-way."""
-    return _snapshots_shown(cluster) == {name: pin.snapshot for name, pin in record.views.items()}
+    return _snapshots_shown(cluster) == _snapshots_of(record)
+
+
+def _snapshots_of(record: TrinoRecord) -> dict[str, int | None]:
+    return {name: pin.snapshot for name, pin in record.views.items()}
 
 
 def _snapshots_shown(cluster: Cluster) -> dict[str, int | None]:
