@@ -53,6 +53,10 @@ def test_what_is_patched_or_called_takes_the_same_arguments(path, parameters):
         ("dbt.task.base:BaseRunner.safe_run", "self.compile_and_execute(manifest, ctx)"),
         ("dbt_common.dataclass_schema:dbtClassMixin.validate", "cls.json_schema()"),
         ("mashumaro.core.meta.code.builder:CodeBuilder.compile", "exec(code, self.globals, self.__dict__)"),
+        (
+            "dbt_common.clients.jinja:CallableMacroGenerator.get_template",
+            "template_cache.get_node_template(self.macro)",
+        ),
         ("dbt.compilation:Linker.__init__", "self.graph: nx.DiGraph"),
         ("dbt.compilation:Compiler._create_node_context", "jinja.add_rendered_test_kwargs(context, node)"),
         ("dbt.clients.jinja:add_rendered_test_kwargs", "context[GENERIC_TEST_KWARGS_NAME] ="),

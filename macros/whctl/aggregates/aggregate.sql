@@ -112,7 +112,7 @@ from {{ parent.relation if parent else whctl_relation(whctl_node(parts.fact)) }}
 {#- Every key resolves, so a left join gives the same rows. DuckDB estimates the calendar as tiny, so after an inner
     join to it, it would hash the whole fact. #}
 {%- for level, alias in zip(parts.levels, aliases) %}
-{{ 'left' if level.base == 'dim_date' and not groups else 'inner' }} join {{ alias }}
+{{ 'left' if level.base == 'dim_date' else 'inner' }} join {{ alias }}
     on {{ alias }}._finer = facts.{{ whctl_name((parent.levels | selectattr('role', '==', level.role) | first).key if parent else level.role) }}
 {%- endfor %}
 {{- whctl_where(['facts.is_active' if parts.only_active and not parent] + (whctl_days_of_groups(parts, groups) if groups and not parent else [])) }}
@@ -127,9 +127,11 @@ select
     {%- endfor %}
     {%- endfor %}
 from source
-{{- whctl_where([whctl_is_changed(keys, groups), only]) }}
 group by {{ whctl_names(keys) }}
 {%- endset -%}
+{%- if groups or only -%}{#- Looking up each group is far quicker than looking up each row. -#}
+    {%- set query = 'select *\nfrom ' ~ whctl_brackets(query) ~ ' as source' ~ whctl_where([whctl_is_changed(keys, groups), only]) -%}
+{%- endif -%}
 {{ return(whctl_with(ctes + [whctl_cte('source', source)], query)) }}
 {% endmacro %}
 

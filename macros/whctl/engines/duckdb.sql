@@ -90,7 +90,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 {% endmacro %}
 
 {#- DuckDB passes the range of one side of a join to the scan of the other by itself. -#}
-{% macro duckdb__whctl_ranges(relation, columns) %}{{ return([]) }}{% endmacro %}
+{% macro duckdb__whctl_skips_by_joins() %}{{ return(true) }}{% endmacro %}
 
 {% macro duckdb__whctl_describe(relation) %}
     {{ return(adapter.add_query('describe ' ~ relation, auto_begin=false)[1].fetchall()) }}

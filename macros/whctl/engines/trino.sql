@@ -78,18 +78,7 @@ select null
     {{ return(columns) }}
 {% endmacro %}
 
-{#- Only of integers, which mostly rise with time. Text is more often personal, and Trino keeps each statement. -#}
-{% macro trino__whctl_ranges(relation, columns) %}
-    {% set query %}
-        select {% for column in columns %}min({{ column }}), max({{ column }}), count({{ column }}) = count(*){{ ', ' if not loop.last }}{% endfor %}
-        from {{ relation }}
-    {% endset %}
-    {% set ranges = [] %}
-    {% for least, greatest, has_no_null in whctl_run(query)[0] | batch(3) %}
-        {% do ranges.append(none if not has_no_null else ['null', 'null'] if least is none else [least, greatest] if least is integer else none) %}
-    {% endfor %}
-    {{ return(ranges) }}
-{% endmacro %}
+{% macro trino__whctl_skips_by_joins() %}{{ return(false) }}{% endmacro %}
 
 {% macro trino__whctl_is_surely_unique(relation, key) %}{{ return(false) }}{% endmacro %}
 

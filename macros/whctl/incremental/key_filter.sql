@@ -9,7 +9,7 @@
 
 {#- Marks a table of changed keys as one whose ranges are worth asking for, since large tables will be filtered by it. -#}
 {% macro whctl_ranged(changed) %}
-    {% do whctl_notes('ranges').update({changed | string: {}}) %}
+    {% if not adapter.dispatch('whctl_skips_by_joins')() %}{% do whctl_notes('ranges').update({changed | string: {}}) %}{% endif %}
     {{ return(changed) }}
 {% endmacro %}
 
@@ -22,8 +22,21 @@
 {#- The least and greatest of each of a relation's columns, as SQL, or none where they would not help. `known` keeps the answers. -#}
 {% macro whctl_ranges(relation, columns, known) %}
     {% set asked = columns | join(', ') %}
-    {% if asked not in known %}{% do known.update({asked: adapter.dispatch('whctl_ranges')(relation, columns)}) %}{% endif %}
+    {% if asked not in known %}{% do known.update({asked: whctl_read_ranges(relation, columns)}) %}{% endif %}
     {{ return(known[asked]) }}
+{% endmacro %}
+
+{#- Only of integers, which mostly rise with time. Text is more often personal, and Trino keeps each statement. -#}
+{% macro whctl_read_ranges(relation, columns) %}
+    {% set query %}
+        select {% for column in columns %}min({{ column }}), max({{ column }}), count({{ column }}) = count(*){{ ', ' if not loop.last }}{% endfor %}
+        from {{ relation }}
+    {% endset %}
+    {% set ranges = [] %}
+    {% for least, greatest, has_no_null in whctl_run(query)[0] | batch(3) %}
+        {% do ranges.append(none if not has_no_null else ['null', 'null'] if least is none else [least, greatest] if least is integer else none) %}
+    {% endfor %}
+    {{ return(ranges) }}
 {% endmacro %}
 
 {% macro whctl_within(columns, ranges) %}

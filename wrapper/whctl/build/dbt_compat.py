@@ -121,6 +121,15 @@ def invoke(arguments: Sequence[str], manifest: Any = None, on_event: Callable[[A
     return dbtRunner(manifest, [on_event] if on_event else []).invoke(list(arguments))
 
 
+def load_macros(manifest: Any) -> None:
+    """Has dbt load the project's own macros now, which it would do at the first call of each."""
+    from dbt_common.clients.jinja import template_cache
+
+    for macro in manifest.macros.values():
+        if macro.package_name == manifest.metadata.project_name:
+            template_cache.get_node_template(macro)
+
+
 def close_connections() -> None:
     """Closes the database that dbt-duckdb keeps open from one command to the next."""
     from dbt.adapters.duckdb.connections import DuckDBConnectionManager

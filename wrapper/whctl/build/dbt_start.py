@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from whctl.build.code import code_fingerprint
-from whctl.build.dbt_compat import close_connections, ignoring_option_variables, import_dbt, invoke
+from whctl.build.dbt_compat import close_connections, ignoring_option_variables, import_dbt, invoke, load_macros
 from whctl.build.dbt_outcome import result_of
+from whctl.build.manifest import nodes_of
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.config.project import Project
 from whctl.config.state import read_state, write_state
@@ -72,6 +73,8 @@ def parse_ahead(project: Project) -> None:
             _parsed_ahead.clear()
             _parsed_ahead[code] = None
             _parsed_ahead[code] = parse(project, "--no-partial-parse", "--target-path", str(project.work / "ahead"))
+            load_macros(_parsed_ahead[code])
+            nodes_of(_parsed_ahead[code])  # which has pydantic build its validators
 
 
 def parse_for_build(project: Project) -> None:
