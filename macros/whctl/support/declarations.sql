@@ -99,10 +99,11 @@
     {{ return(columns) }}
 {% endmacro %}
 
-{#- What a relation's columns are recorded under, from one refresh to the next: the id of its node, or of the model whose scratch table it is. -#}
-{% macro whctl_lasting_name(relation, is_scratch) %}
+{#- What a relation's columns are recorded under, from one refresh to the next: the id of its node or, for a scratch table,
+    its model's with a digest of its query. -#}
+{% macro whctl_lasting_name(relation, scratch) %}
     {% if not (execute and adapter.whctl().is_refresh) or whctl_is_unit_test() %}{{ return(none) }}{% endif %}
-    {% if is_scratch %}{{ return(model.unique_id ~ '#' ~ relation.identifier) }}{% endif %}
+    {% if scratch %}{{ return(model.unique_id ~ '#' ~ scratch.digest) }}{% endif %}
     {% set node = whctl_inspector().node_at(relation.database, relation.schema, relation.identifier) if relation.schema and not (relation | string).lstrip().startswith('(') %}
     {{ return(node.unique_id if node else none) }}
 {% endmacro %}

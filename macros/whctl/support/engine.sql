@@ -33,7 +33,9 @@
 {% macro whctl_scratch(name, query, kind='table') %}
     {% set relation = adapter.dispatch('whctl_scratch_relation')(name) %}
     {% set made = adapter.dispatch('whctl_scratch')(relation, query, kind) %}
-    {% do whctl_notes('made by ' ~ model.unique_id).update({relation | string: {'rows': made[0][0] if kind == 'table' else none}}) %}
+    {% do whctl_notes('made by ' ~ model.unique_id).update({relation | string: {
+        'rows': made[0][0] if kind == 'table' else none, 'digest': local_md5(query)[:16],
+    }}) %}
     {{ return(relation) }}
 {% endmacro %}
 

@@ -105,7 +105,7 @@ def build(
         # What the last record says of the nodes that do not run still holds.
         last = unchanged.record if part and unchanged else Record()
         run.known = part.kept(last.inspected) if part else None
-        run.earlier_columns = part.lasting_columns() if isinstance(part, Touched) else None
+        lasting = run.earlier_columns = part.lasting_columns() if isinstance(part, Touched) else {}
         # Naming everything overrules a default selector.
         chosen = part.selection() if part else ["--select", "*", "--indirect-selection", "eager"]
         kinds = ["all"] if options.has_tests else ["model", "seed", "snapshot", "function"]
@@ -138,6 +138,7 @@ def build(
     stale_from = {key: instant.isoformat() for key, instant in inspector.stale_from.items()} if inspector else {}
     inspected = inspector.inspected if inspector and not inspector.has_other_writers else {}
     skipped = part.skipped if part else set()
+    kept_columns = {key: each for key, each in lasting.items() if "#" not in key or key.partition("#")[0] in skipped}
     still_passing = sum(key.startswith(("test.", "unit_test.")) for key in skipped) if isinstance(part, Touched) else 0
     return Built(
         nodes,
@@ -147,7 +148,7 @@ def build(
         warned=sorted(warned | skipped.intersection(last.warned)),
         stale_from=(part.kept(last.stale_from) if part else {}) | stale_from,
         inspected={key: list(astuple(found)) for key, found in inspected.items()},
-        columns=inspector.columns if inspector and inspected else {},
+        columns=kept_columns | inspector.columns if inspector and inspected else {},
         statements="\n".join([*statements, *_hooks(manifest)]),
         digests=digests,
         queries=queries,

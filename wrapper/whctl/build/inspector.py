@@ -61,7 +61,8 @@ class Inspector:
         self._has_sources = False
         self.inspected = {key: Inspected(*found) for key, found in (known or {}).items()}
         self.earlier_columns = earlier_columns or {}
-        self.columns = {key: dict(columns) for key, columns in self.earlier_columns.items()}
+        self.columns: dict[str, dict[str, str]] = {}
+        """Those that the kit has asked for, as a `Record` has them."""
         self.compile_time_queries: dict[str, list[str]] = {}
         """For each node, the queries that its Jinja ran."""
         self.hooks = list[str]()

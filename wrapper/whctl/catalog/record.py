@@ -27,7 +27,7 @@ class Record:
     inspected: dict[str, list[Any]] = field(default_factory=dict)
     """What the build found each model's SQL to be. It is empty if hooks may write to any table."""
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
-    """Those that the kit asked for, by a node's id, followed by `#` and its name for a scratch table. The next build need not ask."""
+    """Those that the kit asked for, by a node's id, followed by `#` and a digest for a scratch table. The next build need not ask."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of each node's and test's own code, by its id."""
     varying: list[str] = field(default_factory=list)
