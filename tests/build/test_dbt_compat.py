@@ -1,4 +1,4 @@
-"""What whctl.build.dbt_compat, and the kit's overrides of dbt's macros, assume of dbt's internals."""
+"""What whctl.build.dbt_compat and dbt_speed, and the kit's overrides of dbt's macros, assume of dbt's internals."""
 
 import ast
 import inspect

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from whctl.build.code import code_fingerprint
-from whctl.build.dbt_compat import close_connections, ignoring_option_variables, import_dbt, invoke, load_macros
+from whctl.build.dbt_compat import close_connections, ignoring_option_variables, import_dbt, invoke
 from whctl.build.dbt_outcome import result_of
+from whctl.build.dbt_speed import load_macros
 from whctl.build.manifest import nodes_of
 from whctl.common.errors import ConfigError, WhctlError
 from whctl.config.project import Project

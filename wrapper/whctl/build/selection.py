@@ -18,6 +18,7 @@ from whctl.build.node_code import is_plain_sql
 from whctl.catalog.nodes import Node
 from whctl.catalog.record import Record
 from whctl.common.errors import ConfigError, WhctlError
+from whctl.common.progress import some_of
 from whctl.config.project import Project
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class Touched(Part):
         return {key: columns for key, columns in self._last.columns.items() if key.partition("#")[0] not in unsure}
 
     def _is_the_kits_alone(self, key: str) -> bool:
+        """Whether it is one call of a kit macro, or a `change_log` snapshot of one relation."""
         node = self.manifest.nodes[key]
         pattern = (
             r"(?i)select \* from \{\{[^{}]*\}\}" if node.resource_type == "snapshot" else r"\{\{[^{](?:(?!\{\{).)*\}\}"
@@ -157,9 +159,8 @@ class Selected(Part):
             if not getattr(node, "is_ephemeral_model", False) and (key in edited or not self._has_no_rows(key))
         ]
         if names := sorted(node.name for node in behind if node.is_refable) or sorted(node.name for node in behind):
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
             raise WhctlError(
-                f"The selection was built and passed its tests, but it leaves {', '.join(names[:_MOST_NAMED])}{more} out of date. "
+                f"The selection was built and passed its tests, but it leaves {some_of(names, _MOST_NAMED)} out of date. "
                 "Select those too (`NAME+` takes all that is made from a model), or refresh without --select."
             )
 

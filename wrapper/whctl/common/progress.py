@@ -1,5 +1,6 @@
 """Progress reports from long-running work, and helpers that word them."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 
@@ -23,6 +24,10 @@ class Quiet:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def excerpt(text: str, length: int = 80) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from whctl.commands.docs.problems import some_of
 from whctl.common import sql
+from whctl.common.progress import some_of
 
 MOST_BARS = 60
 _RECENT = 10

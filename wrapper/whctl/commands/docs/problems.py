@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from whctl.commands.status import last_failures, stale_tables
 from whctl.common import sql
+from whctl.common.progress import some_of
 from whctl.config.project import Project
 from whctl.config.tables import Table
-
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,3 @@ def open_rejects(con: sql.Connection, rejects: str) -> list[Rejected]:
             list(distinct file order by file) filter (file is not null)
         from {rejects} where is_open group by all order by all""").fetchall()
     return [Rejected(table, column, reason, rows, some_of(files or [])) for table, column, reason, rows, files in found]
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

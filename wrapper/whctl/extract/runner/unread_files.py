@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from whctl.common import sql
 from whctl.common.errors import WhctlError
-from whctl.common.progress import Progress
+from whctl.common.progress import Progress, some_of
 from whctl.config.tables import Table
 from whctl.sources.base import Source
 
@@ -27,9 +27,8 @@ def mention_unread(
     if unread is None or unread == known:
         return
     if known is not None and (new := [name for name in unread if name not in before]):
-        more = f" and {len(new) - _MOST_NAMED:,} more" if len(new) > _MOST_NAMED else ""
         progress.warn(
-            f"{own.source}: no table reads {', '.join(new[:_MOST_NAMED])}{more}. "
+            f"{own.source}: no table reads {some_of(new, _MOST_NAMED)}. "
             f"{source.if_unread} It will not be mentioned again."
         )
     with sql.transaction(con):
