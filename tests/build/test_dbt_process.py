@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -61,3 +63,18 @@ def test_neither_process_outlives_the_other(wh, victim, sent):
     assert not is_running(second) and process.returncode and "Traceback" not in errors
     assert ("The process that runs dbt was ended by signal 9" in errors) == bool(victim)
     assert not (wh.root / "warehouse.duckdb").exists()
+
+
+def test_a_python_model_has_the_commands_input_and_its_pool_ends_with_it(wh):
+    wh.write(
+        "models/marts/asked.py",
+        """
+import concurrent.futures, multiprocessing, sys
+pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+def model(dbt, session):
+    return session.sql(f"select {pool.submit(len, sys.stdin.read()).result()} as n")
+""",
+    )
+    command = [str(Path(sys.executable).with_name("whctl")), "refresh"]
+    subprocess.run(command, cwd=wh.root, input=b"abc", capture_output=True, timeout=60, check=True)
+    assert wh.query("from asked") == [(3,)]

@@ -79,9 +79,11 @@ def test_a_fact_gains_the_columns_that_new_rows_give_a_pivot(wh):
     pivot = "pivot (select id, tender, n from {{ current_rows('stg_sales') }}) on tender using sum(n)"
     wh.model("by_tender", "{{ config(materialized='table') }} " + pivot)
     wh.fact("sales", "by_tender", grain="id")
+    wh.model("shown", "{{ config(materialized='view') }} select * from {{ ref('by_tender') }}")
     rows = ["1,card,1", "2,card,2", "3,cash,3"]
     for count in (1, 2, 3):
         wh.csv("sales.csv", "id,tender,n", *rows[:count])
         wh.run("refresh")
 
     assert wh.query("select id, card, cash from fct_sales order by id") == [(1, 1, None), (2, 2, None), (3, None, 3)]
+    assert wh.query("select count(*) from information_schema.columns where table_name = 'shown'") == [(3,)]

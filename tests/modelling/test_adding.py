@@ -116,7 +116,10 @@ def test_a_key_that_the_user_computes_in_staging_is_computed_alike_in_new_tables
     staging = "select * exclude (code), {} as code from {{{{ source('app', 'customers') }}}}".format
     for unusable in ("name || code", "{{ whctl_name('code') }}"):
         here.model("stg_app__customers", staging(unusable))
-        assert "stg_app__customers changes code" in here.run("add", "--from", URL, "sales", "--yes", status=2).err
+        assert (
+            "refers to customers.code, and whctl cannot tell"
+            in here.run("add", "--from", URL, "sales", "--yes", status=2).err
+        )
     here.model("stg_app__customers", staging("lower(code)"))
     here.run("add", "--from", URL, "sales", "--yes")
     here.run("refresh")

@@ -107,16 +107,15 @@ class Touched(Part):
         # The kit notes, at each model that such a one is made from, how far its logs were read.
         needed = reached(incremental, self.parents) | again
         self.chosen = {key for key in due if key in needed or not self._has_nothing_to_build(key)}
-        self._last, self._again = last, again
+        # The user's own SQL may make columns of its data, as a pivot does. A view of that must be made again to list them.
+        own = {key for key in self.chosen & manifest.nodes.keys() if not self._is_the_kits_alone(key)}
+        self._may_gain_columns = reached(own | again, self.children)
+        self.chosen |= {key for key in due & self._may_gain_columns if not key.startswith("analysis.")}
 
     def lasting_columns(self) -> dict[str, dict[str, str]]:
-        """Returns the recorded columns that this run cannot change. The user's own SQL may make columns of its data, as a pivot does."""
-        nodes = self.manifest.nodes
-        own = {
-            key for key in self.chosen if key in nodes and nodes[key].is_refable and not self._is_the_kits_alone(key)
-        }
-        unsure = reached(own | self._again, self.children)
-        return {key: columns for key, columns in self._last.columns.items() if key.partition("#")[0] not in unsure}
+        """Returns the recorded columns that this run cannot change."""
+        known = self.unchanged.record.columns if self.unchanged else {}
+        return {key: columns for key, columns in known.items() if key.partition("#")[0] not in self._may_gain_columns}
 
     def _is_the_kits_alone(self, key: str) -> bool:
         """Whether it is one call of a kit macro, or a `change_log` snapshot of one relation."""

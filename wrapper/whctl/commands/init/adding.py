@@ -63,7 +63,7 @@ def plan_addition(
     existing = _existing(graph, known)
     existing.models |= published.dimensions
     proposal = narrowed(propose(inventory, facts, dimensions, existing), wanted)
-    proposal.computed = respelled(proposal, _own_models(graph, known))
+    proposal.computed = respelled(proposal, graph, known)
     folders = [
         Path(os.path.relpath(folder, project.root)) for folder in (project.model_folder, project.snapshot_folder)
     ]
@@ -162,17 +162,6 @@ def _existing(graph: Graph, known: dict[TableProfile, Table]) -> Existing:
     }
     existing.additivity = {name: given.adds for fact in graph.of_kind(Fact) for name, given in fact.measures.items()}
     return existing
-
-
-def _own_models(graph: Graph, known: dict[TableProfile, Table]) -> dict[TableProfile, list[Node]]:
-    """Returns the user's models that each table's rows go through on the way to one of the kit's, and its first staging."""
-    leading = {each.id for node in graph.nodes if node.kind for each in graph.ancestors(node)}
-    own = [node for node in graph.nodes if node.type == "model" and not node.kind]
-    own = [node for node in own if node.id in leading or any(each.type == "source" for each in graph.parents(node))]
-    return {
-        table: [node for node in own if _base(graph, node).name.lower() == declared.label.lower()]
-        for table, declared in known.items()
-    }
 
 
 def _base(graph: Graph, node: Node) -> Node:
