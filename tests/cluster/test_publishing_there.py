@@ -97,12 +97,12 @@ def test_readers_keep_the_last_load_through_a_failed_test_and_a_kill_at_each_ste
             there.query(f"with stale as ({stale}) {query}")
 
     # Only what is touched is built. Small files are merged, and the snapshots before the published one are gone.
-    there.query("create table landing__whctl.spare (n integer)")
+    there.query("create table _whctl.spare (n integer)")
     for _ in range(13):
-        there.query("insert into landing__whctl.spare values 1")
+        there.query("insert into _whctl.spare values 1")
     wh.csv("sales_4.csv", "id,who,n", "3,2,100")
     assert re.findall(r"Building (\w+)", there.run("refresh").err) == ["fct_sales"]
-    assert there.query('select count(*), sum(record_count) from landing__whctl."spare$files"') == [(1, 13)]
+    assert there.query('select count(*), sum(record_count) from _whctl."spare$files"') == [(1, 13)]
     assert (first_snapshot,) not in there.query('select snapshot_id from main."fct_sales$snapshots"')
     assert there.query(SEEN) == [(4, 1110, 3)]
 
