@@ -15,8 +15,9 @@
 {#- Keeps a copy of a table under this name. Returns the rows that differ from the last copy, old and new, if there is one. -#}
 {% macro whctl_compare_with_kept(now, name, is_wanted=true) %}
     {% set copy, columns = whctl_kept(model.unique_id, name), whctl_columns(now) %}
+    {% set has_same_shape = whctl_lasting_name(now, whctl_notes('made by ' ~ model.unique_id).get(now | string)) in whctl_inspector().earlier_columns %}
     {% set is_kept = is_wanted and copy.identifier in whctl_kept_before()
-        and (whctl_is_append_only() or whctl_columns(copy).items() | list == columns.items() | list) %}
+        and (has_same_shape or whctl_columns(copy).items() | list == columns.items() | list) %}
     {% if not is_kept %}
         {% do whctl_run('create or replace table ' ~ copy ~ ' as select * from ' ~ now) %}
         {{ return(none) }}

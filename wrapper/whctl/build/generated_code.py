@@ -8,7 +8,7 @@ from typing import Any
 
 from whctl.common.disk_cache import cached
 
-GENERATORS = ("dataclasses", "mashumaro.core.meta.code.builder")
+_GENERATORS = ("dataclasses", "mashumaro.core.meta.code.builder")
 """Each gives `exec` the text of a method."""
 
 
@@ -21,7 +21,7 @@ def import_with_cached_classes(modules: Sequence[str]) -> None:
                 known[source] = compile(source, "<string>", "exec", dont_inherit=True)
             exec(known[source], *scopes)
 
-        generators = [vars(import_module(name)) for name in GENERATORS]
+        generators = [vars(import_module(name)) for name in _GENERATORS]
         try:
             for names in generators:
                 names["exec"] = run

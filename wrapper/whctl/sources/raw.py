@@ -28,7 +28,7 @@ class Raw:
     as_written: str | None = None
     """Set by a reader that has itself converted every row, so that the table holds typed values: a query of the cells' text."""
     first_written: dict[str, str | None] = field(default_factory=dict)
-    """With `as_written`: by its slot, the first text of each timestamp column, where the reader has looked that up."""
+    """With `as_written`: by its slot, the first text of each timestamp column, once it has been looked up."""
     is_landed: bool = False
     """The rows come from the landing's own archive, so those of masked columns are hashes already."""
     marked: bool = False

@@ -49,4 +49,6 @@ def _note_mixed_offsets(job: Extraction, raw: Raw) -> None:
 
 
 def _first_written(con: sql.Connection, raw: Raw, column: Column) -> str | None:
-    return raw.first_written.get(column.slot) or first_text(con, f"({raw.as_written})", column)
+    if column.slot not in raw.first_written:
+        raw.first_written[column.slot] = first_text(con, f"({raw.as_written})", column)
+    return raw.first_written[column.slot]

@@ -16,7 +16,6 @@ from whctl.config.formats import extension_of
 from whctl.config.tables import Column, Table
 from whctl.sources.base import File
 from whctl.sources.files import limits
-from whctl.sources.files.clean_csv import read_if_clean
 from whctl.sources.files.formats import format_of, read_file
 from whctl.sources.folders import archives
 from whctl.sources.folders.partitions import partition_values, partitions_of, with_values
@@ -122,6 +121,8 @@ class FolderFile(File):
         return with_values(con, raw, values) if values else raw
 
     def read_ahead(self, con: sql.Connection, columns: Sequence[Column], into: str) -> Raw | None:
+        from whctl.sources.files.clean_csv import read_if_clean  # a refresh with nothing to do loads no reader
+
         stored = self.stored
         if not stored.is_plain or stored.version.size > _MOST_AHEAD or partition_values(self.partitions, columns):
             return None
