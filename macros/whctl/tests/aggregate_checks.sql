@@ -12,12 +12,10 @@
         {{ 'where' if loop.first else '    or' }} not {{ whctl_agree('stored.' ~ whctl_name(column), 'wanted.' ~ whctl_name(column), columns[column]) }}
             {%- endfor %}
     {% endset %}
-    {#- When only some groups are due, the fact's record has its count, kept by counting each row that was removed or added. #}
-    {% set counted = 'row_count from _whctl.stars where node = ' ~ whctl_text(fact.unique_id) if groups and not parts.only_active
-        else 'count(*) from ' ~ whctl_active(whctl_relation(fact), whctl_star(fact)) %}
     {{ return([
         whctl_check('the group differs from ' ~ star.fact, keys, differing),
         whctl_check('it does not count each row of ' ~ star.fact ~ ' once', ['row_count'],
-            'select coalesce(sum(row_count), 0) as row_count from ' ~ relation ~ ' except select ' ~ counted),
+            'select coalesce(sum(row_count), 0) as row_count from ' ~ relation
+            ~ ' except select count(*) from ' ~ whctl_active(whctl_relation(fact), whctl_star(fact))),
     ]) }}
 {% endmacro %}
