@@ -185,3 +185,15 @@ def test_unit_tests_run_on_the_kits_models(wh):
         wh.run("refresh", status=1), "the_fact_has_the_last_state_under_the_version_of_its_day"
     )
     assert "PASS=6 WARN=0 ERROR=1" in wh.spawn("test", "-s", "test_type:unit", program="dbt", status=1).out
+
+
+def test_an_aggregate_is_held_to_a_count_of_its_whole_fact_when_few_groups_change(wh):
+    kit = wh.root / "macros/whctl/facts/materialization.sql"
+    replacing = "{% do whctl_replace(query, where) %}"
+    losing_a_row = "{% do whctl_run('delete from ' ~ this ~ ' where id = 1') %}"
+    kit.write_text(kit.read_text().replace(replacing, replacing + losing_a_row))
+    wh.fact("orders", grain="id", dates={"date_key": "day"})
+    wh.model("agg_days", "{{ aggregate('fct_orders', 'dim_date', measures=['amount']) }}")
+    wh.run("refresh")
+    wh.csv("orders.csv", "id,who,day,amount", "1,ann,2025-01-01,10", "2,,2025-01-02,20", "3,cy,2025-03-01,5")
+    assert "does not count each row of fct_orders once" in wh.run("refresh", status=1).err

@@ -15,8 +15,8 @@ from whctl.engines.base import Publication, completed
 from whctl.engines.trino.cluster import SCRATCH, Cluster, Place, columns_of, place_of
 from whctl.engines.trino.maintenance import compact, expire
 from whctl.engines.trino.preparing import clear_scratch
-from whctl.engines.trino.publishing import freeze_tables_becoming_views, publish, restore_histories
-from whctl.engines.trino.record import TrinoRecord, definitions_now, read_record, snapshots_now
+from whctl.engines.trino.publishing import freeze_tables_becoming_views, is_frozen, publish, restore_histories
+from whctl.engines.trino.record import RECORD, TrinoRecord, definitions_now, read_record, snapshots_now
 from whctl.engines.trino.shipping import all_shipped
 from whctl.engines.trino.views import is_complete
 from whctl.landing.store import open_landing
@@ -95,9 +95,7 @@ class TrinoPublication(Publication):
 
 def _is_added_to(place: Place) -> bool:
     """The others are written whole each time."""
-    return place[0] != "landing__whctl" and not (
-        place[0] == "_whctl" and place[1].startswith(("frozen_", "publication"))
-    )
+    return place[0] != "landing__whctl" and place != RECORD and not is_frozen(place)
 
 
 def _places(nodes: list[dict[str, Any]], logs: Iterable[str]) -> set[Place]:

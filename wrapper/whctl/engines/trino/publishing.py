@@ -15,6 +15,7 @@ from whctl.engines.trino.record import TrinoRecord, pins_of, snapshots_now
 from whctl.engines.trino.views import switch
 
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
+_FROZEN = "frozen_"
 
 
 def restore_histories(cluster: Cluster, record: TrinoRecord, now: Mapping[Place, int]) -> None:
@@ -98,7 +99,12 @@ def publish(
 
 
 def _frozen(name: str) -> Place:
-    return "_whctl", f"frozen_{name}"
+    return "_whctl", f"{_FROZEN}{name}"
+
+
+def is_frozen(place: Place) -> bool:
+    """Whether the table is the copy of a view's rows that was made to publish it."""
+    return place == _frozen(place[1].removeprefix(_FROZEN))
 
 
 def _made_of_the_calendar(nodes: list[Node], built: Record) -> set[str]:

@@ -12,6 +12,8 @@ from whctl.common import sql
 from whctl.engines.trino.cluster import Cluster, MissingError, Place
 from whctl.engines.trino.transfer import upload_records
 
+RECORD = ("_whctl", "publication")
+
 
 @dataclass
 class Pinned:
@@ -46,7 +48,7 @@ class TrinoRecord(Record):
 def read_record(cluster: Cluster) -> TrinoRecord:
     """Returns the record of the last publish, or an empty one before the first."""
     try:
-        fields: dict[str, Any] = json.loads(cluster.rows("select record from _whctl.publication")[0][0])
+        fields: dict[str, Any] = json.loads(cluster.rows(f"select record from {cluster.name(*RECORD)}")[0][0])
     except MissingError:
         return TrinoRecord()
     pinned = {part: {name: Pinned(**pin) for name, pin in fields[part].items()} for part in ("views", "others")}
@@ -61,7 +63,7 @@ def write_record(cluster: Cluster, record: TrinoRecord) -> None:
             "create table given as select cast(? as bigint) as load, ? as snapshots, ? as record",
             [record.load, snapshots, json.dumps(asdict(record))],
         )
-        upload_records(cluster, con, "from given", cluster.name("_whctl", "publication"))
+        upload_records(cluster, con, "from given", cluster.name(*RECORD))
 
 
 def snapshots_now(cluster: Cluster, tables: Iterable[Place]) -> dict[Place, int]:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from whctl.common import sql
 from whctl.engines.trino.cluster import PUBLISHED, STATEMENTS_AT_ONCE, Cluster, ClusterError
-from whctl.engines.trino.record import Pinned, TrinoRecord, write_record
+from whctl.engines.trino.record import RECORD, Pinned, TrinoRecord, write_record
 
 SWITCHED = "whctl published another load while this query was starting. Run it again."
 _GRACE_SECONDS = 1
@@ -78,7 +78,7 @@ def show(cluster: Cluster, name: str, *pins: Pinned) -> None:
     for pin in pins:
         columns |= {column: kind for column, kind in pin.columns.items() if column not in columns}
     cases = " ".join(f"when strpos(snapshots, ',{pin.snapshot},') > 0 then {n}" for n, pin in enumerate(pins, 1))
-    choice, row = f"case {cases} else fail({sql.text(SWITCHED)}) end", cluster.name("_whctl", "publication")
+    choice, row = f"case {cases} else fail({sql.text(SWITCHED)}) end", cluster.name(*RECORD)
 
     def branch(number: int, pin: Pinned) -> str:
         values = (
