@@ -23,7 +23,7 @@ test-long: .venv/.synced
 
 # Each test has a catalog of its own. The reference warehouse is built beside the small ones, since each mostly waits for Trino.
 test-trino: .venv/.synced
-	$(RUN) TRINO_CATALOGS="reference histories faults logs kit" scripts/local-trino run pytest -n 2 --dist loadgroup tests/cluster --durations 5
+	$(RUN) TRINO_CATALOGS="reference histories faults logs kit restoring" scripts/local-trino run pytest -n 2 --dist loadgroup tests/cluster --durations 5
 
 build: .venv/.synced
 	$(RUN) dbt build

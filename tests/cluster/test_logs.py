@@ -104,5 +104,8 @@ def test_after_a_move_each_technique_goes_on_as_on_duckdb(wh, monkeypatch):
     wh.csv("odd.csv", *odd, "2,,,,,,true,")
     there.run("extract", "files.odd")
     landing.write_bytes(backup)
-    wh.csv("odd.csv", *odd, "2,,,,,1,,")
-    assert "has batches that this project's landing does not know of" in there.run("extract", "files.odd", status=1).err
+    for row in ("2,,,,,,false,", "2,,,,,1,,"):  # as the backup has it, and changed
+        wh.csv("odd.csv", *odd, row)
+        assert (
+            "has batches that this project's landing does not know" in there.run("extract", "files.odd", status=1).err
+        )

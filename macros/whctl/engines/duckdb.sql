@@ -130,7 +130,7 @@ case when {{ time }} between timestamp '0001-01-02 00:00:00' and timestamp '9999
 
 {% macro duckdb__whctl_has_transactions() %}{{ return(true) }}{% endmacro %}
 
-{% macro duckdb__whctl_layout(star) %}{{ return('') }}{% endmacro %}
+{% macro duckdb__whctl_layout(star, query) %}{{ return('') }}{% endmacro %}
 
 {% macro duckdb__whctl_agrees(one, other) %}{{ return(one ~ ' is not distinct from ' ~ other) }}{% endmacro %}
 

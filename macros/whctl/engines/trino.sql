@@ -96,10 +96,28 @@ select null
 {% macro trino__whctl_forgotten_matches() %}{{ return(none) }}{% endmacro %}
 
 {#- Facts are partitioned by month, of their first date key, since that is what queries filter by. -#}
-{% macro trino__whctl_layout(star) %}
+{% macro trino__whctl_layout(star, query) %}
     {% set date_key = star.get('dates', {}) | first %}
     {% set by = 'truncate(' ~ whctl_name(date_key | lower) ~ ', 100)' if date_key else 'month(' ~ whctl_name(star.occurred_at | lower) ~ ')' if star.occurred_at %}
-    {{ return('with (partitioning = array[' ~ whctl_text(by) ~ '])' if by else '') }}
+    {% set partitioning = 'array[' ~ whctl_text(by) ~ ']' if by else '' %}
+    {% if not whctl_is_append_only() %}{% do whctl_drop_if_repartitioned(partitioning, query) %}{% endif %}
+    {{ return('with (partitioning = ' ~ partitioning ~ ')' if by else '') }}
+{% endmacro %}
+
+{#- An Iceberg table can no longer be read or written once a column that it was ever partitioned by is gone, or has another type.
+    So such a table is dropped, and not replaced. whctl's dbt plugin first copies the rows that readers see. -#}
+{% macro whctl_drop_if_repartitioned(partitioning, query) %}
+    {% set existing = load_cached_relation(this) %}
+    {% set found = existing is not none and existing.is_table
+        and modules.re.search('(?m)^ +partitioning = (ARRAY\\[.*\\]),?$', whctl_run('show create table ' ~ this)[0][0]) %}
+    {% if not found %}{{ return(none) }}{% endif %}
+    {% set layouts = [] %}
+    {% for text, rows in [(found.group(1), this), (partitioning, '(\n' ~ query ~ '\n) as described')] %}
+        {% set layout = [modules.re.sub('[\\s"]', '', text | lower)] %}
+        {% for name, type in trino__whctl_describe(rows) | sort if name in text | lower %}{% do layout.append([name, type]) %}{% endfor %}
+        {% do layouts.append(layout) %}
+    {% endfor %}
+    {% if layouts[0] != layouts[1] %}{% do whctl_run('drop table ' ~ this) %}{% endif %}
 {% endmacro %}
 
 {#- Catalogs take only plain names. Publishing knows a model's tables by the digest at the start. -#}
@@ -141,6 +159,7 @@ select null
 {#- Here, as for a seed, dbt-trino would drop the old table, and with it the snapshot that readers are pinned to. -#}
 {% macro on_table_exists_logic(on_table_exists, existing_relation, intermediate_relation, backup_relation, target_relation) %}
     {% if existing_relation is not none and not existing_relation.is_table %}{% do adapter.drop_relation(existing_relation) %}{% endif %}
+    {% if on_table_exists != 'skip' %}{% do whctl_drop_if_repartitioned((config.get('properties') or {}).get('partitioning', ''), sql) %}{% endif %}
     {% do dbt.on_table_exists_logic('skip' if on_table_exists == 'skip' else 'replace', existing_relation, none, none, target_relation) %}
 {% endmacro %}
 

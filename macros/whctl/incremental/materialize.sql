@@ -57,7 +57,7 @@
 
 {#- Under an enforced contract, the table has the declared types and constraints. Its columns keep the kit's order. -#}
 {% macro whctl_create(query) %}
-    {% set layout = adapter.dispatch('whctl_layout')(whctl_star(model)) %}
+    {% set layout = adapter.dispatch('whctl_layout')(whctl_star(model), query) %}
     {% if not (config.get('contract') and config.get('contract').enforced) %}
         create or replace table {{ this }} {{ layout }} as
     {% else %}

@@ -23,13 +23,13 @@ def land_what_is_missing(project: Project, archive: Archive) -> None:
     missing = [table for table in tables if landed.get(table.id) != table.fingerprint()]
     if missing or not project.landing.exists():
         with project_lock(project, "dbt"):
-            results = extract(project, tables, missing, ExtractOptions(archive=archive), _Warnings())
+            results = extract(project, tables, missing, ExtractOptions(archive=archive), Warnings())
         raise_failures(results)
         if skipped := [f"{result.label} ({result.skipped})" for result in results if result.skipped]:
             raise WhctlError(f"Not extracted yet: {', '.join(skipped)}. Run `whctl extract --ignore-schedule`.")
 
 
-class _Warnings:
+class Warnings:
     def step(self, text: str) -> None:
         """Prints nothing, since dbt shows its own progress."""
 

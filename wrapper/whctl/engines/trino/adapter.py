@@ -11,27 +11,48 @@ from pathlib import Path
 from typing import Any
 
 from whctl.build.dbt_compat import as_dbt_errors, extend_adapter, running_for
-from whctl.build.plain_dbt import land_what_is_missing
+from whctl.build.plain_dbt import Warnings, land_what_is_missing
 from whctl.build.tasks.run import run_task
 from whctl.common import sql
+from whctl.config.lock import lock_holder, project_lock
 from whctl.config.project import find_project
 from whctl.config.target import PRIVATE_COPY
 from whctl.engines.trino.archive import IcebergArchive
-from whctl.engines.trino.cluster import Cluster
+from whctl.engines.trino.cluster import SCRATCH, Cluster, place_of
+from whctl.engines.trino.freezing import freeze_before_drop
+from whctl.engines.trino.record import read_record
+from whctl.engines.trino.restoring import go_back
 from whctl.engines.trino.transfer import download, upload
 
 _WRITES_A_RECORD = re.compile(r"(?:merge into|insert into|delete from|update)\s+_whctl\.")
-_recording, _landing = threading.Lock(), threading.Lock()
+_PART = r'"(?:[^"]|"")+"|\w+'
+_DROPS = re.compile(rf"(?i)\bdrop\s+table\s+(?:if\s+exists\s+)?((?:{_PART})(?:\.(?:{_PART}))*)")
+_SHORT_LIVED = re.compile(rf"\b{SCRATCH}\.|__dbt_(tmp|backup)")
+_recording, _landing, _freezing = threading.Lock(), threading.Lock(), threading.Lock()
 
 
 @cache
 def extend_trino() -> None:
-    extend_adapter("trino", before_opening=_land_for_plain_dbt, around_query=_lock_for, run_task=_run_task)
+    extend_adapter("trino", before_opening=_land_for_plain_dbt, around_query=_around, run_task=_run_task)
 
 
-def _lock_for(query: str) -> AbstractContextManager[Any]:
-    """Lets one thread at a time write the kit's records, since two Iceberg commits that change one table's rows fail each other."""
+def _around(query: str) -> AbstractContextManager[Any]:
+    """Saves what is still needed of a table that the statement drops.
+
+    It also lets one thread at a time write the kit's records, since two Iceberg commits that change one table's rows fail each other.
+    """
+    for name in _DROPS.findall(query):
+        _freeze([part.strip('"').replace('""', '"') for part in re.findall(_PART, name)])
     return _recording if _WRITES_A_RECORD.search(query) else nullcontext()
+
+
+def _freeze(name: list[str]) -> None:
+    if _SHORT_LIVED.search(".".join(name)):
+        return
+    with _freezing, as_dbt_errors():
+        cluster = Cluster(find_project(*running_for()))
+        if all(catalog.lower() == cluster.catalog for catalog in name[:-2]):
+            freeze_before_drop(cluster, place_of([cluster.schema, *name]))
 
 
 def _land_for_plain_dbt() -> None:
@@ -44,7 +65,12 @@ def _land_for_plain_dbt() -> None:
 def _land_once() -> None:
     with as_dbt_errors():
         project = find_project(*running_for())
-        land_what_is_missing(project, IcebergArchive(project))
+        land_what_is_missing(project, archive := IcebergArchive(project))
+        # What plain dbt adds to a table must not be taken back later, with what a killed refresh added.
+        if not lock_holder(project) and read_record(archive.cluster).restore_point:
+            with project_lock(project, "dbt"):
+                archive.cluster.stop_leftovers()
+                go_back(archive.cluster, read_record(archive.cluster), Warnings().warn)
 
 
 def _run_task(call: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from whctl.config.state import read_state, write_state
 from whctl.config.tables import Table
 from whctl.engines.trino.cluster import Cluster, Place
 from whctl.engines.trino.preparing import prepare
-from whctl.engines.trino.shipping import is_shipped, shape_of, ship, shipped
+from whctl.engines.trino.shipping import is_shipped, require_no_other_batches, shape_of, ship, shipped
 from whctl.engines.trino.transfer import download, staged, upload_records
 from whctl.landing.archive import Archive
 from whctl.landing.landed_schema import LandedSchema, declared_schema, extracted_with, landed_schemas
@@ -124,7 +124,8 @@ class IcebergArchive(ReadOnlyArchive):
         sent = read_state(self.project, "sent")
         write_state(self.project, "sent", {})  # the sending may be cut short
         with ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
-            list(pool.map(store, [table for table in tables if table.id in schemas]))
+            list(pool.map(store, landed := [table for table in tables if table.id in schemas]))
+            require_no_other_batches(self.cluster, con, (schemas[t.id] for t in landed if not schemas[t.id].unfilled))
             write_state(self.project, "sent", dict(zip(_RECORDS, pool.map(mirror, _RECORDS), strict=True)))
 
     def _store(self, con: sql.Connection, table: Table, schema: LandedSchema) -> None:

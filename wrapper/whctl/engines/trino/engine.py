@@ -16,6 +16,7 @@ from whctl.engines.trino.building import TrinoPublication
 from whctl.engines.trino.moving import move
 from whctl.engines.trino.reading import TrinoReader, reading_cluster
 from whctl.engines.trino.record import read_record
+from whctl.engines.trino.tables import Tables
 from whctl.engines.trino.transfer import download
 from whctl.landing.landed_schema import LandedSchema
 
@@ -39,8 +40,9 @@ class Trino(Engine):
 
     def state(self) -> WarehouseState:
         with suppress(WhctlError):
-            record = read_record(reading_cluster(self.project))
-            return WarehouseState(bool(record.load), record if record.at else None)
+            record = read_record(cluster := reading_cluster(self.project))
+            is_damaged = bool(Tables(cluster, record).gone())
+            return WarehouseState(bool(record.load), record if record.at else None, was_written_to=is_damaged)
         return WarehouseState(exists=True)
 
     def published(self) -> AbstractContextManager[Published]:

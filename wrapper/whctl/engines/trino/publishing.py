@@ -11,42 +11,11 @@ from whctl.catalog.record import Record
 from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.engines.trino.cluster import Cluster, Place, place_of
+from whctl.engines.trino.freezing import frozen, is_frozen
 from whctl.engines.trino.record import TrinoRecord, pins_of, snapshots_now
 from whctl.engines.trino.views import switch
 
 _FOR_READERS = ("broken_rules", "doubtful_pairs", "ignored_changes")
-_FROZEN = "frozen_"
-
-
-def restore_histories(cluster: Cluster, record: TrinoRecord, now: Mapping[Place, int]) -> None:
-    """Puts each dbt snapshot back as it was published, so that a build that failed its tests uses up no surrogate keys."""
-    ids = {node.id for node in map(node_from, record.nodes) if isinstance(node, History)}
-    for node, pinned in record.others.items():
-        if node in ids and now.get(place_of(pinned.place), pinned.snapshot) != pinned.snapshot:
-            mine = f"where node = {sql.text(node)}"
-            cluster.rows(f"delete from {cluster.name('_whctl', 'progress')} {mine}")
-            cluster.rows(
-                f"create or replace table {cluster.name(*pinned.place)} as select * from {pinned.rows(cluster)}"
-            )
-            cluster.rows(f"insert into _whctl.progress select * from {record.others['progress'].rows(cluster)} {mine}")
-
-
-def freeze_tables_becoming_views(cluster: Cluster, record: TrinoRecord, nodes: list[Node]) -> None:
-    """Copies each published table that is about to become a view, and points readers and the record at the copy.
-
-    dbt drops a table to put a view in its place, and Trino would show that view whatever snapshot is asked for.
-    """
-    views = {place_of(node.relation) for node in nodes if "view" in node.materialized}
-    frozen = {name: _frozen(name) for name, pinned in record.views.items() if place_of(pinned.place) in views}
-    for name, place in frozen.items():
-        cluster.rows(
-            f"create or replace table {cluster.name(*place)} as select * from {record.views[name].rows(cluster)}"
-        )
-    if frozen:
-        pins = pins_of(cluster, snapshots_now(cluster, frozen.values()), record)
-        copies = {name: pins[place] for name, place in frozen.items()}
-        switch(cluster, record, replace(record, views=record.views | copies))
-        record.views |= copies
 
 
 def publish(
@@ -73,16 +42,16 @@ def publish(
         if there.get(place) == "table" and (schema != cluster.schema or isinstance(node, History)):
             others[node.id] = place
         if place in there and schema == cluster.schema:
-            shown[name] = place if there[place] == "table" else _frozen(name)
+            shown[name] = place if there[place] == "table" else frozen(name)
             views |= {node.id: place} if there[place] == "view" else {}
-    copies = {_frozen(name) for _, name in views.values()}
+    copies = {frozen(name) for _, name in views.values()}
     snapshots = snapshots_now(cluster, {*shown.values(), *others.values()} - copies)
     if is_append_only and snapshots[others["fact_years"]] == before.others["fact_years"].snapshot:
         same = {views.pop(key)[1] for key in views.keys() & _made_of_the_calendar(nodes, built)}
-        snapshots |= {_frozen(name): before.views[name].snapshot for name in same}
+        snapshots |= {frozen(name): before.views[name].snapshot for name in same}
     for schema, name in views.values():  # each is copied, since what it reads goes on changing
         cluster.rows(
-            f"create or replace table {cluster.name(*_frozen(name))} as select * from {cluster.name(schema, name)}"
+            f"create or replace table {cluster.name(*frozen(name))} as select * from {cluster.name(schema, name)}"
         )
     pins = pins_of(cluster, snapshots | snapshots_now(cluster, copies - snapshots.keys()), before)
     record = replace(
@@ -93,18 +62,9 @@ def publish(
     )
     switch(cluster, before, record, is_shown=is_shown)
     kept_tables = {place_of(node["relation"]) for node in before.nodes if node["id"] in kept}
-    for name in before.views.keys() - record.views.keys():
-        if place_of(before.views[name].place) not in kept_tables:
-            cluster.rows(f"drop table if exists {cluster.name(*before.views[name].place)}")
-
-
-def _frozen(name: str) -> Place:
-    return "_whctl", f"{_FROZEN}{name}"
-
-
-def is_frozen(place: Place) -> bool:
-    """Whether the table is the copy of a view's rows that was made to publish it."""
-    return place == _frozen(place[1].removeprefix(_FROZEN))
+    removed = {place_of(before.views[name].place) for name in before.views.keys() - record.views.keys()}
+    for place in (removed - kept_tables) | (set(filter(is_frozen, there)) - pins.keys()):
+        cluster.rows(f"drop table if exists {cluster.name(*place)}")
 
 
 def _made_of_the_calendar(nodes: list[Node], built: Record) -> set[str]:

@@ -26,6 +26,17 @@ class Pinned:
 
 
 @dataclass
+class Saved:
+    """A table as it stood before a build."""
+
+    place: list[str]
+    node: str
+    """Its id, or empty for one of the kit's records."""
+    pin: Pinned | None
+    """None if there was no such table."""
+
+
+@dataclass
 class TrinoRecord(Record):
     load: int = 0
     """Identifies this publish. It is 0 before the first."""
@@ -39,6 +50,8 @@ class TrinoRecord(Record):
     """What had been shipped of each change log."""
     expired_at: float = 0
     """When old snapshots were last looked for, in seconds since 1970."""
+    restore_point: list[Saved] = field(default_factory=list)
+    """Empty unless a refresh has begun to build since."""
 
     @property
     def pins(self) -> list[Pinned]:
@@ -52,7 +65,8 @@ def read_record(cluster: Cluster) -> TrinoRecord:
     except MissingError:
         return TrinoRecord()
     pinned = {part: {name: Pinned(**pin) for name, pin in fields[part].items()} for part in ("views", "others")}
-    return TrinoRecord(**fields | pinned)
+    saved = [Saved(**each | {"pin": each["pin"] and Pinned(**each["pin"])}) for each in fields.pop("restore_point", [])]
+    return TrinoRecord(**fields | pinned, restore_point=saved)
 
 
 def write_record(cluster: Cluster, record: TrinoRecord) -> None:

@@ -5,6 +5,7 @@ The table itself is asked what it lacks, so a crash at any point repeats nothing
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 from whctl.common import sql
@@ -67,10 +68,7 @@ def ship(cluster: Cluster, con: sql.Connection, schema: LandedSchema) -> None:
         return
     there = [] if is_rewritten else cluster.rows(counting.format(table))
     if there and (there != waiting[: len(there)] or not _are_ours(cluster, con, schema, note.batch_id, there[-1][0])):
-        raise WhctlError(
-            f"{table} has batches that this project's landing does not know of. If the landing was restored from a backup, "
-            f"delete from that table where _batch_id > {note.batch_id}, and they are extracted again."
-        )
+        raise _unknown_batches(table, note)
     if is_rewritten or there != waiting:
         with staged(cluster, con, f"from {log} where _batch_id > {there[-1][0] if there else note.batch_id}") as rows:
             cluster.rows(
@@ -83,6 +81,21 @@ def ship(cluster: Cluster, con: sql.Connection, schema: LandedSchema) -> None:
         )
     last = waiting[-1][0] if waiting else note.batch_id
     _note(con, schema, Shipped(note.shape, last, note.row_count + count, note.checksum + checksum))
+
+
+def require_no_other_batches(cluster: Cluster, con: sql.Connection, schemas: Iterable[LandedSchema]) -> None:
+    """Checks logs that are shipped. A landing that was restored from a backup may have had nothing to add to one."""
+    notes = {cluster.landed(*schema.place): note for schema in schemas if (note := shipped(con, schema))}
+    later = {table: f"select 1 from {table} where _batch_id > {note.batch_id} limit 1" for table, note in notes.items()}
+    for table in cluster.row_of_each(later):
+        raise _unknown_batches(table, notes[table])
+
+
+def _unknown_batches(table: str, note: Shipped) -> WhctlError:
+    return WhctlError(
+        f"{table} has batches that this project's landing does not know of. If the landing was restored from a backup, "
+        f"delete from that table where _batch_id > {note.batch_id}, and they are extracted again."
+    )
 
 
 def _are_ours(cluster: Cluster, con: sql.Connection, schema: LandedSchema, after: int, last: int) -> bool:

@@ -64,7 +64,7 @@ def _offer(cluster: Cluster, name: str, new: Pinned, old: Pinned | None) -> bool
     if old and old.snapshot != new.snapshot:
         try:
             show(cluster, name, new, old)
-        except ClusterError:  # the old snapshot is gone, or no cast leads from a column's old type to its new one
+        except ClusterError:  # the old snapshot is gone
             pass
         else:
             return True
@@ -73,7 +73,10 @@ def _offer(cluster: Cluster, name: str, new: Pinned, old: Pinned | None) -> bool
 
 
 def show(cluster: Cluster, name: str, *pins: Pinned) -> None:
-    """Makes a view of whichever of these snapshots is published. The first gives the columns their order and types."""
+    """Makes a view of whichever of these snapshots is published. The first gives the columns their order and types.
+
+    A query fails if it reads a column that the published one lacks, or has with another type.
+    """
     columns = dict[str, str]()
     for pin in pins:
         columns |= {column: kind for column, kind in pin.columns.items() if column not in columns}
@@ -84,7 +87,7 @@ def show(cluster: Cluster, name: str, *pins: Pinned) -> None:
         values = (
             sql.name(column)
             if pin.columns.get(column) == kind
-            else f"try_cast({sql.name(column) if column in pin.columns else 'null'} as {kind}) as {sql.name(column)}"
+            else f"cast(fail({sql.text(SWITCHED)}) as {kind}) as {sql.name(column)}"
             for column, kind in columns.items()
         )
         return f"select {sql.listed(values)} from {pin.rows(cluster)} where (select {choice} from {row}) = {number}"
