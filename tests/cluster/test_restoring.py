@@ -17,8 +17,12 @@ select id, who, n from {{ current_rows('stg_pay') }} as r"""
 SNAPSHOT = """
 {% snapshot payment_versions %}{{ config(strategy='check', check_cols='all', unique_key='id') }}
 select id, n from {{ ref('payments') }}{% endsnapshot %}"""
+NOTED = """
+{{ config(materialized='table') }}
+{{ config(post_hook=['create table if not exists totals (n bigint)', 'insert into main.totals select n from {{ this }}']) }}
+select sum(n) as n from {{ ref('payments') }}"""
 NOT_TOO_MUCH = """
--- depends_on: {{ ref('ledger') }} {{ ref('payment_versions') }} {{ ref('dim_person') }}
+-- depends_on: {{ ref('ledger') }} {{ ref('payment_versions') }} {{ ref('dim_person') }} {{ ref('noted') }}
 select * from {{ ref('payments') }} where n > 9000"""
 
 
@@ -47,31 +51,50 @@ def test_a_failed_or_killed_load_leaves_no_row_in_the_tables_that_keep_theirs(wh
     wh.dimension("person", "id", "stg_pay", arguments="infer_from={'payments': 'who'}")
     wh.write("snapshots/payment_versions.sql", SNAPSHOT)
     wh.write("tests/dbt/not_too_much.sql", NOT_TOO_MUCH)
-    there.run("refresh")
+    wh.write("models/marts/noted.sql", NOTED)
+    wh.csv("pay.csv", "id,who,day,n", "0,1,2025-01-01,5")
+    wh.run("refresh")
+    pay(wh)
+    assert "No model makes main.totals" in there.run("move").err
+    there.run("refresh", "--accept-deletes", "files.pay")
+    assert "has a history of its own" in there.run("move", status=1).err
 
     pay(wh, "3,99,2025-03-01,30000")
     wh.model("ledger", LEDGER.replace("COLUMNS", ", who"))
     wh.model("late", LEDGER.replace("COLUMNS", ""))
     wh.write("tests/dbt/not_too_much.sql", "-- depends_on: {{ ref('late') }}" + NOT_TOO_MUCH)
     assert "Test not_too_much failed" in there.run("refresh", status=1).err
-    assert there.query("select * from main.ledger order by id") == [(1, 10), (2, 20)]
+    assert there.query("select * from main.ledger order by id") == [(0, 5), (1, 10), (2, 20)]
+    assert there.query("select max(n) from main.payments") == [(20,)]
 
     wh.model("ledger", "{{ config(materialized='view') }} select 0 as id")
     assert forked(there, "refresh", prepare=dying("after whctl.build.dbt_run:result_of")).status == -9
-    assert there.query("select sum(n) from ledger") == [(30,)]
+    assert there.query("select sum(n) from ledger") == [(35,)]
 
     pay(wh, "3,1,2025-03-01,30")
     wh.model("ledger", LEDGER.replace("COLUMNS", "").replace("id, n", "id, n * 10 as n"))
     there.run("extract")
     wh.spawn("run", "--target", "trino", "--select", "payments", "ledger", program="dbt")
-    wh.model("ledger", LEDGER.replace("COLUMNS", ", who"))  # a column, and no row
+    wh.model("ledger", "{{ config(alias='book') }}" + LEDGER.replace("COLUMNS", ", who"))  # a column, and no row
     there.run("refresh")
-    assert there.query("select n, who from ledger order by id") == [(10, None), (20, None), (300, None)]
+    assert there.query("select n, who from book order by id") == [(5, None), (10, None), (20, None), (300, None)]
     assert there.query("select n from late order by id") == [(10,), (20,), (30,)]
-    people = [(-1, None), (1, 1), (2, 2), (3, 3), (4, 3)]  # the log has both states of 3, and 99 has no placeholder
-    assert there.query("select n from snapshots.payment_versions order by id") == [(10,), (20,), (30,)]
+    people = [
+        (-1, None),
+        (1, 0),
+        (2, 1),
+        (3, 2),
+        (4, 3),
+        (5, 3),
+    ]  # the log has both states of 3, and 99 has no placeholder
+    assert there.query("select n from snapshots.payment_versions order by id") == [(5,), (10,), (20,), (30,)]
+    assert there.query("select n from main.totals order by n") == [(30,), (60,)]
     assert there.query("select person_key, id from dim_person order by 1") == people
-    assert there.query("show tables from _whctl like 'frozen%'") == []
+    assert (
+        there.query("show tables from _whctl like 'frozen%'")
+        == there.query("show tables from _whctl like 'removed%'")
+        == []
+    )
 
     # Someone else's maintenance deletes the published snapshots, though no row changes.
     for table in ("snapshots.person_history", "main.dim_person"):

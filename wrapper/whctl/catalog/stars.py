@@ -57,12 +57,6 @@ def resolved_by_kit(
     return found
 
 
-def irreplaceable_models(rows: Callable[[str], list[tuple[Any, ...]]]) -> set[str]:
-    """Returns the ids of the incremental models whose rows a rebuild might not give again. `rows` runs a query."""
-    found = rows("select node, state from _whctl.made_from")
-    return {node for node, state in found if json.loads(state).get("is_irreplaceable")}
-
-
 def with_resolved(stored: Iterable[Mapping[str, Any]], resolved: Mapping[str, Mapping[str, Any]]) -> list[Node]:
     """Makes nodes from their stored form, each with what `resolved_by_kit` has for it."""
     return [

@@ -152,7 +152,7 @@ class _Progress:
         if self.spinner:
             self.spinner.update(Text(printable(text)))
         elif not text.startswith(("Reading", "Testing")):
-            print(printable(text), file=sys.stderr, flush=True)
+            print(f"{printable(text)}\n", end="", file=sys.stderr, flush=True)  # in one write, since dbt has threads
 
     def warn(self, text: str) -> None:
         self.console.print(Text.assemble(("Warning: ", "yellow"), printable(text)), soft_wrap=True)

@@ -14,9 +14,9 @@ from whctl.build.code import code_fingerprint, is_same_project
 from whctl.build.node_code import digest
 from whctl.build.options import BuildOptions
 from whctl.catalog.graph import Graph
+from whctl.catalog.irreplaceable import irreplaceable_models
 from whctl.catalog.kit_tables import create_kit_tables
 from whctl.catalog.nodes import Node
-from whctl.catalog.stars import irreplaceable_models
 from whctl.changes.figures import ROWS, are_different, figure_name
 from whctl.changes.journal import Journal, Publish
 from whctl.changes.shapes import Shape

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from whctl.catalog.irreplaceable import irreplaceable_models
 from whctl.catalog.nodes import History, Node
-from whctl.catalog.stars import irreplaceable_models, removed_tables
+from whctl.catalog.stars import removed_tables
 from whctl.commands.forget.kept_owners import Owners
 from whctl.commands.forget.models import Modelled
 from whctl.commands.forget.values import Values

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from whctl.build.dbt_run import Built
-from whctl.catalog.stars import Address, irreplaceable_models, read_columns, resolved_by_kit, with_resolved
+from whctl.catalog.irreplaceable import irreplaceable_models
+from whctl.catalog.stars import Address, read_columns, resolved_by_kit, with_resolved
 from whctl.common import sql
 from whctl.config.project import Project
 from whctl.config.sources import load_tables

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from whctl.catalog.irreplaceable import irreplaceable_models
 from whctl.catalog.kit_tables import create_kit_tables
-from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.common.files import compact
 from whctl.engines.duckdb.record import read_record

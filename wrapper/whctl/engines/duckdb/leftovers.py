@@ -9,16 +9,12 @@ from pathlib import Path
 
 import duckdb
 
+from whctl.catalog.irreplaceable import accumulates, goes_on_with, irreplaceable_tables, is_stock_snapshot, kept_aside
 from whctl.catalog.kit_tables import BY_NODE, create_kit_tables
 from whctl.catalog.nodes import Cleansed, Fact, Node
-from whctl.catalog.stars import irreplaceable_models
+from whctl.catalog.relations import BY_A_HOOK, Location, recorded_nodes, relations_in
 from whctl.common import sql
 from whctl.common.progress import Progress
-
-_BY_A_HOOK = "hook"
-"""Stands in `_whctl.published` for the node of a table that a hook or a test made."""
-
-Location = tuple[str, str]
 
 
 class Leftovers:
@@ -28,7 +24,7 @@ class Leftovers:
 
     def note_unchanged(self, published: sql.Connection) -> None:
         """Takes the place of `before_build` when the project is the one that was last published, so that nothing has moved."""
-        self._before = _relations(published)
+        self._before = relations_in(published)
 
     def before_build(self, nodes: Sequence[Node]) -> None:
         """Moves the tables whose rows could not be made again to where they are now declared, or else out of harm's way."""
@@ -37,55 +33,47 @@ class Leftovers:
         with sql.connect(self.warehouse) as con:
             create_kit_tables(con)
             self._put_aside(con, nodes)
-            there, recorded = _relations(con), _recorded(con)
+            there, recorded = relations_in(con), recorded_nodes(con)
             for node in (node for node in nodes if node.materialized not in ("source", "ephemeral")):
                 location, aside = _location(node), _aside(node.id)
-                is_back = _accumulates(node) and aside in there and recorded.get(location) != node.id
-                is_replaced = _is_stock_snapshot(node) and not recorded.get(location, node.id).startswith("snapshot.")
+                is_back = accumulates(node) and aside in there and recorded.get(location) != node.id
+                is_replaced = is_stock_snapshot(node) and not recorded.get(location, node.id).startswith("snapshot.")
                 if location in there and location in recorded and (is_back or is_replaced):
                     con.execute(f"drop {there.pop(location)} {_name(con, *location)}")
-                if _accumulates(node) and aside in there and location not in there:
+                if accumulates(node) and aside in there and location not in there:
                     con.execute(f"create schema if not exists {_name(con, node.relation[1])}")
                     _move(con, aside, (node.relation[1], node.relation[2]))
             _mend_case(con, nodes)
-            self._before = _relations(con)
+            self._before = relations_in(con)
 
     def _put_aside(self, con: sql.Connection, nodes: Sequence[Node]) -> None:
         """Moves each irreplaceable table into `_whctl`, unless a node of its kind is still going to add to it where it is."""
-        there, owners = _relations(con), {_location(node): node for node in nodes}
-        irreplaceable = irreplaceable_models(lambda query: con.execute(query).fetchall())
-        histories = {node for (node,) in con.execute("select node from _whctl.progress").fetchall()}
-        for location, node in _recorded(con).items():
-            kind, owner = node.partition(".")[0], owners.get(location)
-            is_irreplaceable = node in irreplaceable or (kind == "snapshot" and node not in histories)
-            is_continued = owner and owner.type == kind and (_accumulates(owner) or kind == "snapshot")
-            if is_irreplaceable and there.get(location) == "table" and not is_continued:
+        there, owners = relations_in(con), {_location(node): node for node in nodes}
+        for location, node in irreplaceable_tables(con).items():
+            if not goes_on_with(owners.get(location), node):
                 aside = _aside(node) if _aside(node) not in there else ("_whctl", f"{node}#{uuid.uuid4().hex}#removed")
                 _move(con, location, aside)
-                if not any(each.id == node and _accumulates(each) for each in nodes):
-                    self.progress.warn(
-                        f"The {'snapshot' if kind == 'snapshot' else 'incremental model'} {location[1]} is no longer in the "
-                        f"project. Its rows are kept in {sql.name(*aside)}, and come back if it does. `whctl purge` deletes them."
-                    )
+                if not any(each.id == node and accumulates(each) for each in nodes):
+                    self.progress.warn(f"{kept_aside(node, location[1], sql.name(*aside))} `whctl purge` deletes them.")
 
     def drop(self, con: sql.Connection, nodes: Sequence[Node], statements: str) -> None:
         """Drops what the project no longer makes, and records what it does. `statements` is all the SQL that this build ran."""
         built = [node for node in nodes if node.materialized not in ("source", "ephemeral")]
         made = {_location(node): node.id for node in built}
         create_kit_tables(con)
-        there, recorded = _relations(con), _recorded(con)
+        there, recorded = relations_in(con), recorded_nodes(con)
         others = {location for location in there if location[0] != "_whctl" and location not in made}
         by_hooks = {
-            location for location in others if location not in self._before or recorded.get(location) == _BY_A_HOOK
+            location for location in others if location not in self._before or recorded.get(location) == BY_A_HOOK
         }
         in_use = {location for location in by_hooks if _is_named_in(statements, location[1])}
         for location in sorted((others & recorded.keys()) - in_use):
             self._take_out(
                 con, location, there[location], recorded[location], is_moved=recorded[location] in made.values()
             )
-        for schema in {schema for schema, _ in recorded} - {schema for schema, _ in _relations(con)} - {"main"}:
+        for schema in {schema for schema, _ in recorded} - {schema for schema, _ in relations_in(con)} - {"main"}:
             _drop_if_empty(con, schema)
-        rows = [[node.id, *node.relation[1:]] for node in built] + [[_BY_A_HOOK, *location] for location in in_use]
+        rows = [[node.id, *node.relation[1:]] for node in built] + [[BY_A_HOOK, *location] for location in in_use]
         values = sql.listed(f"({sql.listed(map(sql.text, row))}, null)" for row in rows)
         con.execute("delete from _whctl.published" + (f"; insert into _whctl.published values {values}" * bool(rows)))
         _forget_removed(con, built)
@@ -143,26 +131,6 @@ def _drop_copies_of_removed_parts(con: sql.Connection, built: Sequence[Node]) ->
             con.execute(f"drop table {_name(con, '_whctl', name)}")
 
 
-def _relations(con: sql.Connection) -> dict[Location, str]:
-    found = con.execute("""
-        select lower(schema_name), lower(table_name), 'table' from duckdb_tables() where not temporary
-        union all
-        select lower(schema_name), lower(view_name), 'view' from duckdb_views() where not internal and not temporary""")
-    return {(schema, name): kind for schema, name, kind in found.fetchall()}
-
-
-def _recorded(con: sql.Connection) -> dict[Location, str]:
-    """Returns the node that last made each relation. A history that was removed under format 2 is known only by its progress."""
-    found = con.execute("""
-        select lower(schema_name), lower(table_name), node, -1 as position from _whctl.progress
-        join duckdb_columns() on node = concat('snapshot.', split_part(node, '.', 2), '.', table_name)
-        where column_name = 'dbt_scd_id' and data_type = 'BIGINT' and state not like '%"relation"%'
-        union all
-        select lower(schema_name), lower(name), node, rowid from _whctl.published
-        order by position""")
-    return {(schema, name): node for schema, name, node, _ in found.fetchall()}
-
-
 def _drop_if_empty(con: sql.Connection, schema: str) -> None:
     """Drops a schema, unless it still holds anything, such as a macro or a sequence of the user's."""
     with suppress(duckdb.DependencyException):
@@ -191,14 +159,6 @@ def _mend_case(con: sql.Connection, nodes: Sequence[Node]) -> None:
 
 def _aside(node_id: str) -> Location:
     return "_whctl", f"{node_id}#removed".lower()
-
-
-def _accumulates(node: Node) -> bool:
-    return _is_stock_snapshot(node) or node.materialized == "incremental"
-
-
-def _is_stock_snapshot(node: Node) -> bool:
-    return node.materialized == "snapshot" and not node.kind
 
 
 def _location(node: Node) -> Location:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from whctl.catalog.irreplaceable import irreplaceable_models
 from whctl.catalog.nodes import History
-from whctl.catalog.stars import irreplaceable_models, removed_tables
+from whctl.catalog.stars import removed_tables
 from whctl.common import sql
 from whctl.common.progress import Progress, counted
 from whctl.config.names import folded

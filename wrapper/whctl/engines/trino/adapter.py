@@ -21,14 +21,18 @@ from whctl.engines.trino.archive import IcebergArchive
 from whctl.engines.trino.cluster import SCRATCH, Cluster, place_of
 from whctl.engines.trino.freezing import freeze_before_drop
 from whctl.engines.trino.record import read_record
-from whctl.engines.trino.restoring import go_back
+from whctl.engines.trino.restoring import add_to_restore_point, go_back, is_unsaved
 from whctl.engines.trino.transfer import download, upload
 
 _WRITES_A_RECORD = re.compile(r"(?:merge into|insert into|delete from|update)\s+_whctl\.")
 _PART = r'"(?:[^"]|"")+"|\w+'
-_DROPS = re.compile(rf"(?i)\bdrop\s+table\s+(?:if\s+exists\s+)?((?:{_PART})(?:\.(?:{_PART}))*)")
+_WRITES = re.compile(
+    r"(?i)\b((?:create(?:\s+or\s+replace)?|alter|drop|truncate)\s+table(?:\s+if(?:\s+not)?\s+exists)?|into|delete\s+from|update)"
+    rf"\s+(?!set\b)((?:{_PART})(?:\.(?:{_PART}))*)"
+)
+_NAME_OR_PROSE = re.compile(r"""(?s)("(?:[^"]|"")*")|'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/""")
 _SHORT_LIVED = re.compile(rf"\b{SCRATCH}\.|__dbt_(tmp|backup)")
-_recording, _landing, _freezing = threading.Lock(), threading.Lock(), threading.Lock()
+_recording, _landing, _saving = threading.Lock(), threading.Lock(), threading.Lock()
 
 
 @cache
@@ -37,22 +41,29 @@ def extend_trino() -> None:
 
 
 def _around(query: str) -> AbstractContextManager[Any]:
-    """Saves what is still needed of a table that the statement drops.
+    """Saves what is still needed of the tables that the statement writes to.
 
     It also lets one thread at a time write the kit's records, since two Iceberg commits that change one table's rows fail each other.
     """
-    for name in _DROPS.findall(query):
-        _freeze([part.strip('"').replace('""', '"') for part in re.findall(_PART, name)])
+    for verb, name in _WRITES.findall(_NAME_OR_PROSE.sub(lambda found: found[1] or " ", query)):
+        if not _SHORT_LIVED.search(name.replace('"', "")):
+            _save(
+                [part.strip('"').replace('""', '"') for part in re.findall(_PART, name)],
+                verb.lower().startswith("drop"),
+            )
     return _recording if _WRITES_A_RECORD.search(query) else nullcontext()
 
 
-def _freeze(name: list[str]) -> None:
-    if _SHORT_LIVED.search(".".join(name)):
+def _save(name: list[str], is_dropped: bool) -> None:
+    if not (is_dropped or len(name) == 1 or is_unsaved(place_of(name))):
         return
-    with _freezing, as_dbt_errors():
+    with _saving, as_dbt_errors():
         cluster = Cluster(find_project(*running_for()))
         if all(catalog.lower() == cluster.catalog for catalog in name[:-2]):
-            freeze_before_drop(cluster, place_of([cluster.schema, *name]))
+            if is_unsaved(place := place_of([cluster.schema, *name])):
+                add_to_restore_point(cluster, place)
+            if is_dropped:
+                freeze_before_drop(cluster, place)
 
 
 def _land_for_plain_dbt() -> None:

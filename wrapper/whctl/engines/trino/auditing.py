@@ -75,7 +75,12 @@ def open_published(project: Project) -> Iterator[PublishedOnTrino]:
         is_behind = sql.value(con, "select count(*) from _whctl.seals where batch_id > ?", record.last_batch_id)
     built = "select node, state from {} order by 1"
     progress = cluster.rows(built.format(record.others["progress"].rows(cluster)))
-    if is_behind or not record.at or progress != cluster.rows(built.format("_whctl.progress")):
+    if (
+        is_behind
+        or not (record.at and record.code)
+        or record.restore_point
+        or progress != cluster.rows(built.format("_whctl.progress"))
+    ):
         raise WhctlError(
             "On Trino, audit needs all that was landed or built to be published. Run `whctl refresh --no-extract`."
         )

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from whctl.build import dbt_run
 from whctl.build.options import BuildOptions
 from whctl.build.selection import Unchanged
+from whctl.catalog.irreplaceable import accumulates
+from whctl.catalog.nodes import Node
 from whctl.catalog.record import Record
 from whctl.common.errors import WhctlError
 from whctl.common.progress import Progress
@@ -17,11 +19,12 @@ from whctl.config.project import Project
 from whctl.engines.base import Publication, completed
 from whctl.engines.trino.cluster import Cluster, ClusterError, Place, columns_of, place_of
 from whctl.engines.trino.freezing import is_frozen
+from whctl.engines.trino.irreplaceable import move_to_their_models
 from whctl.engines.trino.maintenance import compact, expire
 from whctl.engines.trino.preparing import clear_scratch
 from whctl.engines.trino.publishing import publish
 from whctl.engines.trino.record import RECORD, TrinoRecord, definitions_now, read_record
-from whctl.engines.trino.restoring import go_back, keeps_rows, restore_histories, save_restore_point
+from whctl.engines.trino.restoring import go_back, restore_histories, save_restore_point, saving
 from whctl.engines.trino.shipping import all_shipped
 from whctl.engines.trino.tables import OF_RECORDS, Tables, places_of, relations_around, snapshot_new_columns
 from whctl.engines.trino.views import is_complete
@@ -51,7 +54,8 @@ class TrinoPublication(Publication):
         self, inputs: Record, progress: Progress, options: BuildOptions, *, has_only_grown: bool
     ) -> dbt_run.Built:
         try:
-            return self._build_and_publish(inputs, progress, options, has_only_grown)
+            with saving():
+                return self._build_and_publish(inputs, progress, options, has_only_grown)
         except WhctlError:
             with suppress(ClusterError):  # the next build then does it
                 go_back(self.cluster, read_record(self.cluster), progress.warn)
@@ -74,6 +78,12 @@ class TrinoPublication(Publication):
         if is_shown:  # otherwise a view may still show the load before
             written = _written(tables.there, before.nodes, logs)
             before.expired_at = expire(cluster, written - tables.moved, before.expired_at)
+
+        def before_building(nodes: list[Node]) -> None:
+            save_restore_point(cluster, before, tables, nodes)
+            if not is_append_only:
+                move_to_their_models(cluster, before, nodes, progress.warn)
+
         built = dbt_run.build(
             self.project,
             self.project.draft,
@@ -83,7 +93,7 @@ class TrinoPublication(Publication):
             unchanged=Unchanged(before, same)
             if options.skips_untouched(before, is_append_only=is_append_only)
             else None,
-            on_parsed=partial(save_restore_point, cluster, before, tables),
+            on_parsed=before_building,
             sample_rows=self._sample_rows,
         )
         progress.step("Publishing")
@@ -107,7 +117,7 @@ class TrinoPublication(Publication):
         return built
 
     def _restored(self, progress: Progress) -> Tables:
-        """Takes back what a killed refresh, and plain dbt, did to the tables that cannot be computed again."""
+        """Takes back what a killed refresh did, and what plain dbt did to the histories."""
         tables = self._tables
         if self._record.restore_point:
             go_back(self.cluster, self._record, progress.warn)
@@ -125,7 +135,7 @@ def _may_be_altered(built: dbt_run.Built) -> set[Place]:
     return {
         place_of(node.relation)
         for node in built.nodes
-        if (node.id in built.queries and keeps_rows(node) and not node.kind) or (built.hooks and node.type != "source")
+        if (node.id in built.queries and accumulates(node)) or (built.hooks and node.type != "source")
     }
 
 

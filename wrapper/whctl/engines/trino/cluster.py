@@ -20,8 +20,8 @@ STATEMENTS_AT_ONCE = 4
 
 _STAGING_KEYS = {"staging_catalog", "staging_location"}
 _KEEP = "keep_snapshots_days"
-_QUERIES_IN_ONE = 25
-"""Each takes up to three of the 150 stages that Trino allows a statement by default."""
+_STAGES = 75
+"""Half of what Trino allows a statement by default."""
 Key = TypeVar("Key")
 Place = tuple[str, str]
 """A schema and a name, in lower case as Trino has them."""
@@ -103,13 +103,11 @@ class Cluster:
         with self.cursor(query) as cursor:
             return list(map(tuple, cursor.fetchall()))
 
-    def row_of_each(self, queries: Mapping[Key, str]) -> dict[Key, tuple[Any, ...]]:
+    def row_of_each(self, queries: Mapping[Key, str], stages_each: int = 3) -> dict[Key, tuple[Any, ...]]:
         """Runs many queries of at most one row, all with the same columns, in few statements."""
-        keys = list(queries)
+        keys, in_one = list(queries), _STAGES // stages_each
         numbered = [f"select {n}, * from ({query})" for n, query in enumerate(queries.values())]
-        statements = (
-            " union all ".join(numbered[n : n + _QUERIES_IN_ONE]) for n in range(0, len(keys), _QUERIES_IN_ONE)
-        )
+        statements = (" union all ".join(numbered[n : n + in_one]) for n in range(0, len(keys), in_one))
         return {keys[row[0]]: row[1:] for statement in statements for row in self.rows(statement)}
 
     def columns(self, relation: str) -> dict[str, str]:

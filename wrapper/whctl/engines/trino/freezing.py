@@ -30,7 +30,8 @@ def freeze_before_drop(cluster: Cluster, place: Place) -> None:
     gone, copies = Tables(cluster, before).gone(pins.values()), dict[int, Pinned]()
     for pin in (pin for pin in pins.values() if pin not in gone):
         copy_rows(cluster, pin, into := frozen(f"snapshot_{abs(pin.snapshot)}"))
-        copies[pin.snapshot] = Pinned(list(into), snapshots_now(cluster, [into])[into], pin.columns)
+        columns = cluster.columns(cluster.name(*into))
+        copies[pin.snapshot] = Pinned(list(into), snapshots_now(cluster, [into])[into], columns)
     record = replace(
         before,
         code="",  # the table that takes its place is not the published one, though nothing that is pinned has moved

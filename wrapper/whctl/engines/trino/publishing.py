@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
+from whctl.catalog.irreplaceable import irreplaceable_models
 from whctl.catalog.kit_tables import BY_NODE, KIT_TABLES
 from whctl.catalog.nodes import History, Node, node_from
 from whctl.catalog.record import Record
-from whctl.catalog.stars import irreplaceable_models
 from whctl.common import sql
 from whctl.engines.trino.cluster import Cluster, Place, place_of
 from whctl.engines.trino.freezing import frozen, is_frozen
@@ -61,9 +61,8 @@ def publish(
         others={name: pins[place] for name, place in others.items()},
     )
     switch(cluster, before, record, is_shown=is_shown)
-    kept_tables = {place_of(node["relation"]) for node in before.nodes if node["id"] in kept}
     removed = {place_of(before.views[name].place) for name in before.views.keys() - record.views.keys()}
-    for place in (removed - kept_tables) | (set(filter(is_frozen, there)) - pins.keys()):
+    for place in removed | (set(filter(is_frozen, there)) - pins.keys()):
         cluster.rows(f"drop table if exists {cluster.name(*place)}")
 
 
@@ -81,7 +80,7 @@ def _made_of_the_calendar(nodes: list[Node], built: Record) -> set[str]:
 
 
 def _forget_removed(cluster: Cluster, before: TrinoRecord, nodes: list[Node], irreplaceable: set[str]) -> None:
-    """Drops the tables and records of removed models, except snapshots and irreplaceable models.
+    """Drops the tables and records of removed models, except histories and the records of irreplaceable models.
 
     A table that readers see is dropped later, after the switch.
     """

@@ -30,10 +30,10 @@ class Saved:
     """A table as it stood before a build."""
 
     place: list[str]
-    node: str
-    """Its id, or empty for one of the kit's records."""
     pin: Pinned | None
-    """None if there was no such table."""
+    """None if there was no such table. Its columns are empty unless that snapshot was published."""
+    was_view: bool = False
+    needs_copy: bool = False
 
 
 @dataclass
@@ -86,7 +86,7 @@ def snapshots_now(cluster: Cluster, tables: Iterable[Place]) -> dict[Place, int]
         place: f"select snapshot_id from {cluster.name(place[0], place[1] + '$refs')} where name = 'main'"
         for place in tables
     }
-    return {place: snapshot for place, (snapshot,) in cluster.row_of_each(queries).items()}
+    return {place: snapshot for place, (snapshot,) in cluster.row_of_each(queries, stages_each=1).items()}
 
 
 def pins_of(cluster: Cluster, snapshots: Mapping[Place, int], before: TrinoRecord) -> dict[Place, Pinned]:

@@ -11,13 +11,14 @@ OF_RECORDS = ("_whctl", "landing__whctl")
 
 
 class Tables:
-    """One look at the tables that the record names."""
+    """One look at the tables that the record names, and at the kit's own."""
 
     def __init__(self, cluster: Cluster, record: TrinoRecord) -> None:
         self._cluster, self._pins = cluster, record.pins
         pins = [*self._pins, *(each.pin for each in record.restore_point if each.pin)]
         places = {place_of(pin.place) for pin in pins} | {place_of(each.place) for each in record.restore_point}
         self.there = relations_around(cluster, places | places_of(record.nodes, record.logs))
+        places |= {place for place in self.there if place[0] == "_whctl"}
         self.snapshots = snapshots_now(cluster, (place for place in places if self.there.get(place) == "table"))
         self.moved = {place_of(pin.place) for pin in self._pins if not self.is_current(pin)}
         """The published tables that have been written to, or dropped, since."""
@@ -54,12 +55,15 @@ def copy_rows(cluster: Cluster, pin: Pinned, into: Place) -> None:
     _create(cluster, into, pin.rows(cluster), partitioned_as=cluster.name(*pin.place))
 
 
+def copy_table(cluster: Cluster, place: Place, into: Place) -> None:
+    _create(cluster, into, cluster.name(*place), partitioned_as=cluster.name(*place))
+
+
 def snapshot_new_columns(cluster: Cluster, places: Collection[Place]) -> None:
     """Rewrites each table that was altered after its last write. An ALTER makes no snapshot, and a snapshot keeps its own columns."""
     for place, snapshot in snapshots_now(cluster, places).items():
-        table = cluster.name(*place)
-        if cluster.columns(table) != cluster.columns(Pinned(list(place), snapshot, {}).rows(cluster)):
-            _create(cluster, place, table, partitioned_as=table)
+        if cluster.columns(cluster.name(*place)) != cluster.columns(Pinned(list(place), snapshot, {}).rows(cluster)):
+            copy_table(cluster, place, place)
 
 
 def _create(cluster: Cluster, place: Place, rows: str, *, partitioned_as: str) -> None:
