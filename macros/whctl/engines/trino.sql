@@ -159,7 +159,9 @@ select null
 {#- Here, as for a seed, dbt-trino would drop the old table, and with it the snapshot that readers are pinned to. -#}
 {% macro on_table_exists_logic(on_table_exists, existing_relation, intermediate_relation, backup_relation, target_relation) %}
     {% if existing_relation is not none and not existing_relation.is_table %}{% do adapter.drop_relation(existing_relation) %}{% endif %}
-    {% if on_table_exists != 'skip' %}{% do whctl_drop_if_repartitioned((config.get('properties') or {}).get('partitioning', ''), sql) %}{% endif %}
+    {% if on_table_exists != 'skip' and not (whctl_is_append_only() and whctl_star(model)) %}
+        {% do whctl_drop_if_repartitioned((config.get('properties') or {}).get('partitioning', ''), sql) %}
+    {% endif %}
     {% do dbt.on_table_exists_logic('skip' if on_table_exists == 'skip' else 'replace', existing_relation, none, none, target_relation) %}
 {% endmacro %}
 
