@@ -106,6 +106,5 @@ def test_after_a_move_each_technique_goes_on_as_on_duckdb(wh, monkeypatch):
     landing.write_bytes(backup)
     for row in ("2,,,,,,false,", "2,,,,,1,,"):  # as the backup has it, and changed
         wh.csv("odd.csv", *odd, row)
-        assert (
-            "has batches that this project's landing does not know" in there.run("extract", "files.odd", status=1).err
-        )
+        said = there.run("extract", "files.odd", status=1).err
+        assert "has batches that this project's landing does not know of" in said

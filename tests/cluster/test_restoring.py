@@ -79,16 +79,10 @@ def test_a_failed_or_killed_load_leaves_no_row_in_the_tables_that_keep_theirs(wh
     there.run("refresh")
     assert there.query("select n, who from book order by id") == [(5, None), (10, None), (20, None), (300, None)]
     assert there.query("select n from late order by id") == [(10,), (20,), (30,)]
-    people = [
-        (-1, None),
-        (1, 0),
-        (2, 1),
-        (3, 2),
-        (4, 3),
-        (5, 3),
-    ]  # the log has both states of 3, and 99 has no placeholder
     assert there.query("select n from snapshots.payment_versions order by id") == [(5,), (10,), (20,), (30,)]
     assert there.query("select n from main.totals order by n") == [(30,), (60,)]
+    # The log has both states of 3, and 99 has no placeholder.
+    people = [(-1, None), (1, 0), (2, 1), (3, 2), (4, 3), (5, 3)]
     assert there.query("select person_key, id from dim_person order by 1") == people
     assert (
         there.query("show tables from _whctl like 'frozen%'")

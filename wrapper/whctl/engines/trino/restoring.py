@@ -87,13 +87,20 @@ def go_back(cluster: Cluster, record: TrinoRecord, warn: Callable[[str], None]) 
     else:
         _put_back(cluster, record, tables, pins)
         for place, kind in tables.there.items():
-            each = saved.get(place)
-            if not (each.pin or (each.was_view and kind == "view")) if each else _is_the_kits(place):
+            if _was_made_since(saved.get(place), place, kind):
                 cluster.rows(f"drop {kind} {cluster.name(*place)}")
     if record.definitions != definitions_now(cluster, record):
         record.code = ""  # so that the next refresh makes the views again
     record.restore_point = []
     write_record(cluster, record)
+
+
+def _was_made_since(saved: Saved | None, place: Place, kind: str) -> bool:
+    """The restore point has every table that the kit had. Any other that it lacks is someone else's."""
+    if not saved:
+        return _is_the_kits(place)
+    is_still_a_view = saved.was_view and kind == "view"
+    return not (saved.pin or is_still_a_view)
 
 
 def _put_back(cluster: Cluster, record: TrinoRecord, tables: Tables, pins: dict[Place, Pinned]) -> None:
